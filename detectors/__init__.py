@@ -1,0 +1,1 @@
+"""Estimators on arrays. No I/O, no configuration files, no clock."""

@@ -1,0 +1,152 @@
+"""What every stream detector takes and gives."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from detectors.state import Array, Stateful
+from detectors.windows import History, Past
+
+WINDOW = 256
+SECONDS_IN_A_DAY = 86_400
+
+# What the reporter checks tell the default scorer about a value, and how it may learn from it.
+WITHHOLD, JUDGE, TRUST = -1, 0, 1
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a detector needs to know of a feed."""
+
+    fields: int
+    levels: int  # All records, then each prefix of the segment, then the segment with the reporter, if there is one.
+    segment_level: int  # The level of the full segment.
+    # Declared relations: each is a sum of two or three (field, sign) logarithms that should stay constant.
+    relations: tuple[tuple[tuple[int, int], ...], ...] = ()
+
+
+class Rows(NamedTuple):
+    """A batch of records, each with at least one value. Every array is C-ordered."""
+
+    values: Array  # float64 [record, field]; finite, or NaN where missing.
+    logs: Array  # float32 [record, field]; ln|value|, or NaN for zero or missing.
+    nodes: Array  # int32 [record, level]; small numbers, none shared between levels.
+    serials: Array  # int64 [record]; rising, with gaps. Names a record in later findings.
+    past: Past  # The tape's rows: each field's log, each field's value, the day and the second within it.
+    learning: Array  # int8 [record, field]; WITHHOLD, JUDGE or TRUST.
+    private: Array  # bool [record]; part of a late bulk upload, which must not push rows out of shared windows.
+
+
+def make_rows(
+    shape: Shape,
+    history: History,
+    values: Array,
+    nodes: Array,
+    serials: Array,
+    seconds: Array,
+    learning: Array | None = None,
+    private: Array | None = None,
+) -> Rows:
+    """Add records to the shared history, and return them as detectors take them."""
+    logs = log_magnitudes(values)
+    columns = np.empty((len(values), history.columns), np.float32)
+    largest = float(np.finfo(np.float32).max)
+    columns[:, : shape.fields], columns[:, shape.fields : -2] = logs, values.clip(-largest, largest)
+    days = seconds // SECONDS_IN_A_DAY  # float32 cannot hold a time in one piece.
+    columns[:, -2], columns[:, -1] = days, seconds - days * SECONDS_IN_A_DAY
+    return Rows(
+        values,
+        logs,
+        nodes,
+        serials,
+        history.extend(np.ascontiguousarray(nodes[:, shape.segment_level]), columns),
+        np.zeros(values.shape, np.int8) if learning is None else learning,
+        np.zeros(len(values), np.bool_) if private is None else private,
+    )
+
+
+def new_history(shape: Shape) -> History:
+    return History(2 * shape.fields + 2, WINDOW)
+
+
+def log_magnitudes(values: Array) -> Array:
+    return np.log(np.where(values == 0, np.nan, np.abs(values))).astype(np.float32)
+
+
+class Cause(IntEnum):
+    UNUSUAL = 0
+    UNIT = 1  # Out by `factor`, a power of ten.
+    INVERTED = 2
+    SWAPPED = 3  # Changed places with the field in `partners[0]`.
+    SIGN = 4
+    FOREIGN = 5  # Ordinary in another segment.
+    PLACEHOLDER = 6
+    ZERO = 7
+
+
+class Evidence(NamedTuple):
+    """Why the default scorer finds a record strange. It is filled in only where the record is flagged."""
+
+    level: Array  # int8; the level whose baseline says most.
+    size: Array  # int32; rows in that baseline.
+    cause: Array  # int8; a Cause.
+    factor: Array  # float64; the value over the expected value.
+    partners: Array  # int16 [record, 2]; the other fields of the relation that it breaks, or -1.
+
+
+class Verdicts(NamedTuple):
+    """One method's view of each record, formed before it learned from that record."""
+
+    score: Array  # float64; higher is stranger, NaN while too little has been seen.
+    flagged: Array  # bool; materially far from what was expected. Only these can become alerts.
+    field: Array  # int16; the field that is most to blame.
+    low: Array  # float64; that field's expected range in its own units, where flagged and known; else NaN.
+    high: Array
+    evidence: Evidence | None = None
+
+
+class Finding(NamedTuple):
+    """A check of a whole window identified an earlier record."""
+
+    at: int  # Serial of the record that filled the window.
+    serial: int  # Serial of the record identified.
+    level: int
+    field: int
+    value: float
+    low: float  # The range of the window's other values.
+    high: float
+    p_value: float
+    size: int
+
+
+@dataclass
+class Report:
+    verdicts: dict[str, Verdicts] = field(default_factory=dict)  # By method, as named in `alerts.detectors`.
+    findings: dict[str, list[Finding]] = field(default_factory=dict)
+    suspects: Array | None = None  # bool [record]; a later batch's findings may name these.
+
+
+class Detector(Stateful, ABC):
+    """Scores all segments in bounded memory. Batch boundaries and restores never change its results."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+
+    @abstractmethod
+    def update(self, rows: Rows) -> Report:
+        """Judge each record against its past, then learn from it."""
+
+    @abstractmethod
+    def forget(self, nodes: Array) -> None:
+        """Drop what is known of these nodes, whose numbers will be reused."""
+
+    def suspects(self) -> Array:
+        """Serials of the earlier records that a finding may yet name."""
+        return np.zeros(0, np.int64)
+
+    def gauges(self, segments: Array) -> dict[str, Array]:
+        """Current state for metrics, by name: float64 [segment node, field], NaN where there is none."""
+        return {}

@@ -1,0 +1,61 @@
+"""State as plain arrays: saving it, restoring it and letting it grow."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Snapshot = dict[str, Array]
+
+
+class IncompatibleStateError(Exception):
+    """Saved state has a format that this release does not read."""
+
+
+class Stateful:
+    """Saves every public attribute that is an array or is itself stateful. Other attributes are settings or caches."""
+
+    state_version: ClassVar[int] = 1
+
+    def snapshot(self) -> Snapshot:
+        """Copy everything needed to continue with identical results."""
+        state: Snapshot = {"version": np.array(self.state_version)}
+        for name, part in self._parts().items():
+            state |= nested(name, part.snapshot()) if isinstance(part, Stateful) else {name: part.copy()}
+        return state
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        found = int(state["version"])
+        if found != self.state_version:
+            raise IncompatibleStateError(
+                f"The saved state of {type(self).__name__} has format {found}; this release reads "
+                f"{self.state_version}. Run the release that wrote it, or use a new store to relearn the baselines."
+            )
+        for name, part in self._parts().items():
+            if isinstance(part, Stateful):
+                part.restore(within(name, state))
+            else:
+                setattr(self, name, np.array(state[name]))
+
+    def _parts(self) -> "dict[str, Array | Stateful]":
+        public = {name: part for name, part in vars(self).items() if not name.startswith("_")}
+        return {name: part for name, part in public.items() if isinstance(part, np.ndarray | Stateful)}
+
+
+def nested(prefix: str, state: Mapping[str, Array]) -> Snapshot:
+    return {f"{prefix}.{name}": array for name, array in state.items()}
+
+
+def within(prefix: str, state: Mapping[str, Array]) -> Snapshot:
+    return {name[len(prefix) + 1 :]: array for name, array in state.items() if name.startswith(f"{prefix}.")}
+
+
+def grown(array: Array, length: int, fill: Any = 0) -> Array:
+    """Return the array with at least `length` rows, and some to spare so that growing is rare."""
+    if length <= len(array):
+        return array
+    larger = np.full((length + length // 4, *array.shape[1:]), fill, array.dtype)
+    larger[: len(array)] = array
+    return larger

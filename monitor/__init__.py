@@ -1,0 +1,1 @@
+"""Configuration, typing of records, the engine, incidents, the store, Kafka and metrics."""

@@ -1,0 +1,155 @@
+"""What the records hold, and what is checked."""
+
+import re
+from datetime import date, timedelta
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from detectors.registry import DETECTORS
+from monitor.config.base import Section
+from monitor.errors import did_you_mean
+
+MOST_VALUE_FIELDS = 64
+MOST_SEGMENT_LEVELS = 6
+UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def parse_duration(text: Any) -> timedelta:
+    if isinstance(text, timedelta):
+        return text
+    if match := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhdw])", str(text).strip()):
+        return timedelta(**{UNITS[match[2]]: float(match[1])})
+    raise ValueError(f'{text!r} is not a duration. Write one such as "90s", "15m", "2h", "30d" or "4w".')
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"unknown time zone {name!r}. {did_you_mean(name, sorted(available_timezones()))}") from None
+    return name
+
+
+Duration = Annotated[timedelta, BeforeValidator(parse_duration), Field(gt=timedelta(0))]
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
+
+
+class Fields(Section):
+    id: str | None = None
+    time: str
+    reporter: str | None = None
+    segment: list[str | Annotated[list[str], Field(min_length=1)]] = Field([], max_length=MOST_SEGMENT_LEVELS)
+    values: list[str] = Field(min_length=1, max_length=MOST_VALUE_FIELDS)
+    relations: list[str] = []
+    reported: str | None = None
+    action: str | None = None
+    reference: str | None = None
+
+    @property
+    def levels(self) -> list[list[str]]:
+        """The segment's columns, level by level."""
+        return [[level] if isinstance(level, str) else level for level in self.segment]
+
+    @property
+    def signed_relations(self) -> tuple[tuple[tuple[int, int], ...], ...]:
+        """Each declared relation as (value field, sign) terms whose logarithms sum to a constant."""
+        return tuple(self._signed_terms(relation) for relation in self.relations)
+
+    def _signed_terms(self, relation: str) -> tuple[tuple[int, int], ...]:
+        name = "|".join(map(re.escape, sorted(self.values, key=len, reverse=True)))
+        match = re.fullmatch(rf"\s*({name})\s*=\s*({name})\s*(?:([*/])\s*({name})\s*)?", relation)
+        names = [term for term in match.group(1, 2, 4) if term] if match else []
+        if not match or len(set(names)) < len(names):
+            raise ValueError(
+                f'the relation {relation!r} must be "A = B", "A = B * C" or "A = B / C" over different `values`.'
+            )
+        return tuple(zip(map(self.values.index, names), (1, -1, -1 if match[3] == "*" else 1), strict=False))
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len({self.time, *self.values}) <= len(self.values):
+            raise ValueError("`values` must name each column once, and not the time column.")
+        if self.action and not (self.id or self.reference):
+            raise ValueError("`action` needs `id`, so that a correction can find its original.")
+        if self.reference and not (self.action and self.id):
+            raise ValueError("`reference` needs `action` and `id`.")
+        _ = self.signed_relations
+        return self
+
+
+class Alerts(Section):
+    rate: float = Field(0.001, ge=0.00001, le=0.2)
+    detectors: list[str] = ["density"]
+    close_after: Duration = timedelta(hours=2)
+
+    @field_validator("detectors")
+    @classmethod
+    def _known(cls, names: list[str]) -> list[str]:
+        for name in names:
+            if name not in DETECTORS:
+                raise ValueError(f"unknown detector {name!r}. {did_you_mean(name, DETECTORS)}")
+        return list(dict.fromkeys(names))
+
+
+class Checks(Section):
+    shift: bool = True
+    silence: bool = True
+    volume: bool = True
+    late_after: Duration = timedelta(days=1)
+
+
+class Corrections(Section):
+    correct: list[str] = ["CORR"]
+    cancel: list[str] = ["EROR"]
+
+
+class Calendar(Section):
+    """When a reporter works. On a day of rest, volume and silence are neither judged nor learned."""
+
+    time_zone: TimeZone = "UTC"
+    holidays: list[str] = []
+    dates: list[date] = []
+    month_end: bool = False
+
+    @field_validator("holidays")
+    @classmethod
+    def _known(cls, codes: list[str]) -> list[str]:
+        from monitor.checks.calendars import public_holidays
+
+        for code in codes:
+            public_holidays(code)
+        return codes
+
+
+Comparison = Literal["<", "<=", "==", "!=", ">=", ">"]
+
+
+class Rule(Section):
+    """A declared check on one column. An empty cell breaks only `required`."""
+
+    field: str
+    name: str | None = None
+    required: bool = False
+    min: float | None = None
+    max: float | None = None
+    allowed: list[str | int] | None = None
+    compare: Comparison | None = None
+    other: str | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.compare is None) != (self.other is None):
+            raise ValueError("`compare` and `other` go together.")
+        if not self.required and all(test is None for test in (self.min, self.max, self.allowed, self.compare)):
+            raise ValueError("a rule needs `required`, `min`, `max`, `allowed` or `compare`.")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` is above `max`.")
+        return self
+
+
+class Limits(Section):
+    baselines: int = Field(250_000, ge=100)
+    reporters: int = Field(10_000, ge=10)
+    ids: int = Field(2_000_000, ge=100)

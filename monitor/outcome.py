@@ -1,0 +1,133 @@
+"""What goes into the engine and what comes out: the tables that the store, metrics and exports share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+TIME = pl.Datetime("us", "UTC")
+STATUSES = ("scored", "warming", "duplicate", "rejected")
+STATUS = pl.Enum(STATUSES)
+SEVERITY_OF_KIND = {
+    "outliers": "warning",
+    "shift": "critical",
+    "market": "info",
+    "silence": "critical",
+    "volume": "warning",
+    "late": "warning",
+    "duplicates": "warning",
+    "rejects": "warning",
+    "rule": "warning",
+}
+
+
+def _schema(**columns: Any) -> pl.Schema:
+    return pl.Schema(columns)
+
+
+ALERTS = _schema(
+    alert_id=pl.String,
+    record_id=pl.String,
+    time=TIME,
+    reporter=pl.String,
+    segment=pl.String,
+    field=pl.String,
+    value=pl.Float64,
+    expected_low=pl.Float64,
+    expected_high=pl.Float64,
+    p_value=pl.Float64,
+    detector=pl.String,  # A name from `alerts.detectors`, "shift" or "rule".
+    cause=pl.String,  # unit error, inverted rate, swapped legs, wrong sign, another segment, unusual, ...
+    incident_id=pl.String,
+    explanation=pl.String,
+    score=pl.Float64,
+    factor=pl.Float64,
+    baseline=pl.String,
+    baseline_size=pl.Int64,
+    verdicts=pl.String,  # JSON: {detector: {"flagged": bool or null, "score": number or null}}
+    status=pl.String,  # open, corrected or cancelled
+    serial=pl.Int64,  # How many records the engine took before this one.
+    position=pl.String,  # Where the record came from.
+    record=pl.String,  # The whole record as JSON, when it is known.
+    slice_id=pl.String,
+)
+INCIDENTS = _schema(
+    incident_id=pl.String,
+    kind=pl.String,
+    reporter=pl.String,
+    opened_at=TIME,
+    closed_at=TIME,
+    records=pl.Int64,
+    cause=pl.String,
+    segment=pl.String,  # Like `reporter` and `field`, null unless the whole incident shares one.
+    field=pl.String,
+    severity=pl.String,
+    updated_at=TIME,
+)
+REJECTS = _schema(
+    serial=pl.Int64,
+    position=pl.String,
+    record_id=pl.String,
+    time=TIME,  # The feed's clock.
+    reporter=pl.String,
+    reason=pl.String,  # One of a few fixed phrases, which may name configured columns but never quote a cell.
+    record=pl.String,
+)
+# A segment's recent values of one field. Nearby alerts share a slice, which may therefore be given again.
+SLICES = _schema(slice_id=pl.String, times=pl.List(TIME), values=pl.List(pl.Float32))
+FINDINGS = _schema(
+    finding_id=pl.String,
+    detector=pl.String,
+    record_id=pl.String,
+    serial=pl.Int64,
+    time=TIME,
+    reporter=pl.String,
+    segment=pl.String,
+    baseline=pl.String,
+    baseline_size=pl.Int64,
+    field=pl.String,
+    value=pl.Float64,
+    p_value=pl.Float64,
+)
+# Each gives `status` to the alerts of `record_id` whose serial is lower.
+CORRECTIONS = _schema(record_id=pl.String, status=pl.String, serial=pl.Int64)
+# To be added to what is stored, but `last_seen` is a maximum. `bucket` is an hour of the feed's clock.
+COUNTS = _schema(
+    bucket=TIME,
+    reporter=pl.String,  # Empty where there is none.
+    **dict.fromkeys(("received", *STATUSES, "alerts", "late"), pl.Int64),
+    last_seen=TIME,
+)
+
+
+class Original(NamedTuple):
+    position: str  # "trades.csv:17" or "transactions:0:1234"
+    record: str | None  # JSON, or the text of a message that is not JSON.
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Records as `monitor.records.type_records` typed them."""
+
+    records: pl.DataFrame
+    # Looks up rows by their number in the batch. It is asked only about alerts and rejects.
+    originals: Callable[[Sequence[int]], list[Original]]
+    # For a topic with several partitions: each record's partition, and the partitions that have more to give.
+    partitions: pl.Series | None = None
+    lagging: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Everything that one batch caused."""
+
+    scores: pl.DataFrame  # A row per record: status, score, p_value, alert, and the parsed time and value fields.
+    tally: dict[str, int]  # Records by status.
+    alerts: pl.DataFrame
+    incidents: pl.DataFrame  # The present state of each that opened, changed or closed. Its kind can change.
+    rejects: pl.DataFrame
+    findings: pl.DataFrame
+    corrections: pl.DataFrame
+    slices: pl.DataFrame  # Empty, like `counts`, unless the engine keeps context.
+    counts: pl.DataFrame

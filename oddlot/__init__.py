@@ -1,0 +1,22 @@
+"""oddlot's public Python API. Each name is imported on first use, so that commands start quickly."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from monitor.config import Config as Config
+    from monitor.config import load_config as load_config
+    from monitor.errors import OddlotError as OddlotError
+
+_HOMES = {
+    "Config": "monitor.config",
+    "OddlotError": "monitor.errors",
+    "load_config": "monitor.config",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'oddlot' has no attribute {name!r}")
+    return resolve_name(f"{_HOMES[name]}:{name}")

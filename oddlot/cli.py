@@ -1,0 +1,28 @@
+"""The `oddlot` command."""
+
+import sys
+
+import typer
+
+from monitor.errors import OddlotError
+
+app = typer.Typer(
+    help="Watch a feed of financial transactions: few alerts, each explained.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except OddlotError as error:
+        print(f"oddlot: {error}", file=sys.stderr)
+        sys.exit(2)

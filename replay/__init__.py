@@ -1,0 +1,1 @@
+"""Files: reading, profiling, replay, publishing, scans and backtests; the simulated feed."""
