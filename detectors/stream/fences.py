@@ -1,0 +1,65 @@
+"""Fences per segment and field, on the log magnitudes in a sliding window."""
+
+import numpy as np
+from numba import njit
+
+from detectors.contract import Detector, Report, Rows, Shape, Verdicts
+from detectors.fences import CORE_HIGH, CORE_LOW, MULTIPLES, SPREAD_HIGH, SPREAD_LOW, bounds, spreads_beyond
+from detectors.state import Array
+from detectors.stream.summaries import Summaries
+from detectors.stream.verdicts import abstentions, in_own_units
+
+_MULTIPLES = tuple(MULTIPLES.values())
+
+
+class Fences(Detector):
+    """All four fences at once. A record scores as its strangest field. Zeros and signs go unseen."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.summaries = Summaries(shape)
+
+    def update(self, rows: Rows) -> Report:
+        slots = self.summaries.update(rows)
+        columns = abstentions(len(MULTIPLES), len(slots))[:5]
+        _judge(rows.logs, rows.values, self.summaries.table, slots, columns)
+        return Report({name: Verdicts(*parts) for name, *parts in zip(MULTIPLES, *columns, strict=True)})
+
+    def forget(self, nodes: Array) -> None:
+        self.summaries.slots.forget(nodes)
+
+    def gauges(self, segments: Array) -> dict[str, Array]:
+        fences = self.summaries.slots.read(self.summaries.table, segments)
+        return {
+            f"{name.replace('-', '_')}_{side}": np.exp(bound.clip(max=709))
+            for method, (name, multiple) in enumerate(MULTIPLES.items())
+            for side, bound in zip(("low", "high"), bounds(fences[:, :, method], multiple), strict=True)
+        }
+
+
+@njit(cache=True, nogil=True)
+def _judge(logs: Array, values: Array, table: Array, slots: Array, verdicts: tuple[Array, ...]) -> None:
+    scores, flagged, fields, lows, highs = verdicts
+    for i in range(len(logs)):
+        slot = slots[i]
+        if slot < 0:
+            continue
+        for method in range(len(_MULTIPLES)):
+            multiple, worst, blamed = _MULTIPLES[method], -1.0, 0
+            for field in range(logs.shape[1]):
+                score = spreads_beyond(
+                    logs[i, field],
+                    table[slot, field, method, CORE_LOW],
+                    table[slot, field, method, CORE_HIGH],
+                    table[slot, field, method, SPREAD_LOW],
+                    table[slot, field, method, SPREAD_HIGH],
+                )
+                if score > worst:
+                    worst, blamed = score, field
+            if worst >= 0:
+                scores[method, i], fields[method, i] = worst, blamed
+            if worst > multiple:
+                low = table[slot, blamed, method, CORE_LOW] - multiple * table[slot, blamed, method, SPREAD_LOW]
+                high = table[slot, blamed, method, CORE_HIGH] + multiple * table[slot, blamed, method, SPREAD_HIGH]
+                flagged[method, i] = True
+                lows[method, i], highs[method, i] = in_own_units(low, high, values[i, blamed])

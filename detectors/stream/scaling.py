@@ -1,0 +1,68 @@
+"""Log values as deviations from their own segment's median, so that one model can serve all segments."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from detectors.contract import WITHHOLD, Detector, Rows, Shape, Verdicts
+from detectors.fences import CORE_LOW, MAD, SD_PER_MAD, SPREAD_LOW
+from detectors.half_space import squash
+from detectors.state import Array
+from detectors.stream.summaries import Summaries
+from detectors.stream.verdicts import abstentions, in_own_units
+
+MATERIAL = 3.0  # Robust standard deviations.
+
+
+class Scaled(NamedTuple):
+    points: Array  # float64 [record, field] in the unit cube; the middle stands for the median, and for missing.
+    known: Array  # bool; the segment has a scale for at least one of the record's values.
+    learn: Array  # bool; known, and nothing is withheld.
+    verdicts: Verdicts  # Unscored. Each blames the farthest field, and is flagged if that is materially far.
+
+    def judged(self, scores: Array) -> Verdicts:
+        scores = np.where(self.known, scores, np.nan)
+        return self.verdicts._replace(score=scores, flagged=self.verdicts.flagged & ~np.isnan(scores))
+
+
+class ScaledDetector(Detector):
+    """A detector whose one model sees every segment's records, each on its segment's scale."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.summaries = Summaries(shape)
+
+    def scale(self, rows: Rows) -> Scaled:
+        slots = self.summaries.update(rows)
+        known, learn = np.zeros((2, len(slots)), np.bool_)
+        scaled = Scaled(np.full(rows.logs.shape, 0.5), known, learn, abstentions(len(slots)))
+        _scale(rows.logs, rows.values, rows.learning, self.summaries.table, slots, (*scaled[:3], *scaled.verdicts[1:5]))
+        return scaled
+
+    def forget(self, nodes: Array) -> None:
+        self.summaries.slots.forget(nodes)
+
+
+@njit(cache=True, nogil=True)
+def _scale(logs: Array, values: Array, learning: Array, table: Array, slots: Array, out: tuple[Array, ...]) -> None:
+    points, known, learn, flagged, fields, lows, highs = out
+    for i in range(len(logs)):
+        slot = slots[i]
+        if slot < 0:
+            continue
+        farthest, blamed, withheld = 0.0, 0, False
+        for field in range(logs.shape[1]):
+            deviation = logs[i, field] - table[slot, field, MAD, CORE_LOW]
+            spread = SD_PER_MAD * table[slot, field, MAD, SPREAD_LOW]
+            points[i, field] = squash(deviation, spread)
+            known[i] |= deviation == deviation
+            withheld |= learning[i, field] == WITHHOLD
+            if spread > 0 and abs(deviation) > farthest * spread:
+                farthest, blamed = abs(deviation) / spread, field
+        learn[i], fields[i] = known[i] and not withheld, blamed
+        if farthest > MATERIAL:
+            median = table[slot, blamed, MAD, CORE_LOW]
+            reach = MATERIAL * SD_PER_MAD * table[slot, blamed, MAD, SPREAD_LOW]
+            flagged[i] = True
+            lows[i], highs[i] = in_own_units(median - reach, median + reach, values[i, blamed])
