@@ -5,6 +5,7 @@ import sys
 import typer
 
 from monitor.errors import OddlotError
+from oddlot.commands.dashboard import dashboard
 
 app = typer.Typer(
     help="Watch a feed of financial transactions: few alerts, each explained.",
@@ -13,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(dashboard)
 
 
 @app.callback()

@@ -1,0 +1,89 @@
+"""Points in two and three dimensions, and heat maps."""
+
+from itertools import combinations, product
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from dashboards.charts.base import marked_points, number_axis, number_tip, thinned
+from dashboards.text import number
+from dashboards.theme import GREY
+from detectors.state import Array
+
+AXES = ["a", "b", "c"]
+TILT = np.radians(22)
+# The ends of viridis vanish on a dark and on a light page.
+SCORE_COLOURS = alt.Scale(scheme=alt.SchemeParams("viridis", extent=[0.2, 0.95]))
+
+
+def _projected(cube: Array, turn: float) -> dict[str, Array]:
+    """Screen positions of points in the cube from -1 to 1, turned by `turn` degrees."""
+    sine, cosine = np.sin(np.radians(turn)), np.cos(np.radians(turn))
+    depth = cube[:, 0] * sine + cube[:, 1] * cosine
+    return {"x": cube[:, 0] * cosine - cube[:, 1] * sine, "y": cube[:, 2] * np.cos(TILT) + depth * np.sin(TILT)}
+
+
+def cloud(points: pl.DataFrame, titles: list[str], turn: float) -> alt.LayerChart:
+    """A three-dimensional scatter of a, b and c, coloured by `score`. The `flagged` are larger and show `label`."""
+    points = thinned(points, [pl.col(axis) for axis in AXES]).sort("score")
+    values = points.select(AXES).to_numpy()
+    low, high = values.min(axis=0), values.max(axis=0)
+    cube = (2 * values - low - high) / np.where(high > low, high - low, 1)
+    dots = alt.Chart(points.with_columns(**_projected(cube, turn))).encode(
+        alt.X("x:Q", axis=None, scale=alt.Scale(domain=[-2, 2])),
+        alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[-1.75, 1.55], nice=False)),
+    )
+    tips = [number_tip(axis, f"Axis {rank + 1}") for rank, axis in enumerate(AXES)]
+    circles = dots.mark_circle(opacity=0.85).encode(
+        color=alt.Color(
+            "score:Q", title="Score", scale=SCORE_COLOURS, legend=alt.Legend(orient="right", titleOrient="top")
+        ),
+        size=alt.condition("datum.flagged", alt.value(130), alt.value(22)),
+        tooltip=[alt.Tooltip("label:N", title="Row"), number_tip("score", "Score"), *tips],
+    )
+    return alt.layer(_box(turn), _box_labels(titles, low, high, turn), circles)
+
+
+def _box(turn: float) -> alt.Chart:
+    corners = np.array(list(product((-1, 1), repeat=3)))
+    ends = np.array([pair for pair in combinations(corners, 2) if (pair[0] != pair[1]).sum() == 1])
+    finish = _projected(ends[:, 1], turn)
+    edges = pl.DataFrame(_projected(ends[:, 0], turn) | {"x2": finish["x"], "y2": finish["y"]})
+    return alt.Chart(edges).mark_rule(color=GREY, opacity=0.4).encode(x="x:Q", y="y:Q", x2="x2", y2="y2")
+
+
+def _box_labels(titles: list[str], low: Array, high: Array, turn: float) -> alt.Chart:
+    """Each axis's name and values along the edge that stays in front, for turns of 0 to 90 degrees."""
+    spots, labels = [], []
+    for axis, edge in enumerate(np.array([(0, -1, -1), (-1, 0, -1), (-1, 1, 0)], float)):
+        outwards = edge * (1, 1, 0)
+        for along in (-0.8, 0, 0.8):
+            spots.append(edge + 0.16 * outwards + along * np.eye(3)[axis])
+            labels.append(number(float(f"{low[axis] + (along + 1) / 2 * (high[axis] - low[axis]):.3g}")))
+        spots.append(edge + 0.6 * outwards if axis < 2 else edge + np.array([0, 0, 1.18]))
+        labels.append(titles[axis])
+    table = pl.DataFrame(_projected(np.array(spots), turn) | {"label": labels})
+    return alt.Chart(table).mark_text(color=GREY, fontSize=12, limit=200).encode(x="x:Q", y="y:Q", text="label:N")
+
+
+def plane(points: pl.DataFrame, titles: tuple[str, str]) -> alt.Chart:
+    """`points` has a, b and flagged."""
+    return marked_points(thinned(points, [pl.col("a"), pl.col("b")])).encode(
+        alt.X("a", **number_axis(titles[0])), alt.Y("b", **number_axis(titles[1]))
+    )
+
+
+def heat_map(weights: Array, across: str, down: str, most: float) -> alt.Chart:
+    """`most` tops the colour scale, so that two maps can be compared."""
+    rows, columns = np.indices(weights.shape).reshape(2, -1) + 1
+    return (
+        alt.Chart(pl.DataFrame({"row": rows, "column": columns, "weight": weights.ravel().astype(float)}))
+        .mark_rect()
+        .encode(
+            alt.X("column:O", title=across, axis=alt.Axis(labelAngle=0)),
+            alt.Y("row:O", title=down),
+            alt.Color("weight:Q", title="Weight", scale=alt.Scale(scheme="viridis", domain=[0, most])),
+            tooltip=[alt.Tooltip("weight:Q", title="Weight", format=".3f")],
+        )
+    )

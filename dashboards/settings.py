@@ -1,0 +1,21 @@
+"""What one run of the dashboard was started with."""
+
+from dataclasses import dataclass
+
+from monitor.config import Config
+from monitor.config.dashboard import Dashboard
+
+
+@dataclass(frozen=True)
+class Settings:
+    dashboard: Dashboard
+    store_url: str | None  # Without one, only the workbench has anything to show.
+
+
+def choose_settings(
+    config: Config | None, *, port: int | None = None, store_url: str | None = None, read_only: bool = False
+) -> Settings:
+    """The configuration, if there is one, overruled by the command's options."""
+    section = config.dashboard if config else Dashboard()
+    overruled = {"port": port or section.port, "read_only": read_only or section.read_only}
+    return Settings(section.model_copy(update=overruled), store_url or (config.store.url if config else None))

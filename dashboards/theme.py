@@ -1,0 +1,45 @@
+"""Colours and spacing. The palette is Okabe and Ito's, which colour-blind readers can tell apart."""
+
+from pathlib import Path
+
+BLUE, ORANGE, GREEN, VERMILION, SKY, PINK, OLIVE = CATEGORY_COLOURS = [
+    "#2F86C5",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#7CC7F0",
+    "#CC79A7",
+    "#B5AA1F",
+]
+GREY = "#8A94A3"
+LOGO = str(Path(__file__).with_name("logo.svg"))
+
+THEME = {
+    "theme.baseFontSize": 15,
+    "theme.baseRadius": "6px",
+    "theme.paddingTop": "0rem",
+    "theme.headingFontSizes": ["1.9rem", "1.35rem", "1.1rem"],
+    "theme.headingFontWeights": [650, 600, 600],
+    "theme.metricValueFontSize": "1.7rem",
+    "theme.linkUnderline": False,
+    "theme.showWidgetBorder": True,
+    "theme.showSidebarBorder": True,
+    "theme.light.primaryColor": "#0B66A8",
+    "theme.light.backgroundColor": "#FFFFFF",
+    "theme.light.secondaryBackgroundColor": "#F5F7FA",
+    "theme.light.textColor": "#1B2430",
+    "theme.light.borderColor": "#DCE1E8",
+    "theme.dark.primaryColor": "#2B7FBF",
+    "theme.dark.backgroundColor": "#11161D",
+    "theme.dark.secondaryBackgroundColor": "#1A212B",
+    "theme.dark.textColor": "#E4E9F0",
+    "theme.dark.borderColor": "#303A47",
+}
+
+# A table's own CSV button is hidden, since a spreadsheet would run a formula in that file. Ours are safe.
+STYLE = """<style>
+[data-testid="stMainBlockContainer"] { padding: 3rem 2.2rem 3rem; max-width: 110rem; }
+[data-testid="stSidebar"][aria-expanded="true"] { width: 15rem !important; min-width: 15rem; }
+[data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) { display: none; }
+.st-key-sentence [data-testid="stText"] * { font-size: 1.12rem; }
+</style>"""
