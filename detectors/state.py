@@ -1,5 +1,6 @@
 """State as plain arrays: saving it, restoring it and letting it grow."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -23,7 +24,12 @@ class Stateful:
         """Copy everything needed to continue with identical results."""
         state: Snapshot = {"version": np.array(self.state_version)}
         for name, part in self._parts().items():
-            state |= nested(name, part.snapshot()) if isinstance(part, Stateful) else {name: part.copy()}
+            if isinstance(part, Stateful):
+                state |= nested(name, part.snapshot())
+            elif part.dtype.names:
+                state |= nested(name, {column: part[column].copy() for column in part.dtype.names})
+            else:
+                state[name] = part.copy()
         return state
 
     def restore(self, state: Mapping[str, Array]) -> None:
@@ -36,6 +42,9 @@ class Stateful:
         for name, part in self._parts().items():
             if isinstance(part, Stateful):
                 part.restore(within(name, state))
+            elif part.dtype.names:
+                columns = [state[f"{name}.{column}"] for column in part.dtype.names]
+                setattr(self, name, np.array(np.rec.fromarrays(columns, part.dtype), part.dtype))
             else:
                 setattr(self, name, np.array(state[name]))
 
@@ -59,3 +68,12 @@ def grown(array: Array, length: int, fill: Any = 0) -> Array:
     larger = np.full((length + length // 4, *array.shape[1:]), fill, array.dtype)
     larger[: len(array)] = array
     return larger
+
+
+def to_json_array(plain: Any) -> Array:
+    """Hold text or other plain data in a snapshot."""
+    return np.frombuffer(json.dumps(plain).encode(), np.uint8)
+
+
+def from_json_array(array: Array) -> Any:
+    return json.loads(array.tobytes())

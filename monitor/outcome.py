@@ -1,7 +1,8 @@
 """What goes into the engine and what comes out: the tables that the store, metrics and exports share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -131,3 +132,15 @@ class Outcome:
     corrections: pl.DataFrame
     slices: pl.DataFrame  # Empty, like `counts`, unless the engine keeps context.
     counts: pl.DataFrame
+
+
+def table(rows: Sequence[Mapping[str, Any]], schema: pl.Schema) -> pl.DataFrame:
+    """Rows as one of the tables above. Times are microseconds since 1970, and what a row lacks is null."""
+    if not rows:
+        return _empty(tuple(schema.items()))
+    return pl.DataFrame({name: [row.get(name) for row in rows] for name in schema}, schema)
+
+
+@cache
+def _empty(columns: tuple[tuple[str, pl.DataType], ...]) -> pl.DataFrame:
+    return pl.DataFrame(schema=columns)

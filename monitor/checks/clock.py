@@ -1,0 +1,99 @@
+"""The feed's own clock, in microseconds since 1970."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from detectors.state import Array, Stateful, grown
+
+HOUR = 3_600_000_000
+UNSET = -(2**62)  # No time: the clock has not started, or a record has none that can be read.
+
+# How many records must agree before the clock starts, jumps by over an hour, or leaps by over LEAP.
+TO_START, TO_JUMP, TO_LEAP = 3, 5, 50
+LEAP = 40 * 24 * HOUR
+TO_LEAP_ALONE = 5_000  # One reporter with a wrong calendar must not carry the others' clock away.
+
+HAND = np.dtype(
+    [("now", "i8"), ("proposed", "i8"), ("votes", "i8"), ("voter", "i8"), ("seconded", "?"), ("shared", "?")],
+    align=True,
+)
+
+
+class Ticks(NamedTuple):
+    now: Array  # The feed's clock after each record.
+    reached: Array  # The clock of that record's own partition, which may be ahead.
+
+
+class Clock(Stateful):
+    """Never goes back. With several partitions it is the slowest of those that still lag."""
+
+    def __init__(self) -> None:
+        self.hands = np.zeros(0, HAND)
+        self.times = np.full(2, UNSET, np.int64)
+
+    @property
+    def now(self) -> int:
+        return int(self.times[0])
+
+    @property
+    def began(self) -> int:
+        return int(self.times[1])
+
+    def advance(self, times: Array, reporters: Array, partitions: Array, lagging: tuple[int, ...]) -> Ticks:
+        count = max(int(partitions.max(initial=0)), *lagging, 0) + 1
+        self.hands = grown(self.hands, count, np.array((UNSET, 0, 0, -1, False, False), HAND))
+        ticks = Ticks(np.empty_like(times), np.empty_like(times))
+        _advance(self.hands, self.times, times, reporters, partitions, np.array(lagging, np.int64), *ticks)
+        return ticks
+
+
+@njit(cache=True, nogil=True)
+def _advance(
+    hands: Array,
+    state: Array,
+    times: Array,
+    reporters: Array,
+    partitions: Array,
+    lagging: Array,
+    now: Array,
+    reached: Array,
+) -> None:
+    for i in range(len(times)):
+        hand = hands[partitions[i]]
+        if times[i] != UNSET:
+            _move_hand(hand, times[i], reporters[i])
+        slowest = hand.now
+        if len(lagging):
+            for partition in lagging:
+                slowest = min(slowest, hands[partition].now)
+        state[0] = max(state[0], slowest)
+        if state[1] == UNSET:
+            state[1] = state[0]
+        now[i], reached[i] = state[0], max(hand.now, state[0])
+
+
+@njit(cache=True, nogil=True)
+def _move_hand(hand: np.record, time: int, reporter: int) -> None:
+    other = hand.voter >= 0 and reporter != hand.voter
+    hand.voter = reporter
+    if time <= hand.now + HOUR:
+        hand.now = max(hand.now, time)
+        hand.votes = max(hand.votes - 1, 0)
+        hand.shared |= other
+        return
+    if hand.votes == 0:
+        hand.proposed, hand.seconded = time, False
+    else:
+        hand.proposed = time if hand.proposed <= hand.now else min(hand.proposed, time)
+        hand.seconded |= other
+    hand.votes += 1
+    if hand.now == UNSET:
+        needed = TO_START
+    elif hand.proposed - hand.now <= LEAP:
+        needed = TO_JUMP
+    else:
+        needed = TO_LEAP if hand.seconded or not hand.shared else TO_LEAP_ALONE
+    if hand.votes >= needed:
+        hand.now, hand.votes = hand.proposed, 0

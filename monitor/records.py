@@ -1,0 +1,102 @@
+"""Turns columns as they arrived into the typed records that the engine takes."""
+
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from monitor.cells import parse_labels, parse_numbers, parse_times
+from monitor.checks.rules import broken_rules
+from monitor.config import Config
+from monitor.outcome import TIME, Batch, Original
+
+ORDINARY, CORRECTS, CANCELS = 0, 1, 2
+NO_TEXT = pl.lit(None, pl.String)
+
+
+def type_records(
+    raw: pl.DataFrame,
+    config: Config,
+    originals: Callable[[Sequence[int]], list[Original]],
+    unreadable: pl.Series | None = None,
+) -> Batch:
+    """Type the configured columns, and give a reason to each record that cannot be scored.
+
+    The result has fixed names, whatever the user's are: `id`, `time`, `reporter`, `level0`…, `value0`…, `action`,
+    `reference`, `late`, `rule0`…, `reason`, and `filled0`… for each configured column.
+    """
+    fields = config.fields
+    cells = _Cells(raw, config)
+    values = [cells.number(name) for name in fields.values]
+    time, action = cells.time(fields.time), _action(cells.label(fields.action), config)
+    valueless = pl.all_horizontal(value.is_null() for value in values) & (action == ORDINARY)
+    reason = (
+        pl.when(time.is_null())
+        .then(pl.lit(f"no readable time in {fields.time!r}"))
+        .when(valueless)
+        .then(pl.lit(f"no readable value in {', '.join(map(repr, fields.values))}"))
+    )
+    columns = {
+        "id": cells.label(fields.id),
+        "time": time,
+        "reporter": cells.label(fields.reporter).fill_null(""),
+        **{f"level{i}": _level_label([cells.label(name) for name in level]) for i, level in enumerate(fields.levels)},
+        **{f"value{i}": value for i, value in enumerate(values)},
+        "action": action,
+        "reference": cells.label(fields.reference or fields.id),
+        "late": (cells.time(fields.reported) - time > config.checks.late_after).fill_null(False),
+        **{f"rule{i}": broken for i, broken in enumerate(broken_rules(config, cells))},
+        "reason": reason if unreadable is None else pl.coalesce(pl.lit(unreadable.cast(pl.String)), reason),
+        **{f"filled{i}": cells.natural(name).is_not_null() for i, name in enumerate(config.columns)},
+    }
+    return Batch(pl.DataFrame(cells.parsed).with_columns(**columns).select(list(columns)), originals)
+
+
+class _Cells:
+    """Parses each column once for each way in which it is read, and names the result in an expression."""
+
+    def __init__(self, raw: pl.DataFrame, config: Config) -> None:
+        self._raw, self._config = raw, config
+        self.parsed: dict[str, pl.Series] = {}
+
+    def label(self, name: str | None) -> pl.Expr:
+        return self._parse("label", name, parse_labels) if name else NO_TEXT
+
+    def number(self, name: str) -> pl.Expr:
+        return self._parse("number", name, lambda cells: parse_numbers(cells, self._config.formats))
+
+    def time(self, name: str | None) -> pl.Expr:
+        if not name:
+            return pl.lit(None, TIME)
+        return self._parse("time", name, lambda cells: parse_times(cells, self._config.formats))
+
+    def natural(self, name: str) -> pl.Expr:
+        """The column as the configuration uses it."""
+        if name in self._config.time_columns:
+            return self.time(name)
+        return self.number(name) if name in self._config.number_columns else self.label(name)
+
+    def _parse(self, kind: str, name: str, parse: Callable[[pl.Series], pl.Series]) -> pl.Expr:
+        key = f"{kind} {name}"
+        if key not in self.parsed:
+            cells = self._raw.get_column(name, default=None)
+            self.parsed[key] = parse(pl.Series(dtype=pl.String).clear(len(self._raw)) if cells is None else cells)
+        return pl.col(key)
+
+
+def _level_label(parts: list[pl.Expr]) -> pl.Expr:
+    filled = [part.fill_null("") for part in parts]
+    return filled[0] if len(filled) == 1 else pl.concat_str(filled, separator="/")
+
+
+def _action(label: pl.Expr, config: Config) -> pl.Expr:
+    if not config.fields.action:
+        return pl.lit(ORDINARY, pl.Int8)
+    spelled, known = label.str.to_uppercase(), config.corrections
+    return (
+        pl.when(spelled.is_in([code.upper() for code in known.correct]))
+        .then(CORRECTS)
+        .when(spelled.is_in([code.upper() for code in known.cancel]))
+        .then(CANCELS)
+        .otherwise(ORDINARY)
+        .cast(pl.Int8)
+    )
