@@ -1,11 +1,50 @@
 """Where results go."""
 
+import re
+from typing import Self
+
+from pydantic import Field, field_serializer, field_validator, model_validator
+
 from monitor.config.base import Section
+from monitor.config.detection import Duration
+
+
+def without_secrets(url: str) -> str:
+    """The URL with its password and its options, which can hold secrets too, left out."""
+    return re.sub(r"(://[^:/]*):.*@", r"\1:***@", url, flags=re.DOTALL).partition("?")[0]
 
 
 class StoreSettings(Section):
-    url: str = "sqlite:///oddlot.db"
+    url: str = Field("sqlite:///oddlot.db", repr=False)
+    password_env: str | None = None
+    password_file: str | None = None
+    retention: Duration | None = None
+
+    @field_serializer("url", when_used="json")
+    def _hide_secrets(self, url: str) -> str:
+        return without_secrets(url)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.password_env and self.password_file:
+            raise ValueError("give `password_env` or `password_file`, not both.")
+        return self
 
 
 class Metrics(Section):
     listen: str = "127.0.0.1:9464"
+    reporters: int = Field(200, ge=0, le=10_000)
+    segments: int = Field(20, ge=0, le=1_000)
+
+    @property
+    def address(self) -> tuple[str, int]:
+        host, _, port = self.listen.rpartition(":")
+        return host.strip("[]"), int(port)
+
+    @field_validator("listen")
+    @classmethod
+    def _host_and_port(cls, listen: str) -> str:
+        match = re.fullmatch(r"\S+:(\d{1,5})", listen)
+        if not match or int(match[1]) > 65535:
+            raise ValueError(f'{listen!r} is not a host and a port, such as "127.0.0.1:9464".')
+        return listen

@@ -1,0 +1,47 @@
+"""Alerts and incidents that wait to be sent to a topic."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+import sqlalchemy as sa
+
+from monitor.outcome import ALERTS, INCIDENTS
+from monitor.store.muting import incident_is_muted
+from monitor.store.rows import in_parts, now
+from monitor.store.schema import alerts, incidents, outbox
+
+KEPT_IN_THE_STORE = ("record", "slice_id")
+
+
+class Message(NamedTuple):
+    id: int
+    key: str  # The alert's or incident's id, the same whenever it is sent again.
+    payload: str  # JSON, whose `type` is "alert" or "incident".
+
+
+def enqueue(connection: sa.Connection, stream: str, incident_ids: Sequence[str], alert_ids: Sequence[str] = ()) -> None:
+    rows = [
+        {"stream": stream, "key": row[f"{row['type']}_id"], "payload": msgspec.json.encode(dict(row)).decode()}
+        for query in _queries(incident_ids, alert_ids)
+        for row in connection.execute(query).mappings()
+    ]
+    if rows:
+        connection.execute(outbox.insert(), rows)
+
+
+def _queries(incident_ids: Sequence[str], alert_ids: Sequence[str]) -> Iterator[sa.Select[Any]]:
+    for part in in_parts(incident_ids):
+        columns = [incidents.c[name] for name in INCIDENTS]
+        yield (
+            sa.select(sa.literal("incident").label("type"), *columns, incident_is_muted(now()).label("muted"))
+            .where(incidents.c.incident_id.in_(part), ~incidents.c.historical)
+            .order_by(incidents.c.id)
+        )
+    for part in in_parts(alert_ids):
+        columns = [alerts.c[name] for name in ALERTS if name not in KEPT_IN_THE_STORE]
+        yield (
+            sa.select(sa.literal("alert").label("type"), *columns, alerts.c.mute_id.is_not(None).label("muted"))
+            .where(alerts.c.alert_id.in_(part), ~alerts.c.historical)
+            .order_by(alerts.c.id)
+        )

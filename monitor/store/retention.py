@@ -1,0 +1,29 @@
+"""Deleting what is older than `store.retention`."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from monitor.store.schema import alerts, counts, findings, incidents, rejects, slices
+
+ROWS_AT_ONCE = 2_000  # So that no batch waits long for the lock.
+
+
+def delete_some(connection: sa.Connection, before: datetime) -> int:
+    """Delete some of what was stored before that time. Open incidents, and whatever has a verdict, stay."""
+    still_open = sa.select(incidents.c.incident_id).where(incidents.c.closed_at.is_(None))
+    spare = {
+        alerts: alerts.c.verdict.is_(None) & sa.func.coalesce(alerts.c.incident_id, "").not_in(still_open),
+        incidents: incidents.c.verdict.is_(None)
+        & incidents.c.closed_at.is_not(None)
+        & ~sa.exists().where(alerts.c.incident_id == incidents.c.incident_id),
+        slices: ~sa.exists().where(alerts.c.slice_id == slices.c.slice_id),
+        rejects: sa.true(),
+        findings: sa.true(),
+        counts: sa.true(),
+    }
+    deleted = 0
+    for table, condition in spare.items():
+        old = sa.select(*table.primary_key).where(table.c.stored_at < before, condition).limit(ROWS_AT_ONCE)
+        deleted += connection.execute(table.delete().where(sa.tuple_(*table.primary_key).in_(old))).rowcount
+    return deleted

@@ -1,0 +1,222 @@
+"""The live monitor's side of the store."""
+
+import os
+import socket
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import polars as pl
+import sqlalchemy as sa
+
+from detectors.state import Array, Snapshot
+from monitor.outcome import SEVERITY_OF_KIND, Outcome
+from monitor.store import outbox, retention, schema, snapshots
+from monitor.store.database import Store
+from monitor.store.errors import FencedError
+from monitor.store.muting import incident_is_muted
+from monitor.store.results import write_outcome
+from monitor.store.rows import clean_text, in_parts, now, upsert
+from monitor.store.schema import actions, alerts, batch_log, incidents, streams
+
+
+class LogEntry(NamedTuple):
+    """A batch, as the payload given to `commit`, or else a level that was accepted between two batches."""
+
+    payload: bytes | None
+    accepted_incident: str | None
+
+
+class AcceptRequest(NamedTuple):
+    action_id: int
+    incident_id: str
+
+
+@dataclass(frozen=True)
+class Recovery:
+    state: Snapshot | None  # None: start a new engine.
+    offsets: dict[int, int]  # As they were at the snapshot.
+    log: list[LogEntry]  # What the engine took since, to be learned again without writing.
+    notes: list[str]  # Sentences for the operator, about a damaged snapshot.
+
+
+def take_over(connection: sa.Connection, stream: str, **status: Any) -> sa.Row[Any]:
+    """Raise the stream's epoch, which fences whoever had it, and return its row."""
+    new = {"stream": stream, "epoch": 1, "sequence": 0, "offsets": {}, "received": 0}
+    claim = upsert(connection.dialect.name, streams).values(**new, **status)
+    claim = claim.on_conflict_do_update(index_elements=["stream"], set_={"epoch": streams.c.epoch + 1, **status})
+    return connection.execute(claim.returning(streams)).one()
+
+
+class StreamWriter:
+    """The one owner of a stream: the whole topic, or a partition. Making one takes the stream over.
+
+    Any call can raise FencedError, or StoreUnavailableError: then repeat that call before making another commit.
+    """
+
+    def __init__(self, store: Store, stream: str = "", *, outbox: bool = False) -> None:
+        self.store, self.stream, self._uses_outbox = store, stream, outbox
+        owner = f"{socket.gethostname()}:{os.getpid()}"
+        with store.writing() as connection:
+            row = take_over(connection, stream, owner=owner, running=True, heartbeat_at=now(), problem=None)
+        self.epoch: int = row.epoch
+        self.offsets = snapshots.by_partition(row.offsets)  # The next to read.
+        self.source: Any = row.source
+        self.received: int = row.received
+        self._sequence: int = row.sequence
+        self._good_slot = 1
+        self._held: dict[int, snapshots.Digests] = {}
+        self._last_beat = (time.monotonic(), self.received)
+        self._update = streams.update().filter_by(stream=stream, epoch=self.epoch).returning(streams.c.sequence)
+
+    def recover(self) -> Recovery:
+        """Call this before anything else."""
+        with self.store.reading() as connection:
+            saved = snapshots.load(connection, self.stream)
+            since = sa.select(batch_log.c.payload, batch_log.c.accepted_incident).filter_by(stream=self.stream)
+            since = since.where(batch_log.c.sequence > saved.sequence).order_by(batch_log.c.sequence)
+            log = [LogEntry(*row) for row in connection.execute(since)]
+        self._good_slot = saved.slot
+        return Recovery(saved.state, saved.offsets, log, saved.notes)
+
+    def commit(self, outcome: Outcome, offsets: Mapping[int, int], payload: bytes) -> frozenset[str]:
+        """Store a batch with the next offsets of the partitions it moved. Return the ids of its muted alerts."""
+        offsets, received = {**self.offsets, **offsets}, self.received + sum(outcome.tally.values())
+        progress = {"offsets": offsets, "received": received, "last_record_at": now()}
+        with self._next_entry(outcome, LogEntry(payload, None), **progress) as connection:
+            muted = _muted(connection, outcome.alerts["alert_id"].to_list())
+        self.offsets, self.received = offsets, received
+        return muted
+
+    def move(self, offsets: Mapping[int, int], source: Any = None) -> None:
+        """Replace all offsets without a batch, and note what they refer to (any JSON) if that is given."""
+        source = self.source if source is None else source
+        with self._owning(offsets=dict(offsets), source=source):
+            pass
+        self.offsets, self.source = dict(offsets), source
+
+    def pending_accepts(self) -> list[AcceptRequest]:
+        query = (
+            sa.select(actions.c.id, actions.c.incident_id)
+            .join(incidents, incidents.c.incident_id == actions.c.incident_id)
+            .where(actions.c.kind == "accept", actions.c.applied_at.is_(None), actions.c.undone_at.is_(None))
+            .where(incidents.c.stream == self.stream)
+        )
+        with self.store.reading() as connection:
+            return [AcceptRequest(*row) for row in connection.execute(query.order_by(actions.c.id))]
+
+    def commit_accept(self, request: AcceptRequest, outcome: Outcome) -> None:
+        with self._next_entry(outcome, LogEntry(None, request.incident_id)) as connection:
+            # An undo that slipped in since the request was read came too late.
+            applied = actions.update().filter_by(id=request.action_id).values(applied_at=now(), undone_at=None)
+            connection.execute(applied)
+
+    def snapshot(self, state: Mapping[str, Array]) -> None:
+        """Save the state of an engine that has taken exactly what was committed."""
+        image, slot = snapshots.Image(state), 1 - self._good_slot
+        held = self._held.pop(slot, None)  # After a failure, what the slot holds is unknown.
+        with self._owning() as connection:
+            snapshots.save(connection, self.stream, slot, image, self._sequence, self.offsets, held)
+        self._good_slot, self._held[slot] = slot, image.digests
+
+    def heartbeat(self, lag: int | None, clock: datetime | None = None, problem: str | None = None) -> None:
+        """Tell the dashboard that the monitor is alive, and what troubles it."""
+        (then, before), moment = self._last_beat, time.monotonic()
+        rate = (self.received - before) / max(moment - then, 1e-3)
+        with self._owning(lag=lag, clock=clock, records_per_second=rate, problem=problem and clean_text(problem)):
+            self._last_beat = (moment, self.received)
+
+    def release(self) -> None:
+        """Record a clean stop, after the last snapshot."""
+        with self._owning(running=False, records_per_second=0.0):
+            pass
+
+    def open_topic_silence(self, cause: str) -> None:
+        """Open the one incident that goes by the wall clock, unless it is open already."""
+        at = now()
+        name = f"silence-{at:%Y%m%dT%H%M%S.%f}"
+        incident = {"incident_id": name, "kind": "silence", "severity": SEVERITY_OF_KIND["silence"], "records": 0}
+        incident |= {"cause": clean_text(cause), "opened_at": at, "updated_at": at, "stored_at": at}
+        with self._owning() as connection:
+            insert = upsert(connection.dialect.name, incidents).on_conflict_do_nothing()
+            connection.execute(insert, {**incident, "stream": self.stream, "historical": False, "wall_clock": True})
+            self._enqueue(connection, [name])
+
+    def close_topic_silence(self) -> None:
+        with self._owning() as connection:
+            self._close(connection, incidents.c.wall_clock, now())
+
+    def close_forgotten(self, still_open: Collection[str], clock: datetime | None) -> None:
+        """Close the incidents that a recovered engine no longer knows, as nothing else ever would."""
+        mine = (incidents.c.stream == self.stream) & ~incidents.c.wall_clock & incidents.c.closed_at.is_(None)
+        with self._owning() as connection:
+            stored = set(connection.scalars(sa.select(incidents.c.incident_id).where(mine)))
+            for part in in_parts(sorted(stored - set(still_open))):
+                self._close(connection, incidents.c.incident_id.in_(part), clock or now())
+
+    def open_incidents(self) -> pl.DataFrame:
+        """The kind, reporter and severity of each that is not historical, and whether it is muted."""
+        labels = (incidents.c.kind, incidents.c.reporter, incidents.c.severity, incident_is_muted(now()).label("muted"))
+        mine = (incidents.c.stream == self.stream) | (incidents.c.wall_clock)
+        query = sa.select(incidents.c.incident_id, *labels).where(mine, incidents.c.closed_at.is_(None))
+        return self.store.frame(query.where(~incidents.c.historical))
+
+    def unsent(self, most: int = 1000) -> list[outbox.Message]:
+        table = schema.outbox
+        query = sa.select(table.c.id, table.c.key, table.c.payload).filter_by(stream=self.stream)
+        with self.store.reading() as connection:
+            return [outbox.Message(*row) for row in connection.execute(query.order_by(table.c.id).limit(most))]
+
+    def mark_sent(self, ids: Sequence[int]) -> None:
+        with self._owning() as connection:
+            for part in in_parts(ids):
+                connection.execute(schema.outbox.delete().where(schema.outbox.c.id.in_(part)))
+
+    def prune(self) -> int:
+        """Delete some rows that are past `store.retention`, if it is set. Call again soon unless it returns 0."""
+        if not (keep := self.store.settings.retention):
+            return 0
+        with self._owning() as connection:
+            return retention.delete_some(connection, now() - keep)
+
+    @contextmanager
+    def _owning(self, **changes: Any) -> Iterator[sa.Connection]:
+        """A transaction that holds the stream's row, so that no takeover can come between the check and the write."""
+        with self.store.writing() as connection:
+            if connection.scalar(self._update, {"heartbeat_at": now(), **changes}) is None:
+                owner = connection.scalar(sa.select(streams.c.owner).filter_by(stream=self.stream))
+                raise FencedError(f"Another monitor ({owner}) has taken over the store {self.store.name}.")
+            yield connection
+
+    @contextmanager
+    def _next_entry(self, outcome: Outcome, entry: LogEntry, **changes: Any) -> Iterator[sa.Connection]:
+        sequence = self._sequence + 1
+        with self._owning(sequence=sequence, **changes) as connection:
+            append = upsert(connection.dialect.name, batch_log).on_conflict_do_nothing().returning(batch_log.c.sequence)
+            # If the entry is there, an earlier try was committed and only its answer was lost.
+            if connection.scalar(append, {"stream": self.stream, "sequence": sequence, **entry._asdict()}):
+                write_outcome(connection, outcome, self.stream, historical=False)
+                self._enqueue(
+                    connection, outcome.incidents["incident_id"].to_list(), outcome.alerts["alert_id"].to_list()
+                )
+            yield connection
+        self._sequence = sequence
+
+    def _close(self, connection: sa.Connection, which: sa.ColumnElement[bool], at: datetime) -> None:
+        close = incidents.update().where(which, incidents.c.closed_at.is_(None))
+        close = close.values(closed_at=at, updated_at=at, stored_at=now()).returning(incidents.c.incident_id)
+        self._enqueue(connection, connection.scalars(close).all())
+
+    def _enqueue(self, connection: sa.Connection, incident_ids: Sequence[str], alert_ids: Sequence[str] = ()) -> None:
+        if self._uses_outbox:
+            outbox.enqueue(connection, self.stream, incident_ids, alert_ids)
+
+
+def _muted(connection: sa.Connection, alert_ids: Sequence[str]) -> frozenset[str]:
+    muted = sa.select(alerts.c.alert_id).where(alerts.c.mute_id.is_not(None))
+    return frozenset(
+        name for part in in_parts(alert_ids) for name in connection.scalars(muted.where(alerts.c.alert_id.in_(part)))
+    )
