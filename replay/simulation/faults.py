@@ -118,7 +118,7 @@ PLANTERS = {
 
 
 def plant_corrections(frame: pl.DataFrame, clean: pl.DataFrame, config: Config, wrong: pl.Expr) -> pl.DataFrame:
-    """Follow the rows that `wrong` selects, a little later, with their `clean` values or, every third, a cancellation."""
+    """Follow each row that `wrong` selects, a little later, with its `clean` values or, one in three, cancel it."""
     fields = config.fields
     assert fields.id and fields.action and fields.reference
     cancels = pl.int_range(pl.len()) % 3 == 2

@@ -36,14 +36,14 @@ BANKS = (
     Bank("Pomegranate Savings", 0.001, "Asia/Jerusalem", "ILS", 1e5),
 )
 PER_DOLLAR = {
-    **{"USD": 1.0, "EUR": 0.92, "GBP": 0.79, "ILS": 3.65, "JPY": 151.0, "CHF": 0.88},
-    **{"CAD": 1.38, "AUD": 1.53, "SGD": 1.34, "MXN": 18.4, "SEK": 10.6, "ZAR": 18.1},
-}
+    "USD": 1.0, "EUR": 0.92, "GBP": 0.79, "ILS": 3.65, "JPY": 151.0, "CHF": 0.88,
+    "CAD": 1.38, "AUD": 1.53, "SGD": 1.34, "MXN": 18.4, "SEK": 10.6, "ZAR": 18.1,
+}  # fmt: skip
 PAIR_WEIGHTS = {
-    **{"EUR/USD": 24.0, "USD/ILS": 18.0, "USD/JPY": 14.0, "GBP/USD": 10.0, "EUR/ILS": 5.0, "USD/CAD": 4.0},
-    **{"AUD/USD": 4.0, "USD/CHF": 4.0, "EUR/GBP": 3.0, "EUR/JPY": 2.0, "USD/SGD": 1.5, "USD/MXN": 1.0},
-    **{"EUR/SEK": 0.5, "GBP/ILS": 0.3, "USD/ZAR": 0.1},
-}
+    "EUR/USD": 24.0, "USD/ILS": 18.0, "USD/JPY": 14.0, "GBP/USD": 10.0, "EUR/ILS": 5.0,
+    "USD/CAD": 4.0, "AUD/USD": 4.0, "USD/CHF": 4.0, "EUR/GBP": 3.0, "EUR/JPY": 2.0,
+    "USD/SGD": 1.5, "USD/MXN": 1.0, "EUR/SEK": 0.5, "GBP/ILS": 0.3, "USD/ZAR": 0.1,
+}  # fmt: skip
 # Share of trades, size against a spot trade, and scatter of the rate around the market's.
 PRODUCTS = {"SPOT": (0.6, 1.0, 0.0002), "FORWARD": (0.25, 1.5, 0.002), "SWAP": (0.15, 5.0, 0.001)}
 # Trading in each hour of a bank's own day.
