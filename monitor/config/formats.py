@@ -3,9 +3,16 @@
 from typing import Literal
 
 from monitor.config.base import Section
+from monitor.config.detection import TimeZone
+
+DecimalMark = Literal[".", ","]
+DateOrder = Literal["day-first", "month-first", "year-first"]
 
 
 class Formats(Section):
-    decimal: Literal[".", ","] | None = None
-    date_order: Literal["day-first", "month-first"] | None = None
-    time_zone: str = "UTC"
+    """What is left unset, the file reader settles from the data; a topic's messages get the defaults."""
+
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    time_numbers: Literal["epoch", "excel"] | None = None
+    time_zone: TimeZone = "UTC"

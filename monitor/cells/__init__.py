@@ -1,0 +1,11 @@
+"""Typing of single columns.
+
+Each result depends on the cell and the formats alone, never on the cell's neighbours or on the column's type.
+A cell that is already typed means the same under any formats, and so does its text from `canonical_text`.
+"""
+
+from monitor.cells.numbers import parse_numbers
+from monitor.cells.text import canonical_text, parse_labels
+from monitor.cells.times import TIME, parse_times
+
+__all__ = ["TIME", "canonical_text", "parse_labels", "parse_numbers", "parse_times"]

@@ -1,0 +1,46 @@
+"""Cells as text."""
+
+import polars as pl
+
+# The one spelling of a plain number that a decimal comma would turn into another number.
+THOUSANDS_OR_FRACTION = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Any column as strings. Times are ISO, and nested values JSON."""
+    kind = cells.dtype
+    if kind.is_nested():
+        wrapped = cells.to_frame("v").to_struct(cells.name).struct.json_encode()
+        return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}").set(cells.is_null(), None)
+    if kind == pl.Binary:
+        return cells.bin.encode("hex")
+    if kind == pl.Datetime:
+        return cells.dt.to_string("iso:strict")
+    return cells.dt.to_string("iso") if kind.is_temporal() else cells.cast(pl.String)
+
+
+def canonical_text(cells: pl.Series) -> pl.Series:
+    """Typed cells as strings that are read back alike under any formats: 1.234 becomes "1.2340"."""
+    text = as_text(cells)
+    return text.str.replace(f"({THOUSANDS_OR_FRACTION})", "${1}0") if cells.dtype.is_numeric() else text
+
+
+def parse_labels(cells: pl.Series) -> pl.Series:
+    """Trimmed text; null where a cell is empty. 7, "7", 7.0 and "7.0" are one label, and "007" is another."""
+    if cells.dtype.is_integer():
+        return cells.cast(pl.String)
+    if cells.dtype.is_numeric():
+        cells = _shortest_digits(cells)
+    cell = pl.first().str.strip_chars()
+    labels = as_text(cells).to_frame().select(pl.when(cell != "").then(cell)).to_series()
+    if labels.str.contains(r"\.0+$").any():
+        return labels.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
+    return labels
+
+
+def _shortest_digits(numbers: pl.Series) -> pl.Series:
+    if numbers.dtype.is_decimal():
+        return numbers.cast(pl.String).str.replace(r"(\.[0-9]+?)0+$", "${1}")
+    number = pl.first().fill_nan(None)
+    whole = pl.when(number == number.floor()).then(number.cast(pl.Int64, strict=False))
+    return numbers.to_frame().select(pl.coalesce(whole.cast(pl.String), number.cast(pl.String))).to_series()
