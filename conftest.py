@@ -1,3 +1,3 @@
 """Fixtures that start real services live in tests/services."""
 
-pytest_plugins: list[str] = []
+pytest_plugins: list[str] = ["tests.services.kafka"]

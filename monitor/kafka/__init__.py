@@ -1,0 +1,1 @@
+"""Everything that speaks to Kafka: the clients, decoding and the embedded broker."""
