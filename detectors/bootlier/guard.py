@@ -24,10 +24,9 @@ class Outliers(NamedTuple):
     p_value: float
 
 
-def gap_p_values(ordered: Array) -> Array:
-    """For sorted rows that end in any NaNs: p that a tail's j + 1 outermost values belong, as [row, tail, j]."""
+def gap_p_values(ordered: Array, sizes: Array) -> Array:
+    """For rows of so many sorted values: p that a tail's j + 1 outermost values belong, as [row, tail, j]."""
     p_values = np.ones((len(ordered), 2, MOST_PER_TAIL))
-    sizes = np.count_nonzero(ordered == ordered, axis=1)
     _guard(ordered, sizes, np.empty(ordered.shape[1] // 2 + 1), p_values)
     return p_values
 

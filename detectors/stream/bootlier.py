@@ -1,21 +1,32 @@
 """The guarded Bootlier test on tumbling windows of log magnitudes, at every level."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from detectors.bootlier.guard import FEWEST_VALUES, LEVEL, LOWER, MOST_PER_TAIL, UPPER, confirm, gap_p_values
+from detectors.bootlier.guard import (
+    FEWEST_VALUES,
+    LEVEL,
+    LOWER,
+    MOST_PER_TAIL,
+    UPPER,
+    candidates,
+    confirm,
+    gap_p_values,
+)
 from detectors.contract import WITHHOLD, Detector, Finding, Report, Rows, Shape
 from detectors.state import Array, grown
 from detectors.stream.slots import NONE, Slots
-from detectors.stream.verdicts import in_own_units
 from detectors.windows import Windows
 
 SIZE = 1024
 # A node's first records are left to its parents' windows, or every record of every thin segment would be a suspect.
 SKIPPED = 32
+# Bootlier's confirming test costs as much as thousands of records, and on real feeds the guard calls for it in up to
+# a third of windows. Unless findings raise alerts it is rationed, and the guard's other findings go by their own name.
+FIRST_TESTS, RECORDS_PER_TEST = 16, 65_536
+UNCONFIRMED = "bootlier-guard"
 # A window's outermost records, outermost first. Their reach is the log magnitude, negated in the lower tail.
 REACH, SERIAL, VALUE = range(3)
 
@@ -32,12 +43,15 @@ class Closed(NamedTuple):
 class BootlierWindows(Detector):
     """It gives no scores. When a window fills, its findings name the outliers in it, once for each level."""
 
+    alerting = False  # Its findings raise alerts, so every one is confirmed.
+
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.windows = Windows(shape.fields, SIZE)
         self.slots = Slots()
         self.extremes = np.zeros((0, shape.fields, 2, MOST_PER_TAIL, 3))
         self.p_values = np.zeros((0, shape.fields))
+        self.tests = np.zeros(1, np.int64)
 
     def update(self, rows: Rows) -> Report:
         if not len(rows.serials):
@@ -47,11 +61,11 @@ class BootlierWindows(Detector):
         windows = (self.windows.cells, self.windows.start, self.windows.width, self.windows.count)
         entered = np.zeros(len(logs), np.bool_)
         _fill((logs, rows.values, rows.nodes, rows.serials), windows, self.slots.of, self.extremes, closed, entered)
-        findings = list(self._check(closed, rows)) if len(closed.record) else []
-        named = np.array([finding.serial for finding in findings], np.int64)
+        findings = self._check(closed, rows) if len(closed.record) else {"bootlier": []}
+        named = np.array([finding.serial for found in findings.values() for finding in found], np.int64)
         held = self._serials(np.unique(self.slots.of[rows.nodes[entered]]))
         entered[entered] = np.isin(rows.serials[entered], np.concatenate([held, named]))
-        return Report(findings={"bootlier": findings}, suspects=entered)
+        return Report(findings=findings, suspects=entered)
 
     def forget(self, nodes: Array) -> None:
         self.windows.forget(nodes)
@@ -82,21 +96,37 @@ class BootlierWindows(Detector):
         logs = np.empty((closing, self.shape.fields, SIZE), np.float32)
         return Closed(logs, np.empty((closing, *self.extremes.shape[1:])), *np.empty((2, closing), np.int64))
 
-    def _check(self, closed: Closed, rows: Rows) -> Iterator[Finding]:
+    def _check(self, closed: Closed, rows: Rows) -> dict[str, list[Finding]]:
         closed.logs.sort()
-        gaps = gap_p_values(closed.logs.reshape(-1, SIZE)).reshape(closed.extremes.shape[:-1])
-        p_values = np.where(np.isnan(closed.logs[..., FEWEST_VALUES - 1]), np.nan, gaps.min(axis=(2, 3)))
+        sizes = np.count_nonzero(closed.logs == closed.logs, axis=2)
+        gaps = gap_p_values(closed.logs.reshape(-1, SIZE), sizes.ravel()).reshape(closed.extremes.shape[:-1])
+        p_values = np.where(sizes < FEWEST_VALUES, np.nan, gaps.min(axis=(2, 3)))
+        counts, tested = candidates(gaps, LEVEL), np.zeros(sizes.shape, np.bool_)
+        ends = rows.serials[closed.record]
+        allowances = (FIRST_TESTS + ends // RECORDS_PER_TEST).tolist()
         for window, field in np.argwhere(p_values <= LEVEL).tolist():
-            at, level = int(rows.serials[closed.record[window]]), int(closed.level[window])
-            ordered = closed.logs[window, field].astype(np.float64)
-            ordered = ordered[~np.isnan(ordered)]
-            lowest, highest, p = confirm(ordered, gaps[window, field], LEVEL, np.random.default_rng([at, level, field]))
-            p_values[window, field] = p
-            tails = closed.extremes[window, field]
-            for _, serial, value in [*tails[LOWER, :lowest].tolist(), *tails[UPPER, :highest].tolist()]:
-                low, high = in_own_units(ordered[lowest], ordered[-1 - highest], value)
-                yield Finding(at, int(serial), level, field, value, low, high, p, len(ordered))
+            if self.alerting or self.tests[0] < allowances[window]:
+                self.tests += 1
+                ordered = closed.logs[window, field, : sizes[window, field]].astype(np.float64)
+                random = np.random.default_rng([ends[window], closed.level[window], field])
+                found = confirm(ordered, gaps[window, field], LEVEL, random)
+                counts[window, field], p_values[window, field], tested[window, field] = found[:2], found.p_value, True
         self.p_values[self.slots.of[rows.nodes[closed.record, closed.level]]] = p_values
+        return {
+            name: _findings(closed, ends, sizes, counts * chosen[..., None], p_values)
+            for name, chosen in (("bootlier", tested), (UNCONFIRMED, ~tested))
+        }
+
+
+def _findings(closed: Closed, ends: Array, sizes: Array, counts: Array, p_values: Array) -> list[Finding]:
+    """Name the `counts[window, field, tail]` outermost records of each tail."""
+    window, field, tail, rank = np.nonzero(np.arange(MOST_PER_TAIL) < counts[..., None])
+    _, serial, value = closed.extremes[window, field, tail, rank].T
+    size = sizes[window, field]
+    inner = np.stack([counts[window, field, LOWER], size - 1 - counts[window, field, UPPER]])
+    low, high = np.sort(np.sign(value) * np.exp(closed.logs[window, field, inner].clip(max=709), dtype=float), axis=0)
+    columns = ends[window], serial.astype(int), closed.level[window], field, value, low, high, p_values[window, field]
+    return list(map(Finding, *(column.tolist() for column in (*columns, size))))
 
 
 @njit(cache=True, nogil=True)
