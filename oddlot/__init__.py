@@ -7,11 +7,13 @@ if TYPE_CHECKING:
     from monitor.config import Config as Config
     from monitor.config import load_config as load_config
     from monitor.errors import OddlotError as OddlotError
+    from monitor.store.triage import open_triage as open_triage
 
 _HOMES = {
     "Config": "monitor.config",
     "OddlotError": "monitor.errors",
     "load_config": "monitor.config",
+    "open_triage": "monitor.store.triage",
 }
 __all__ = list(_HOMES)
 

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from monitor.errors import OddlotError
+from oddlot.commands import store
 from oddlot.commands.dashboard import dashboard
 
 app = typer.Typer(
@@ -15,6 +16,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(dashboard)
+for command in store.COMMANDS:
+    app.command()(command)
 
 
 @app.callback()

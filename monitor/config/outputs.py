@@ -1,6 +1,7 @@
 """Where results go."""
 
 import re
+from datetime import timedelta
 from typing import Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
@@ -35,6 +36,7 @@ class Metrics(Section):
     listen: str = "127.0.0.1:9464"
     reporters: int = Field(200, ge=0, le=10_000)
     segments: int = Field(20, ge=0, le=1_000)
+    hold: Duration = timedelta(minutes=1)
 
     @property
     def address(self) -> tuple[str, int]:

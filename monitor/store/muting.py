@@ -1,13 +1,16 @@
-"""What a mute covers, as SQL conditions."""
+"""Mutes: what they cover, and starting and ending them."""
 
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
 
-from monitor.store.schema import alerts, incidents, mutes
+from monitor.store.rows import in_parts, now
+from monitor.store.schema import SCOPE, alerts, incidents, judged_alerts, mutes
 
 Condition = sa.ColumnElement[bool]
+IN_OPEN_INCIDENT = alerts.c.incident_id.in_(sa.select(incidents.c.incident_id).where(incidents.c.closed_at.is_(None)))
 
 
 def _covers(at: datetime, **subject: Any) -> Condition:
@@ -36,3 +39,26 @@ def incident_is_muted(at: datetime) -> Condition:
     member = alerts.alias("member")
     members = sa.exists().where(member.c.incident_id == incidents.c.incident_id).correlate(incidents)
     return covered | (members & ~members.where(member.c.mute_id.is_(None)))
+
+
+def add_mutes(connection: sa.Connection, action: int, scopes: Sequence[Mapping[str, Any]], span: timedelta) -> None:
+    """Start the mutes. They reach back to the alerts of open incidents, and to those that the action judged."""
+    at = now()
+    shared = {**dict.fromkeys(SCOPE), "action_id": action, "expires_at": at + span}
+    connection.execute(mutes.insert(), [{**shared, **scope} for scope in scopes])
+    mute_alerts(connection, alerts.c.alert_id.in_(judged_by(action)), at)
+    mute_alerts(connection, IN_OPEN_INCIDENT, at)
+
+
+def end_mutes(connection: sa.Connection, which: Condition) -> None:
+    """End the mutes as if they had never been: their alerts are unmuted, unless another mute covers them."""
+    at = now()
+    ended = connection.scalars(mutes.update().where(which).values(expires_at=at).returning(mutes.c.id)).all()
+    for part in in_parts(ended):
+        freed = alerts.update().where(alerts.c.mute_id.in_(part)).values(mute_id=None).returning(alerts.c.id)
+        for some in in_parts(connection.scalars(freed).all()):
+            mute_alerts(connection, alerts.c.id.in_(some), at)
+
+
+def judged_by(action: int) -> sa.Select[Any]:
+    return sa.select(judged_alerts.c.alert_id).filter_by(action_id=action)

@@ -24,7 +24,7 @@ def write_outcome(connection: sa.Connection, outcome: Outcome, stream: str, hist
         if frame.height:
             connection.execute(statements[name], to_rows(frame, **shared))
 
-    write("incidents", outcome.incidents, wall_clock=False, **origin)
+    write("incidents", outcome.incidents, wall_clock=False, first_stored_at=at, **origin)
     if outcome.alerts.height:
         newest = connection.scalar(sa.select(sa.func.max(alerts.c.id))) or 0
         write("alerts", outcome.alerts, **origin)

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from monitor.store.muting import IN_OPEN_INCIDENT
 from monitor.store.schema import alerts, counts, findings, incidents, rejects, slices
 
 ROWS_AT_ONCE = 2_000  # So that no batch waits long for the lock.
@@ -11,9 +12,8 @@ ROWS_AT_ONCE = 2_000  # So that no batch waits long for the lock.
 
 def delete_some(connection: sa.Connection, before: datetime) -> int:
     """Delete some of what was stored before that time. Open incidents, and whatever has a verdict, stay."""
-    still_open = sa.select(incidents.c.incident_id).where(incidents.c.closed_at.is_(None))
     spare = {
-        alerts: alerts.c.verdict.is_(None) & sa.func.coalesce(alerts.c.incident_id, "").not_in(still_open),
+        alerts: alerts.c.verdict.is_(None) & (alerts.c.incident_id.is_(None) | ~IN_OPEN_INCIDENT),
         incidents: incidents.c.verdict.is_(None)
         & incidents.c.closed_at.is_not(None)
         & ~sa.exists().where(alerts.c.incident_id == incidents.c.incident_id),

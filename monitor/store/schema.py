@@ -77,7 +77,7 @@ alerts = sa.Table(
     sa.Index("alerts_by_reporter", "reporter", "time"),
     sa.Index("alerts_by_segment", "segment", "time"),
     sa.Index("alerts_by_incident", "incident_id", "time"),
-    sa.Index("alerts_by_mute", "incident_id", "mute_id"),
+    sa.Index("alerts_by_mute", "mute_id", "incident_id"),
     sa.Index("alerts_by_status", "status", "verdict", "time"),
     sa.Index("alerts_by_record", "record_id"),
     sa.Index("alerts_by_slice", "slice_id"),
@@ -90,6 +90,7 @@ incidents = sa.Table(
     *_columns(outcome.INCIDENTS, "incident_id"),
     *_provenance(),
     *_judgement(),
+    sa.Column("first_stored_at", UtcTime, nullable=False, index=True),
     sa.Column("wall_clock", sa.Boolean, nullable=False),  # The whole topic's silence, which replay cannot find.
     sa.Index("incidents_by_incident_id", "incident_id", unique=True),
     sa.Index("incidents_by_opening", "opened_at"),

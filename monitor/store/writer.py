@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-import polars as pl
 import sqlalchemy as sa
 
 from detectors.state import Array, Snapshot
@@ -17,7 +16,6 @@ from monitor.outcome import SEVERITY_OF_KIND, Outcome
 from monitor.store import outbox, retention, schema, snapshots
 from monitor.store.database import Store
 from monitor.store.errors import FencedError
-from monitor.store.muting import incident_is_muted
 from monitor.store.results import write_outcome
 from monitor.store.rows import clean_text, in_parts, now, upsert
 from monitor.store.schema import actions, alerts, batch_log, incidents, streams
@@ -139,7 +137,13 @@ class StreamWriter:
         at = now()
         name = f"silence-{at:%Y%m%dT%H%M%S.%f}"
         incident = {"incident_id": name, "kind": "silence", "severity": SEVERITY_OF_KIND["silence"], "records": 0}
-        incident |= {"cause": clean_text(cause), "opened_at": at, "updated_at": at, "stored_at": at}
+        incident |= {
+            "cause": clean_text(cause),
+            "opened_at": at,
+            "updated_at": at,
+            "stored_at": at,
+            "first_stored_at": at,
+        }
         with self._owning() as connection:
             insert = upsert(connection.dialect.name, incidents).on_conflict_do_nothing()
             connection.execute(insert, {**incident, "stream": self.stream, "historical": False, "wall_clock": True})
@@ -156,13 +160,6 @@ class StreamWriter:
             stored = set(connection.scalars(sa.select(incidents.c.incident_id).where(mine)))
             for part in in_parts(sorted(stored - set(still_open))):
                 self._close(connection, incidents.c.incident_id.in_(part), clock or now())
-
-    def open_incidents(self) -> pl.DataFrame:
-        """The kind, reporter and severity of each that is not historical, and whether it is muted."""
-        labels = (incidents.c.kind, incidents.c.reporter, incidents.c.severity, incident_is_muted(now()).label("muted"))
-        mine = (incidents.c.stream == self.stream) | (incidents.c.wall_clock)
-        query = sa.select(incidents.c.incident_id, *labels).where(mine, incidents.c.closed_at.is_(None))
-        return self.store.frame(query.where(~incidents.c.historical))
 
     def unsent(self, most: int = 1000) -> list[outbox.Message]:
         table = schema.outbox

@@ -64,7 +64,7 @@ def upgrade() -> None:
     )
     op.create_index("alerts_by_alert_id", "alerts", ["alert_id"], unique=True)
     op.create_index("alerts_by_incident", "alerts", ["incident_id", "time"])
-    op.create_index("alerts_by_mute", "alerts", ["incident_id", "mute_id"])
+    op.create_index("alerts_by_mute", "alerts", ["mute_id", "incident_id"])
     op.create_index("alerts_by_record", "alerts", ["record_id"])
     op.create_index("alerts_by_reporter", "alerts", ["reporter", "time"])
     op.create_index("alerts_by_segment", "alerts", ["segment", "time"])
@@ -148,6 +148,7 @@ def upgrade() -> None:
         sa.Column("stored_at", TIME, nullable=False),
         sa.Column("verdict", sa.Text()),
         sa.Column("note", sa.Text()),
+        sa.Column("first_stored_at", TIME, nullable=False),
         sa.Column("wall_clock", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
@@ -156,6 +157,7 @@ def upgrade() -> None:
     op.create_index("incidents_by_kind", "incidents", ["kind", "opened_at"])
     op.create_index("incidents_by_opening", "incidents", ["opened_at"])
     op.create_index("incidents_by_reporter", "incidents", ["reporter", "opened_at"])
+    op.create_index("ix_incidents_first_stored_at", "incidents", ["first_stored_at"])
     op.create_index("ix_incidents_stored_at", "incidents", ["stored_at"])
     op.create_index(
         "one_topic_silence",

@@ -1,0 +1,103 @@
+"""Warm start: replayed history goes into a store, and the monitor begins with its baselines."""
+
+from contextlib import ExitStack
+from dataclasses import fields
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Protocol, Self
+
+import polars as pl
+import sqlalchemy as sa
+
+from detectors.state import IncompatibleStateError, Snapshot
+from monitor.config.outputs import StoreSettings
+from monitor.errors import OddlotError
+from monitor.outcome import Outcome
+from monitor.store import snapshots
+from monitor.store.database import Store
+from monitor.store.results import write_outcome
+from monitor.store.schema import batch_log, streams
+from monitor.store.writer import take_over
+
+STREAM = ""
+TABLES = [field.name for field in fields(Outcome) if field.name not in ("scores", "tally")]
+
+
+class Learner(Protocol):
+    def snapshot(self) -> Snapshot: ...
+
+    def restore(self, state: Snapshot) -> list[str]: ...
+
+
+class HistoryWriter:
+    """Restores the engine from the store on entry, and stores the replay's results and state on a clean exit.
+
+    Results wait in temporary files and go in with the snapshot, in one transaction. So an interrupted replay leaves
+    nothing behind and can be run again, and a monitor that starts meanwhile is neither held up nor overwritten.
+    """
+
+    def __init__(self, url: StoreSettings | str, engine: Learner) -> None:
+        self._url, self._engine = url, engine
+        self.notes: list[str] = []  # Sentences for the user, about the state that was restored.
+        self._batches = self._received = 0
+
+    def __enter__(self) -> Self:
+        with ExitStack() as resources:
+            self._store = resources.enter_context(Store(self._url, create=True))
+            self._folder = Path(resources.enter_context(TemporaryDirectory(prefix="oddlot-")))
+            with self._store.reading() as connection:
+                self._epoch = self._idle_epoch(connection)
+                self._restore(connection)
+            self._resources = resources.pop_all()
+        return self
+
+    def write(self, outcome: Outcome) -> None:
+        for name in TABLES:
+            getattr(outcome, name).write_ipc(self._folder / f"{self._batches}.{name}")
+        self._batches += 1
+        self._received += sum(outcome.tally.values())
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        with self._resources:
+            if error_type is None:
+                self._commit()
+
+    def _idle_epoch(self, connection: sa.Connection) -> int:
+        rows = connection.execute(sa.select(streams)).all()
+        if any(row.stream != STREAM for row in rows):
+            raise OddlotError(f"The store {self._store.name} keeps state per partition, which files cannot add to.")
+        if rows and rows[0].running:
+            raise OddlotError(
+                f"A monitor ({rows[0].owner}) is running on the store {self._store.name}, or did not stop cleanly. "
+                "Stop it (after a crash, start it first), or replay into another store."
+            )
+        return int(rows[0].epoch) if rows else 0
+
+    def _restore(self, connection: sa.Connection) -> None:
+        saved = snapshots.load(connection, STREAM)
+        if connection.scalar(sa.exists().where(batch_log.c.sequence > saved.sequence).select()):
+            raise OddlotError(
+                f"The store {self._store.name} has batches that its snapshot lacks. "
+                "Run `oddlot run --stop-at-end` on it first, or replay into another store."
+            )
+        self.notes += saved.notes
+        try:
+            self.notes += [] if saved.state is None else self._engine.restore(saved.state)
+        except IncompatibleStateError as error:
+            raise OddlotError(str(error)) from None
+
+    def _commit(self) -> None:
+        image = snapshots.Image(self._engine.snapshot())
+        with self._store.writing() as connection:
+            row = take_over(connection, STREAM, running=False)
+            if row.epoch != self._epoch + 1:
+                raise OddlotError(
+                    f"Another monitor or replay used the store {self._store.name} meanwhile, so nothing was stored."
+                )
+            for batch in range(self._batches):
+                tables = {name: pl.read_ipc(self._folder / f"{batch}.{name}") for name in TABLES}
+                write_outcome(connection, Outcome(scores=pl.DataFrame(), tally={}, **tables), STREAM, historical=True)
+            # No log leads from an older snapshot to this one, so both slots get it.
+            for slot in (0, 1):
+                snapshots.save(connection, STREAM, slot, image, row.sequence, snapshots.by_partition(row.offsets))
+            connection.execute(streams.update().filter_by(stream=STREAM).values(received=row.received + self._received))

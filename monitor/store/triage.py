@@ -1,0 +1,183 @@
+"""What people decide about alerts and incidents. Every decision is logged, and most can be undone."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from monitor.config import Config
+from monitor.config.detection import parse_duration
+from monitor.errors import OddlotError, did_you_mean
+from monitor.outcome import SEVERITY_OF_KIND
+from monitor.store import listing, schema, verdicts
+from monitor.store.database import Store
+from monitor.store.muting import add_mutes, end_mutes
+from monitor.store.rows import MOST_KEY_CHARACTERS, clean_text, now
+from monitor.store.schema import actions, incidents
+
+VERDICTS = ("error", "expected", "unsure")
+MOST_NOTE_CHARACTERS = 10_000
+LONGEST_MUTE = timedelta(days=3660)
+
+
+class Triage:
+    """A desk on a store. Each decision is logged under `user` and returns its action's id, which `undo` takes."""
+
+    def __init__(self, store: Store, user: str | None = None) -> None:
+        self.store, self.user = store, user
+
+    def alerts(self, *, incident: str | None = None, reporter: str | None = None, limit: int = 100) -> pl.DataFrame:
+        """The newest alerts."""
+        query = _matching(listing.alerts(), incident_id=incident, reporter=reporter)
+        return self.store.frame(query.order_by(schema.alerts.c.time.desc()).limit(limit))
+
+    def incidents(
+        self, *, closed: bool = False, kind: str | None = None, reporter: str | None = None, limit: int = 100
+    ) -> pl.DataFrame:
+        """The newest open incidents, and with `closed` the others too."""
+        query = _matching(listing.incidents(), kind=kind and _one_of(SEVERITY_OF_KIND, kind, "kind"), reporter=reporter)
+        query = query if closed else query.where(incidents.c.closed_at.is_(None))
+        return self.store.frame(query.order_by(incidents.c.opened_at.desc()).limit(limit))
+
+    def mutes(self) -> pl.DataFrame:
+        """The mutes in force."""
+        return self.store.frame(listing.mutes())
+
+    def actions(self, *, limit: int = 100) -> pl.DataFrame:
+        """The newest entries of the action log."""
+        return self.store.frame(listing.actions().order_by(actions.c.id.desc()).limit(limit))
+
+    def judge(
+        self,
+        verdict: str,
+        alerts: Sequence[str] = (),
+        *,
+        incident: str | None = None,
+        note: str = "",
+        mute_for: str | timedelta | None = "30d",
+    ) -> int:
+        """Give a verdict on alerts, or on an incident and the alerts it has so far, in place of any earlier one.
+
+        "expected" also mutes repeats for `mute_for`: alerts with the same reporter, segment, field and cause.
+        """
+        _one_of(VERDICTS, verdict, "verdict")
+        alert_ids = sorted({_key(name) for name in ([alerts] if isinstance(alerts, str) else alerts)})
+        if bool(alert_ids) == bool(incident):
+            raise OddlotError("A verdict is on some alerts or on one incident. Name one or the other.")
+        duration = None if mute_for is None else _duration(mute_for)
+        subject = f"alert {alert_ids[0]}" if len(alert_ids) == 1 else f"{len(alert_ids):,} alerts"
+        with self.store.writing() as connection:
+            found = _incident(connection, incident) if incident else None
+            summary = f"Marked {f'incident {incident}' if incident else subject} as {verdict}"
+            action = self._log(connection, "verdict", summary, note, verdict=verdict, incident_id=incident)
+            verdicts.attach(connection, action, alert_ids, incident)
+            verdicts.settle(connection, action, incident)
+            if verdict != "expected":
+                verdicts.end_overruled_mutes(connection, action, incident)
+            elif duration:
+                add_mutes(connection, action, verdicts.repeats(connection, action, found), duration)
+        return action
+
+    def mute(
+        self,
+        duration: str | timedelta,
+        *,
+        reporter: str | None = None,
+        segment: str | None = None,
+        field: str | None = None,
+        kind: str | None = None,
+        incident: str | None = None,
+        note: str = "",
+    ) -> int:
+        """Keep whatever matches every given part from paging, for a time such as "7d". It is still recorded."""
+        parts = {"reporter": reporter, "segment": segment, "field": field, "kind": kind, "incident_id": incident}
+        scope = {name: _key(value) for name, value in parts.items() if value is not None}
+        if not scope:
+            raise OddlotError("A mute needs a scope: a reporter, segment, field, kind or incident.")
+        if kind is not None:
+            _one_of(SEVERITY_OF_KIND, kind, "kind")
+        span = _duration(duration)
+        described = ", ".join(f"{name.removesuffix('_id')} {value}" for name, value in scope.items())
+        with self.store.writing() as connection:
+            if incident is not None:
+                _incident(connection, incident)
+            action = self._log(connection, "mute", f"Muted {described} until {now() + span:%Y-%m-%d %H:%M} UTC", note)
+            add_mutes(connection, action, [scope], span)
+        return action
+
+    def accept_level(self, incident: str, *, note: str = "") -> int:
+        """Ask the monitor to close an open shift and learn its level as normal. A stopped one does so on starting."""
+        with self.store.writing() as connection:
+            found = _incident(connection, incident)
+            if found.kind != "shift" or found.closed_at:
+                state = "closed" if found.closed_at else f"of kind {found.kind}"
+                raise OddlotError(f"Only an open shift has a level to accept, and incident {incident} is {state}.")
+            waiting = sa.select(actions.c.id).filter_by(kind="accept", incident_id=incident, undone_at=None)
+            summary = f"Accepted the new level of incident {incident}"
+            return connection.scalar(waiting) or self._log(connection, "accept", summary, note, incident_id=incident)
+
+    def undo(self, action: int) -> int:
+        """Take back a verdict (an earlier one then stands again), a mute, or an acceptance not yet applied."""
+        with self.store.writing() as connection:
+            query = sa.select(actions).filter_by(id=action).with_for_update()
+            found = connection.execute(query).one_or_none() if 0 < action < 2**63 else None
+            if found is None:
+                raise OddlotError(f"There is no action {action}. `oddlot actions` lists them.")
+            if found.undone_at or found.kind == "undo":
+                raise OddlotError(f"Action {action} is {'already undone' if found.undone_at else 'itself an undo'}.")
+            if found.applied_at:
+                raise OddlotError(f"Action {action} cannot be undone: the monitor has already learned that level.")
+            connection.execute(actions.update().filter_by(id=action).values(undone_at=now()))
+            end_mutes(connection, schema.mutes.c.action_id == action)
+            if found.kind == "verdict":
+                verdicts.settle(connection, action, found.incident_id)
+            return self._log(connection, "undo", f"Undid action {action}: {found.summary}", "")
+
+    def _log(self, connection: sa.Connection, kind: str, summary: str, note: str, **details: str | None) -> int:
+        if len(note) > MOST_NOTE_CHARACTERS:
+            raise OddlotError(f"A note can have {MOST_NOTE_CHARACTERS:,} characters; this one has {len(note):,}.")
+        texts = {"user": self.user, "summary": summary, "note": note, **details}
+        entry = {name: clean_text(text) if text else None for name, text in texts.items()}
+        insert = actions.insert().values(at=now(), kind=kind, **entry)
+        return int(connection.execute(insert.returning(actions.c.id)).scalar_one())
+
+
+@contextmanager
+def open_triage(store: Config | str, user: str | None = None) -> Iterator[Triage]:
+    """A desk on the configuration's store, or on the one at a URL. The store must exist."""
+    with Store(store if isinstance(store, str) else store.store) as opened:
+        yield Triage(opened, user)
+
+
+def _key(text: str) -> str:
+    return clean_text(text, MOST_KEY_CHARACTERS)
+
+
+def _matching(query: sa.Select[Any], **wanted: str | None) -> sa.Select[Any]:
+    return query.filter_by(**{name: _key(value) for name, value in wanted.items() if value is not None})
+
+
+def _one_of(choices: Collection[str], name: str, what: str) -> str:
+    if name not in choices:
+        raise OddlotError(f"Unknown {what} {name!r}. {did_you_mean(name, choices)}")
+    return name
+
+
+def _duration(given: str | timedelta) -> timedelta:
+    try:
+        duration = parse_duration(given)
+    except ValueError as error:
+        raise OddlotError(str(error)) from None
+    if not timedelta(0) < duration <= LONGEST_MUTE:
+        raise OddlotError("A mute must last more than no time, and at most ten years.")
+    return duration
+
+
+def _incident(connection: sa.Connection, incident_id: str) -> sa.Row[Any]:
+    found = connection.execute(sa.select(incidents).filter_by(incident_id=_key(incident_id))).one_or_none()
+    if found is None:
+        raise OddlotError(f"There is no incident {incident_id!r}. `oddlot incidents` lists them.")
+    return found

@@ -1,0 +1,66 @@
+"""Which alerts a verdict is about, and which verdict stands."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from monitor.errors import OddlotError
+from monitor.store.muting import end_mutes, judged_by
+from monitor.store.rows import in_parts, now
+from monitor.store.schema import actions, alerts, incidents, judged_alerts, mutes
+
+PATTERN = ("reporter", "segment", "field", "cause")
+MOST_PATTERNS = 1_000  # Every new alert is held against every mute.
+
+
+def attach(connection: sa.Connection, action: int, alert_ids: Sequence[str], incident: str | None) -> None:
+    chosen = [alerts.c.alert_id.in_(part) for part in in_parts(alert_ids)] or [alerts.c.incident_id == incident]
+    for condition in chosen:
+        rows = sa.select(alerts.c.alert_id, sa.literal(action)).where(condition)
+        connection.execute(judged_alerts.insert().from_select(["alert_id", "action_id"], rows))
+    if alert_ids and (unknown := set(alert_ids) - set(connection.scalars(judged_by(action)))):
+        raise OddlotError(f"There is no alert {min(unknown)!r}. `oddlot alerts` lists them.")
+
+
+def settle(connection: sa.Connection, action: int, incident: str | None) -> None:
+    """Give all that the action is about the latest verdict on it that has not been undone."""
+    on_alert = sa.select(judged_alerts.c.action_id).where(judged_alerts.c.alert_id == alerts.c.alert_id)
+    standing = _standing(actions.c.id.in_(on_alert.correlate(alerts)))
+    connection.execute(alerts.update().where(alerts.c.alert_id.in_(judged_by(action))).values(standing))
+    if incident:
+        standing = _standing(actions.c.incident_id == incident)
+        connection.execute(incidents.update().filter_by(incident_id=incident).values(standing))
+
+
+def _standing(about: sa.ColumnElement[bool]) -> dict[str, Any]:
+    latest = sa.select(actions).where(about, actions.c.verdict.is_not(None), actions.c.undone_at.is_(None))
+    latest = latest.order_by(actions.c.id.desc()).limit(1)
+    return {name: latest.with_only_columns(actions.c[name]).scalar_subquery() for name in ("verdict", "note")}
+
+
+def repeats(connection: sa.Connection, action: int, incident: sa.Row[Any] | None) -> list[Mapping[str, Any]]:
+    """The scopes that a verdict of "expected" mutes. An empty part matches only an empty one, so none is too wide."""
+    patterns = connection.execute(_patterns(action).limit(MOST_PATTERNS + 1)).all()
+    if len(patterns) > MOST_PATTERNS:
+        raise OddlotError(
+            f"That verdict would mute over {MOST_PATTERNS:,} patterns. Judge fewer alerts, or mute their reporter."
+        )
+    if incident is not None and not patterns:
+        return [{"kind": incident.kind, **{name: getattr(incident, name) or "" for name in PATTERN[:3]}}]
+    return [dict(zip(PATTERN, pattern, strict=True)) for pattern in patterns]
+
+
+def end_overruled_mutes(connection: sa.Connection, action: int, incident: str | None) -> None:
+    """What is no longer thought expected must page again."""
+    earlier = sa.select(judged_alerts.c.action_id).where(judged_alerts.c.alert_id.in_(judged_by(action)))
+    same_pattern = sa.tuple_(*(mutes.c[name] for name in PATTERN)).in_(_patterns(action))
+    overruled = mutes.c.action_id.in_(earlier) & same_pattern
+    if incident:
+        overruled |= mutes.c.action_id.in_(sa.select(actions.c.id).filter_by(incident_id=incident))
+    end_mutes(connection, overruled & (mutes.c.expires_at > now()))
+
+
+def _patterns(action: int) -> sa.Select[Any]:
+    parts = [sa.func.coalesce(alerts.c[name], "") for name in PATTERN]
+    return sa.select(*parts).where(alerts.c.alert_id.in_(judged_by(action))).distinct()

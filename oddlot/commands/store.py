@@ -1,0 +1,193 @@
+"""Commands that read the store, or record a decision in it."""
+
+import getpass
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oddlot.commands.options import DEFAULT_CONFIG, ConfigPath
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from monitor.store.triage import Triage
+
+StoreUrl = Annotated[
+    str | None, typer.Option("--store", metavar="URL", help="The store, in place of the configured one.")
+]
+Output = Annotated[Path | None, typer.Option(metavar="FILE", help="A .csv, .parquet, .jsonl or .xlsx file.")]
+Reporter = Annotated[str | None, typer.Option(help="Only this reporter.")]
+Kind = Annotated[str | None, typer.Option(help="Only this kind of incident.")]
+Incident = Annotated[str | None, typer.Option(metavar="ID", help="Only this incident.")]
+Limit = Annotated[int, typer.Option(min=1, max=1_000_000, help="How many to list, newest first.")]
+Json = Annotated[bool, typer.Option("--json", help="Print every column, as JSON Lines.")]
+Note = Annotated[str, typer.Option(help="Why, for the action log.")]
+
+
+def export(
+    alerts: Output = None,
+    incidents: Output = None,
+    rejects: Output = None,
+    findings: Output = None,
+    actions: Output = None,
+    config: ConfigPath = DEFAULT_CONFIG,
+    store: StoreUrl = None,
+) -> None:
+    """Write out the store's tables."""
+    from replay.exporting import export_tables
+
+    wanted = {"alerts": alerts, "incidents": incidents, "rejects": rejects, "findings": findings, "actions": actions}
+    paths = {table: path for table, path in wanted.items() if path}
+    with _desk(config, store) as desk:
+        for table, rows in export_tables(desk.store, paths).items():
+            typer.echo(f"Wrote {rows:,} {table.removesuffix('s') if rows == 1 else table} to {paths[table]}.")
+
+
+def incidents(
+    closed: Annotated[bool, typer.Option("--all", help="Closed ones too.")] = False,
+    reporter: Reporter = None,
+    kind: Kind = None,
+    limit: Limit = 30,
+    json: Json = False,
+    config: ConfigPath = DEFAULT_CONFIG,
+    store: StoreUrl = None,
+) -> None:
+    """List open incidents."""
+    with _desk(config, store) as desk:
+        found = desk.incidents(closed=closed, kind=kind, reporter=reporter, limit=limit)
+    line = ["incident_id", "opened_at", "severity", "kind", "reporter"]
+    marks = ["records", "closed_at", "verdict", "muted", "historical"]
+    _show(
+        found, json, line, marks, "cause", "No incidents." if closed else "No open incidents. --all lists closed ones."
+    )
+
+
+def alerts(
+    incident: Incident = None,
+    reporter: Reporter = None,
+    limit: Limit = 30,
+    json: Json = False,
+    config: ConfigPath = DEFAULT_CONFIG,
+    store: StoreUrl = None,
+) -> None:
+    """List the newest alerts."""
+    with _desk(config, store) as desk:
+        found = desk.alerts(incident=incident, reporter=reporter, limit=limit)
+    line = ["alert_id", "time", "status", "reporter"]
+    _show(found, json, line, ["record_id", "segment", "verdict", "muted", "historical"], "explanation", "No alerts.")
+
+
+def mutes(json: Json = False, config: ConfigPath = DEFAULT_CONFIG, store: StoreUrl = None) -> None:
+    """List the mutes in force."""
+    with _desk(config, store) as desk:
+        found = desk.mutes()
+    _show(found, json, [], [name for name in found.columns if name != "note"], "note", "No mutes are in force.")
+
+
+def actions(limit: Limit = 30, json: Json = False, config: ConfigPath = DEFAULT_CONFIG, store: StoreUrl = None) -> None:
+    """List who decided what, and when."""
+    with _desk(config, store) as desk:
+        found = desk.actions(limit=limit)
+    _show(found, json, ["action_id", "at", "user", "summary"], ["applied_at", "undone_at"], "note", "No actions yet.")
+
+
+def verdict(
+    verdict: Annotated[str, typer.Argument(metavar="error|expected|unsure")],
+    alerts: Annotated[list[str] | None, typer.Argument(metavar="[ALERT_ID]...")] = None,
+    incident: Annotated[str | None, typer.Option(metavar="ID", help="An incident, with all of its alerts.")] = None,
+    note: Note = "",
+    mute_for: Annotated[str, typer.Option(help='How long "expected" mutes repeats; "none" for not at all.')] = "30d",
+    config: ConfigPath = DEFAULT_CONFIG,
+    store: StoreUrl = None,
+) -> None:
+    """Give a verdict on alerts or an incident."""
+    with _desk(config, store) as desk:
+        span = None if mute_for == "none" else mute_for
+        _confirm(desk, desk.judge(verdict, alerts or (), incident=incident, note=note, mute_for=span))
+
+
+def mute(
+    duration: Annotated[str, typer.Option("--for", help="How long, such as 2h or 7d.")],
+    reporter: Reporter = None,
+    segment: Annotated[str | None, typer.Option(help="Only this segment, as alerts name it.")] = None,
+    field: Annotated[str | None, typer.Option(help="Only this field.")] = None,
+    kind: Kind = None,
+    incident: Incident = None,
+    note: Note = "",
+    config: ConfigPath = DEFAULT_CONFIG,
+    store: StoreUrl = None,
+) -> None:
+    """Stop something from paging. It is still recorded."""
+    scope = {"reporter": reporter, "segment": segment, "field": field, "kind": kind, "incident": incident}
+    with _desk(config, store) as desk:
+        _confirm(desk, desk.mute(duration, note=note, **scope))
+
+
+def accept(
+    incident: Annotated[str, typer.Argument(metavar="INCIDENT_ID")],
+    note: Note = "",
+    config: ConfigPath = DEFAULT_CONFIG,
+    store: StoreUrl = None,
+) -> None:
+    """Accept a shift's new level as normal."""
+    with _desk(config, store) as desk:
+        _confirm(desk, desk.accept_level(incident, note=note))
+    typer.echo("The monitor applies it within seconds, or when it next starts.")
+
+
+def undo(
+    action: Annotated[int, typer.Argument(metavar="ACTION_ID")],
+    config: ConfigPath = DEFAULT_CONFIG,
+    store: StoreUrl = None,
+) -> None:
+    """Take back a verdict or a mute."""
+    with _desk(config, store) as desk:
+        _confirm(desk, desk.undo(action))
+
+
+COMMANDS = (incidents, alerts, verdict, mute, mutes, accept, actions, undo, export)
+
+
+@contextmanager
+def _desk(config: Path, url: str | None) -> Iterator["Triage"]:
+    from monitor.config import load_config
+    from monitor.store.triage import open_triage
+
+    user = None
+    with suppress(KeyError, OSError):  # A container's user can have no name.
+        user = getpass.getuser()
+    with open_triage(url or load_config(config), user) as desk:
+        yield desk
+
+
+def _confirm(desk: "Triage", action: int) -> None:
+    summary = desk.actions().filter(action_id=action)["summary"].first() or "Already asked"
+    typer.echo(f"Action {action}: {_text(summary)}.")
+
+
+def _show(rows: "pl.DataFrame", json: bool, line: list[str], marks: list[str], sentence: str, empty: str) -> None:
+    """One line a row, with its sentence beneath: a table would break ids in a narrow terminal."""
+    if json or rows.is_empty():
+        typer.echo(rows.write_ndjson() if json else empty, nl=not json)
+        return
+    for row in rows.iter_rows(named=True):
+        parts = [_text(row[name]) for name in line if row[name]] + [
+            _mark(name, row[name]) for name in marks if row[name]
+        ]
+        typer.echo("  ".join(parts))
+        if row[sentence]:
+            typer.echo(f"    {_text(row[sentence])}")
+
+
+def _mark(name: str, value: object) -> str:
+    return name if value is True else f"{name.removesuffix('_id').removesuffix('_at')}: {_text(value)}"
+
+
+def _text(value: object) -> str:
+    """Control characters from the feed must not reach the terminal."""
+    text = f"{value:%Y-%m-%d %H:%M:%S}Z" if isinstance(value, datetime) else str(value)
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,69 @@
+"""A PostgreSQL server of the tests' own."""
+
+import itertools
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support import free_port, program
+
+PASSWORD = "s3cret-of-the-tests"
+
+
+class Postgres:
+    def __init__(self, folder):
+        installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
+        self._programs = (installed[-1] if installed else Path(program("pg_ctl"))).parent
+        self._folder, self._data = folder, folder / "data"
+        self._user = "nobody" if os.getuid() == 0 else None  # PostgreSQL refuses to run as root.
+        self._numbers = itertools.count()
+        self.port = free_port()
+        if self._user:
+            shutil.chown(folder, self._user)
+        (folder / "password").write_text(PASSWORD)
+        (folder / "password").chmod(0o644)
+        login = ("--username=oddlot", "--auth=scram-sha-256", "--pwfile=password")
+        self._run("initdb", "--no-sync", "--encoding=UTF8", "--locale=C", *login)
+
+    def start(self):
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
+        self._run("pg_ctl", "start", "--wait", "--log=log", "-o", options)
+
+    def stop(self, mode="fast"):
+        if (self._data / "postmaster.pid").exists():
+            self._run("pg_ctl", "stop", "--wait", f"--mode={mode}")
+
+    def url(self, database):
+        return f"postgresql://oddlot:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        import psycopg
+
+        name = f"test{next(self._numbers)}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def _run(self, name, *arguments):
+        command = [self._programs / name, "-D", self._data, *arguments]
+        done = subprocess.run(command, user=self._user, cwd=self._folder, capture_output=True, text=True, timeout=120)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A test that stops it must start it again."""
+    with tempfile.TemporaryDirectory(prefix="oddlot-postgres-") as folder:
+        server = Postgres(Path(folder))
+        server.start()
+        yield server
+        server.stop("immediate")
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    return postgres.new_database()
