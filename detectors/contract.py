@@ -132,6 +132,8 @@ class Report:
 class Detector(Stateful, ABC):
     """Scores all segments in bounded memory. Batch boundaries and restores never change its results."""
 
+    alerting = False  # A detector that raises no alerts may ration its costly work.
+
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
 

@@ -15,8 +15,20 @@ TO_START, TO_JUMP, TO_LEAP = 3, 5, 50
 LEAP = 40 * 24 * HOUR
 TO_LEAP_ALONE = 5_000  # One reporter with a wrong calendar must not carry the others' clock away.
 
+PROMPT, BACKDATED, IN_BULK = 0, 1, 2
+BULK = 32  # Backdated records from one reporter, with few of anyone else's between them.
+
 HAND = np.dtype(
-    [("now", "i8"), ("proposed", "i8"), ("votes", "i8"), ("voter", "i8"), ("seconded", "?"), ("shared", "?")],
+    [
+        ("now", "i8"),
+        ("proposed", "i8"),
+        ("votes", "i8"),
+        ("voter", "i8"),
+        ("seconded", "?"),  # By a second reporter.
+        ("shared", "?"),  # The feed has several reporters.
+        ("uploader", "i8"),
+        ("uploaded", "i8"),
+    ],
     align=True,
 )
 
@@ -24,6 +36,7 @@ HAND = np.dtype(
 class Ticks(NamedTuple):
     now: Array  # The feed's clock after each record.
     reached: Array  # The clock of that record's own partition, which may be ahead.
+    lateness: Array  # PROMPT, BACKDATED or IN_BULK
 
 
 class Clock(Stateful):
@@ -43,9 +56,9 @@ class Clock(Stateful):
 
     def advance(self, times: Array, reporters: Array, partitions: Array, lagging: tuple[int, ...]) -> Ticks:
         count = max(int(partitions.max(initial=0)), *lagging, 0) + 1
-        self.hands = grown(self.hands, count, np.array((UNSET, 0, 0, -1, False, False), HAND))
-        ticks = Ticks(np.empty_like(times), np.empty_like(times))
-        _advance(self.hands, self.times, times, reporters, partitions, np.array(lagging, np.int64), *ticks)
+        self.hands = grown(self.hands, count, np.array((UNSET, 0, 0, -1, False, False, -1, 0), HAND))
+        ticks = Ticks(np.empty_like(times), np.empty_like(times), np.zeros(len(times), np.int8))
+        _advance(self.hands, self.times, times, reporters, partitions, np.array(lagging, np.int64), ticks)
         return ticks
 
 
@@ -57,13 +70,15 @@ def _advance(
     reporters: Array,
     partitions: Array,
     lagging: Array,
-    now: Array,
-    reached: Array,
+    ticks: Ticks,
 ) -> None:
+    now, reached, lateness = ticks
     for i in range(len(times)):
         hand = hands[partitions[i]]
+        hand.now = max(hand.now, state[0])
         if times[i] != UNSET:
             _move_hand(hand, times[i], reporters[i])
+            lateness[i] = _lateness(hand, times[i], reporters[i])
         slowest = hand.now
         if len(lagging):
             for partition in lagging:
@@ -71,7 +86,7 @@ def _advance(
         state[0] = max(state[0], slowest)
         if state[1] == UNSET:
             state[1] = state[0]
-        now[i], reached[i] = state[0], max(hand.now, state[0])
+        now[i], reached[i] = state[0], hand.now
 
 
 @njit(cache=True, nogil=True)
@@ -97,3 +112,13 @@ def _move_hand(hand: np.record, time: int, reporter: int) -> None:
         needed = TO_LEAP if hand.seconded or not hand.shared else TO_LEAP_ALONE
     if hand.votes >= needed:
         hand.now, hand.votes = hand.proposed, 0
+
+
+@njit(cache=True, nogil=True)
+def _lateness(hand: np.record, time: int, reporter: int) -> int:
+    backdated = time < hand.now - HOUR
+    if backdated and (reporter == hand.uploader or hand.uploaded == 0):
+        hand.uploader, hand.uploaded = reporter, min(hand.uploaded + 1, 2 * BULK)
+        return IN_BULK if hand.shared and hand.uploaded >= BULK else BACKDATED
+    hand.uploaded = max(hand.uploaded - 4, 0)
+    return BACKDATED if backdated else PROMPT

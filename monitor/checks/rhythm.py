@@ -82,7 +82,9 @@ class Rhythm(Stateful):
             return []
         first = started[0] // HOUR if self.hour[0] == UNSET else self.hour[0]
         days = self._days_around(int(first), int(started[-1] // HOUR))
-        beats = _count(self.pulses, self.counts, self.usual, self.hour, days, times, reporters, *ticks)
+        beats = _count(
+            self.pulses, self.counts, self.usual, self.hour, days, times, reporters, ticks.now, ticks.reached
+        )
         return [Beat(*beat) for beat in beats]
 
     def expects_records(self, now: int, seconds: float) -> bool:

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from detectors.contract import TRUST, WITHHOLD, Shape
+from detectors.contract import JUDGE, TRUST, WITHHOLD, Shape
 from detectors.state import Array, Stateful, grown
+from monitor.checks.clock import IN_BULK
 
 NONE, ENDED, MARKET, STALE, SHIFT = 0, 1, 2, 3, 4  # A record reports the highest that applies.
 
@@ -85,7 +86,6 @@ class Shifts(Stateful):
         self.feed = np.zeros(shape.fields, TRACK)
 
     def update(self, logs: Array, nodes: Array, reporters: Array, serials: Array, lateness: Array) -> Moves:
-        """`lateness` is 0 for a prompt record, 1 for a backdated one and 2 for part of a bulk upload."""
         length = int(nodes.max(initial=-1)) + 1
         self.segments, self.pairs = grown(self.segments, length), grown(self.pairs, length)
         self.reporters = grown(self.reporters, int(reporters.max(initial=-1)) + 1)
@@ -193,7 +193,7 @@ def _judge(
         if _still_shifted(own, residual):
             _report(move, SHIFT, field, own, own.shift, expected, spread, segment.count)
             return WITHHOLD
-        return 0
+        return JUDGE
 
     # Copies of one amount are one trade in pieces, and weak evidence.
     weight = 0.25 if repeated and spread > TIGHT else 1.0
@@ -231,12 +231,12 @@ def _judge(
             return TRUST
     suspect = max(abs(segment.sum), abs(pair.sum), abs(own.sum)) >= SUSPECT and abs(z) > SLACK
     if not suspect:
-        _learn(segment, pair, own, value, lateness == 2)
+        _learn(segment, pair, own, value, lateness == IN_BULK)
     segment.count, pair.count, own.count, feed.count = segment.count + 1, pair.count + 1, own.count + 1, feed.count + 1
     if pair.settling and abs(z) < 3:
         pair.settling -= 1
         return TRUST
-    return WITHHOLD if suspect else 0
+    return WITHHOLD if suspect else JUDGE
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

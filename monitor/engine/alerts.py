@@ -1,0 +1,175 @@
+"""Writes out the few records that alert, each with its explanation."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from detectors.contract import SECONDS_IN_A_DAY, Cause, Shape
+from detectors.state import Array
+from monitor.checks.rules import describe_rule
+from monitor.checks.shift import SHIFT, STALE
+from monitor.config import Config
+from monitor.engine import wording
+from monitor.engine.chunk import Chunk, Judged, columns_like, identify
+from monitor.engine.incidents import Signal, stable_id
+from monitor.engine.wording import Observation
+from monitor.records import CANCELS
+
+SLICE_SHARED_BY = 16  # Consecutive records of a segment.
+Row = dict[str, Any]
+
+
+class Alert(NamedTuple):
+    row: Row  # Columns of the ALERTS table.
+    signal: Signal  # What it adds to an incident.
+    place: int | None  # Its record's row in the chunk, unless that came earlier.
+
+
+class AlertWriter:
+    def __init__(self, config: Config, shape: Shape, stream: str) -> None:
+        self._fields, self._rules, self._shape, self._stream = config.fields.values, config.rules, shape, stream
+        self._listed = config.alerts.detectors
+
+    def of_values(self, chunk: Chunk, judged: Judged, slices: dict[str, Row] | None) -> Iterator[Alert]:
+        """Alerts of the listed detectors and of open shifts. Their windows are added to `slices`."""
+        shifted = (judged.moves["kind"] >= STALE) & (chunk.actions[judged.places] != CANCELS)
+        for detector, alerting in (judged.alerts | {"shift": shifted}).items():
+            if not len(chosen := np.flatnonzero(alerting)):
+                continue
+            places = judged.places[chosen]
+            for i, place, row in zip(chosen, places, identify(chunk.records, chunk.serials, places), strict=True):
+                write = self._shifted if detector == "shift" else self._outlier
+                field, signal = write(row, judged, i, detector, int(chunk.ticks.now[place]))
+                row["verdicts"] = _verdicts(judged, i)
+                if slices is not None:
+                    row["slice_id"] = self._slice(row, judged, i, field, slices)
+                yield Alert(row, signal, int(place))
+
+    def of_findings(self, chunk: Chunk, findings: pl.DataFrame) -> Iterator[Alert]:
+        """Alerts on earlier records, which a listed check of a whole window has now identified."""
+        for detector in set(findings.get_column("detector").to_list()).intersection(self._listed):
+            for row in findings.filter(detector=detector).with_columns(pl.col("time").to_physical()).to_dicts():
+                self._name(row, detector, row["field"])
+                seen = Observation(row["field"], row["value"], row["low"], row["high"])
+                self._explain(row, seen, wording.METHODS[detector], row["baseline"], row["baseline_size"])
+                row |= {"cause": "unusual", "verdicts": json.dumps({detector: {"flagged": True, "score": None}})}
+                now = int(chunk.ticks.now[row["at"] - chunk.serials[0]])
+                yield Alert(row, _outlier_signal(row, row["at"], now), None)
+
+    def of_rules(self, chunk: Chunk) -> Iterator[Alert]:
+        for number, (rule, broken) in enumerate(zip(self._rules, columns_like(chunk.records, "rule"), strict=True)):
+            places = np.flatnonzero(broken.to_numpy() & chunk.accepted & (chunk.actions != CANCELS))
+            if not len(places):
+                continue
+            demand = describe_rule(rule)
+            for place, row in zip(places, identify(chunk.records, chunk.serials, places), strict=True):
+                self._name(row, "rule", rule.field, number)
+                row |= {"cause": "broken rule", "explanation": f"{demand}.", "verdicts": "{}"}
+                row |= {"expected_low": rule.min, "expected_high": rule.max}
+                if rule.field in self._fields:
+                    row["value"] = _known(chunk.values[place, self._fields.index(rule.field)])
+                signal = _signal(row, "rule", row["serial"], int(chunk.ticks.now[place]))._replace(topic=demand)
+                yield Alert(row, signal, int(place))
+
+    def _outlier(self, row: Row, judged: Judged, i: int, detector: str, at: int) -> tuple[int, Signal]:
+        verdicts = judged.verdicts[detector]
+        field = int(verdicts.field[i])
+        self._name(row, detector, self._fields[field])
+        low, high = float(verdicts.low[i]), float(verdicts.high[i])
+        if math.isnan(low) or math.isnan(high):
+            window = self._window(judged, i, field)
+            if len(window := window[~np.isnan(window)]):
+                low, high = np.quantile(window.astype(np.float64), [0.01, 0.99]).tolist()
+        seen = Observation(self._fields[field], float(judged.rows.values[i, field]), low, high)
+        row |= {"p_value": _known(judged.p_values[detector][i]), "score": _known(verdicts.score[i])}
+        if evidence := verdicts.evidence:
+            cause, factor = Cause(evidence.cause[i]), float(evidence.factor[i])
+            partners = [self._fields[partner] for partner in evidence.partners[i] if partner >= 0]
+            finding = wording.finding_of(cause, seen, factor, partners)
+            baseline = wording.baseline_label(row["levels"], row["reporter"], int(evidence.level[i]))
+            self._explain(row, seen, finding, baseline, int(evidence.size[i]))
+            row |= {"cause": wording.cause_label(cause, factor), "factor": _known(factor)}
+        else:
+            finding = wording.METHODS.get(detector, f"is unusual to the {detector} detector")
+            self._explain(row, seen, finding, *self._segment_baseline(row, judged, i))
+            row["cause"] = "unusual"
+        return field, _outlier_signal(row, row["serial"], at)
+
+    def _shifted(self, row: Row, judged: Judged, i: int, detector: str, at: int) -> tuple[int, Signal]:
+        move = judged.moves[i]
+        field = int(move["field"])
+        self._name(row, detector, self._fields[field])
+        value = float(judged.rows.values[i, field])
+        logs = np.clip(move["expected"] + move["spread"] * np.array([-2.5, 2.5]), -700, 700)
+        seen = Observation(self._fields[field], value, *sorted(np.copysign(np.exp(logs), value).tolist()))
+        if move["kind"] == SHIFT:
+            factor, is_unit = wording.shift_factor(float(move["size"]), float(move["spread"]), int(move["values"]))
+            finding = wording.shift_finding(factor)
+            cause = wording.shift_cause(moved_fields(self._fields, move), factor, is_unit)
+            row |= {"cause": wording.cause_label(Cause.UNIT, factor) if is_unit else "shift", "factor": factor}
+        else:
+            finding, row["cause"] = wording.STALE_FINDING, "stale rate"
+            cause = f"{seen.field} {finding}."
+        self._explain(row, seen, finding, *self._segment_baseline(row, judged, i))
+        row["score"] = _known(judged.verdicts["density"].score[i])
+        since = int(move["since"]) if move["kind"] == SHIFT else None
+        return field, _signal(row, "shift", row["serial"], at)._replace(cause=cause, since=since)
+
+    def _name(self, row: Row, detector: str, field: str, variant: object = "") -> None:
+        row["alert_id"] = stable_id(self._stream, row["serial"], row["record_id"], detector, variant)
+        row |= {"detector": detector, "field": field, "status": "open"}
+
+    def _explain(self, row: Row, seen: Observation, finding: str, baseline: str, size: int) -> None:
+        row |= {"value": seen.value, "expected_low": _known(seen.low), "expected_high": _known(seen.high)}
+        row |= {"baseline": baseline, "baseline_size": size}
+        row["explanation"] = wording.explanation(seen, finding, baseline, size)
+
+    def _segment_baseline(self, row: Row, judged: Judged, i: int) -> tuple[str, int]:
+        label = wording.baseline_label(row["levels"], row["reporter"], self._shape.segment_level)
+        return label, int(judged.rows.past.own[i] - judged.rows.past.first[i])
+
+    def _window(self, judged: Judged, i: int, field: int) -> Array:
+        past = judged.rows.past
+        return past.tape[self._shape.fields + field, past.first[i] : past.own[i]]
+
+    def _slice(self, row: Row, judged: Judged, i: int, field: int, slices: dict[str, Row]) -> str:
+        past = judged.rows.past
+        # A forgotten segment starts counting again, so its count alone would not tell slices apart.
+        nearby = (past.seen[i] // SLICE_SHARED_BY, row["serial"] >> 14)
+        slice_id = stable_id(self._stream, row["segment"], row["field"], *map(int, nearby))
+        if slice_id not in slices:
+            values = self._window(judged, i, field)
+            present = ~np.isnan(values)
+            days, seconds = past.tape[-2:, past.first[i] : past.own[i]][:, present].astype(np.int64)
+            times = (days * SECONDS_IN_A_DAY + seconds) * 1_000_000
+            slices[slice_id] = {"slice_id": slice_id, "times": times.tolist(), "values": values[present].tolist()}
+        return slice_id
+
+
+def moved_fields(names: list[str], move: np.void) -> list[str]:
+    return [name for bit, name in enumerate(names) if int(move["fields"]) >> bit & 1]
+
+
+def _signal(row: Row, kind: str, serial: int, at: int) -> Signal:
+    return Signal(serial, at, kind, row["reporter"], row["explanation"], segment=row["segment"], field=row["field"])
+
+
+def _outlier_signal(row: Row, serial: int, at: int) -> Signal:
+    return _signal(row, "outliers", serial, at)._replace(topic=f"{row['field']} {row['cause']}")
+
+
+def _verdicts(judged: Judged, i: int) -> str:
+    verdicts = {}
+    for name, verdict in judged.verdicts.items():
+        score = _known(verdict.score[i])
+        flagged = None if score is None else bool(verdict.flagged[i])
+        verdicts[name] = {"flagged": flagged, "score": score and float(f"{score:.4g}")}
+    return json.dumps(verdicts)
+
+
+def _known(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

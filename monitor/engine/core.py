@@ -1,0 +1,254 @@
+"""Takes typed records in order, and says what they caused."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from detectors.calibration import window_for
+from detectors.state import Array, Snapshot, Stateful
+from monitor.checks.clock import UNSET, Clock
+from monitor.checks.columns import EmptyColumns
+from monitor.checks.rhythm import Rhythm
+from monitor.config import Config
+from monitor.engine import persistence, signals, tables
+from monitor.engine.alerts import Alert, AlertWriter, Row
+from monitor.engine.chunk import Chunk, columns_like, microseconds
+from monitor.engine.corrections import Amendments
+from monitor.engine.incidents import Incidents, Signal
+from monitor.engine.keys import NamedKeys, hash_texts
+from monitor.engine.numbering import SeenRecords, shape_of
+from monitor.engine.persistence import Part
+from monitor.engine.scoring import Scoring
+from monitor.engine.suspects import Suspects
+from monitor.outcome import ALERTS, CORRECTIONS, COUNTS, FINDINGS, SLICES, STATUSES, Batch, Original, Outcome, table
+from monitor.records import type_records
+
+# Whatever is over its cap is evicted after every so many records, so that batch boundaries do not matter.
+SWEEP = 32_768
+
+
+class Position(Stateful):
+    def __init__(self) -> None:
+        self.received = np.zeros(1, np.int64)
+
+
+class Engine:
+    """Results depend on the records, their order and the configuration: never on batches, restarts or the wall clock.
+
+    `stream` tells apart the ids of engines that share a store. With `context`, outcomes also hold what only a store
+    needs: every reject, each alert's slice of its window, and counts by reporter and hour.
+    """
+
+    def __init__(self, config: Config, *, stream: str = "", context: bool = False) -> None:
+        self.config, self._context = config, context
+        shape = shape_of(config.fields)
+        self._position = Position()
+        self._reporters = NamedKeys(config.limits.reporters)
+        self._seen = SeenRecords(config.limits.ids)
+        self._clock = Clock()
+        self._rhythm = Rhythm(config)
+        self._empty_columns = EmptyColumns(len(config.columns))
+        self._scoring = Scoring(config, shape)
+        self._suspects = Suspects(config.fields.values, stream)
+        self._writer = AlertWriter(config, shape, stream)
+        self._amendments = Amendments(config.limits.ids // 4)
+        self._incidents = Incidents(stream, config.alerts.close_after)
+
+    def process(self, batch: Batch) -> Outcome:
+        outcomes, start = [], 0
+        while start < len(batch.records) or not outcomes:
+            length = min(len(batch.records) - start, SWEEP - self.received % SWEEP)
+            outcomes.append(self._judge(self._admit(batch, start, length)))
+            self._position.received += length
+            start += length
+            if length and self.received % SWEEP == 0:
+                self._sweep()
+        return tables.merged(outcomes)
+
+    def _admit(self, batch: Batch, start: int, length: int) -> Chunk:
+        """Number the records, set aside rejects and duplicates, and move the clock."""
+        records = batch.records.slice(start, length)
+        serials = np.arange(self.received, self.received + length)
+        values = np.column_stack([column.to_numpy() for column in columns_like(records, "value")])
+        times, actions = microseconds(records.get_column("time")), records.get_column("action").to_numpy()
+        rejected = records.get_column("reason").is_not_null().to_numpy()
+
+        names = records.get_column("reporter")
+        hashes = hash_texts(names)
+        reporters, new = (found[:, 0] for found in self._reporters.add(hashes[:, None], serials))
+        if new.any():
+            met = names.filter(new).to_list()
+            self._reporters.name(reporters[new], met)
+            self._rhythm.meet(reporters[new], met)
+
+        contents = [hashes, times, actions.astype(np.int64), *values.T]
+        duplicate = self._seen.duplicates(records.get_column("id"), contents, serials, ~rejected)
+        times[duplicate] = UNSET
+        partitions = np.zeros(length, np.int32)
+        if batch.partitions is not None:
+            partitions[:] = batch.partitions.slice(start, length).to_numpy()
+        ticks = self._clock.advance(times, reporters, partitions, batch.lagging)
+        return Chunk(
+            records,
+            lambda places: batch.originals([start + place for place in places]),
+            *(serials, values, times, actions, reporters, hashes, rejected, duplicate, ticks),
+        )
+
+    def _judge(self, chunk: Chunk) -> Outcome:
+        beats = self._rhythm.update(chunk.times, chunk.reporters, chunk.ticks)
+        has_value = np.logical_or.reduce([~np.isnan(column) for column in chunk.values.T])
+        judged, reports = self._scoring.judge(chunk, np.flatnonzero(chunk.accepted & has_value))
+
+        slices: dict[str, Row] = {}
+        findings = self._suspects.update(chunk, judged.places, reports)
+        alerts = [
+            *self._writer.of_values(chunk, judged, slices if self._context else None),
+            *self._writer.of_rules(chunk),
+            *self._writer.of_findings(chunk, findings),
+        ]
+        alerts.sort(key=lambda alert: alert.signal.serial)
+        corrections = self._amendments.update(chunk, alerts) if self.config.fields.action else table([], CORRECTIONS)
+        self._gather(
+            alerts,
+            *signals.of_rhythm(beats, chunk, self._reporters, self.config),
+            *signals.of_moves(chunk, judged, self.config.fields.values),
+            *signals.of_records(chunk, self.config, self._empty_columns, self._incidents.quiet),
+        )
+
+        alerted, codes = _attach_originals(chunk, alerts), tables.statuses(chunk, judged)
+        return Outcome(
+            scores=tables.scores(chunk, judged, codes, alerted, self.config.fields),
+            tally=dict(zip(STATUSES, np.bincount(codes, minlength=len(STATUSES)).tolist(), strict=True)),
+            alerts=table([alert.row for alert in alerts], ALERTS),
+            incidents=self._incidents.take_changes(),
+            rejects=tables.rejects(chunk, whole=self._context),
+            findings=pl.DataFrame([findings.get_column(name) for name in FINDINGS]),
+            corrections=corrections,
+            slices=table(list(slices.values()), SLICES),
+            counts=tables.counts(chunk, codes, alerted) if self._context and len(codes) else table([], COUNTS),
+        )
+
+    def _gather(self, alerts: list[Alert], *others: Signal) -> None:
+        """Feed the incidents, in the order of the records."""
+        began = self._clock.began
+        if began != UNSET:
+            self._incidents.start_clock(began)
+        events: list[tuple[Signal, Row]] = [(signal, {}) for signal in others]
+        events += [(alert.signal, alert.row) for alert in alerts if alert.row["status"] == "open"]
+        for signal, row in sorted(events, key=lambda event: event[0].serial):
+            row["incident_id"] = self._incidents.apply(signal if signal.at >= began else signal._replace(at=began))
+        self._incidents.expire(self._clock.now)
+
+    def _sweep(self) -> None:
+        reporters = self._reporters.evict()
+        self._rhythm.forget(reporters)
+        self._scoring.evict(reporters)
+        self._suspects.settle(self._scoring.suspects)
+        self._seen.evict()
+        self._amendments.evict()
+        self._incidents.evict(self._clock.now)
+
+    def accept_level(self, incident_id: str) -> Outcome:
+        """Take an open shift as its reporter's new normal, and close it. Any other incident is left as it is."""
+        incident = self._incidents.find(incident_id)
+        if incident and incident.kind == "shift":
+            for reporter in self._reporters.find(hash_texts(pl.Series([incident.reporter or ""]))):
+                self._scoring.shifts.accept(reporter)
+            self._incidents.apply(Signal(self.received, self._clock.now, "shift", incident.reporter, ends=True))
+        return self.process(_no_records(self.config))
+
+    def skip_to(self, received: int) -> None:
+        """Count records that can no longer be read, so that later ids differ from those already stored."""
+        self._position.received[0] = max(self.received, received)
+
+    @property
+    def received(self) -> int:
+        return int(self._position.received[0])
+
+    @property
+    def clock(self) -> datetime | None:
+        now = self._clock.now
+        return None if now == UNSET else datetime.fromtimestamp(0, UTC) + timedelta(microseconds=now)
+
+    def open_incidents(self) -> pl.DataFrame:
+        return self._incidents.still_open()
+
+    def reporters(self) -> list[str]:
+        """The known reporters, most recently heard first."""
+        live = self._reporters.live()
+        return [name for name in self._reporters.names(live[np.argsort(-self._reporters.last_seen[live])]) if name]
+
+    def gauges(self, most: int) -> pl.DataFrame:
+        """The estimators' state in the busiest segments: segment, field, name, value."""
+        return self._scoring.gauges(most)
+
+    def expects_traffic(self, seconds: float) -> bool:
+        return self._rhythm.expects_records(self._clock.now, seconds)
+
+    def snapshot(self) -> Snapshot:
+        return persistence.save(self._parts())
+
+    def restore(self, state: Mapping[str, Array]) -> list[str]:
+        """Continue from a snapshot. Returns a sentence for whatever a changed configuration must relearn."""
+        relearned = persistence.restore(self._parts(), state)
+        live = self._reporters.live()
+        self._rhythm.meet(live, self._reporters.names(live))
+        for part, kind in (("shifts", "shift"), ("rhythm", "silence")):
+            if part in relearned:  # The check that would have ended them has forgotten them.
+                self._incidents.close_all(kind, self._clock.now)
+        return list(dict.fromkeys(relearned.values()))
+
+    def _parts(self) -> dict[str, Part]:
+        settings = self.config.fields.model_dump(mode="json")
+
+        def fields(*names: str) -> dict[str, object]:
+            return {f"fields.{name}": settings[name] for name in names}
+
+        scoring, baselines, of_values = self._scoring, "the baselines", fields("segment", "reporter", "values")
+        threshold = of_values | {"alerts.rate": window_for(self.config.alerts.rate)}
+        parts = {
+            "position": Part(self._position, "the count of records", {}),
+            "incidents": Part(self._incidents, "the open incidents", {}),
+            "clock": Part(self._clock, "the feed's clock", {}),
+            "reporters": Part(self._reporters, "the reporters", fields("reporter")),
+            "rhythm": Part(self._rhythm, "the reporters' rhythms", fields("reporter", "time")),
+            "seen": Part(self._seen, "the records seen", fields("id", "reporter", "time", "values")),
+            "amendments": Part(self._amendments, "the corrections seen", fields("id", "reference")),
+            "columns": Part(self._empty_columns, "how full each column is", {"fields": self.config.columns}),
+            "baselines": Part(scoring.baselines, baselines, of_values),
+            "history": Part(scoring.history, baselines, of_values),
+            "shifts": Part(scoring.shifts, baselines, of_values),
+            "suspects": Part(self._suspects, baselines, of_values),
+        }
+        for name, detector in scoring.detectors.items():
+            parts[f"detectors.{name}"] = Part(detector, f"the {name} detector", of_values)
+        for name, calibration in scoring.calibrations.items():
+            parts[f"thresholds.{name}"] = Part(calibration, f"the {name} threshold", threshold)
+        return parts
+
+
+def _attach_originals(chunk: Chunk, alerts: list[Alert]) -> Array:
+    """Give each alert its whole record, and return which of the chunk's records alerted."""
+    alerted = np.zeros(len(chunk.serials), np.bool_)
+    present = [alert for alert in alerts if alert.place is not None]
+    if places := [alert.place for alert in alerts if alert.place is not None]:
+        alerted[places] = True
+        for alert, original in zip(present, chunk.originals(places), strict=True):
+            alert.row.update(original._asdict())
+    return alerted
+
+
+def _no_records(config: Config) -> Batch:
+    return type_records(pl.DataFrame(), config, lambda _: [])
+
+
+def warm_up(config: Config) -> None:
+    """Load or compile every kernel, by running a throwaway engine over made-up records."""
+    count, random = 1_100, np.random.default_rng(0)
+    columns = dict.fromkeys(config.columns, np.arange(count) % 2)
+    columns |= {name: random.lognormal(size=count) for name in config.fields.values}
+    columns[config.fields.time] = np.datetime64("2024-01-01", "us") + np.arange(count) * np.timedelta64(1, "m")
+    batch = type_records(pl.DataFrame(columns), config, lambda places: [Original("", None)] * len(places))
+    Engine(config).process(batch)

@@ -1,0 +1,174 @@
+"""Gathers related alerts and signals into incidents, which open, grow and close on the feed's clock."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from datetime import timedelta
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from detectors.state import Array, Snapshot, Stateful, from_json_array, to_json_array
+from monitor.checks.clock import HOUR, UNSET
+from monitor.outcome import INCIDENTS, SEVERITY_OF_KIND, table
+
+MOST_OPEN = 10_000
+# An incident closes after this long with nothing new. The other kinds use `alerts.close_after`. A shift or a silence
+# normally ends sooner, when its check says so.
+QUIET_HOURS = {"shift": 7 * 24, "silence": 28 * 24, "volume": 12, "late": 12, "duplicates": 12, "rejects": 12}
+OF_THE_WHOLE_FEED = {"market", "duplicates", "rejects"}
+
+
+def stable_id(*parts: object) -> str:
+    return blake2b("\x1f".join(map(str, parts)).encode(errors="replace"), digest_size=8).hexdigest()
+
+
+class Signal(NamedTuple):
+    """Something that opens an incident, adds to it or ends it."""
+
+    serial: int
+    at: int  # The feed's clock.
+    kind: str
+    reporter: str | None
+    cause: str = ""
+    records: int = 1
+    segment: str | None = None
+    field: str | None = None
+    until: int = UNSET  # The clock at its last record, if it stands for several.
+    topic: str | None = None  # What to call it when counting it among others. Without one, the latest cause stands.
+    since: int | None = None  # For a shift, the serial at which it began.
+    ends: bool = False
+
+
+@dataclass
+class Incident:
+    incident_id: str
+    kind: str
+    reporter: str | None
+    segment: str | None
+    field_name: str | None
+    first_serial: int
+    opened_at: int
+    updated_at: int = UNSET
+    closed_at: int = UNSET
+    records: int = 0
+    cause: str = ""
+    topics: dict[str, int] = field(default_factory=dict)
+
+    def add(self, signal: Signal) -> None:
+        self.updated_at = max(self.updated_at, signal.at, signal.until)
+        self.records += signal.records
+        self.cause = signal.cause
+        self.reporter = self.reporter if self.reporter == signal.reporter else None
+        self.segment = self.segment if self.segment == signal.segment else None
+        self.field_name = self.field_name if self.field_name == signal.field else None
+        if signal.topic:
+            self.topics[signal.topic] = self.topics.get(signal.topic, 0) + signal.records
+
+    def summary(self) -> str:
+        if not self.topics or self.records == 1:
+            return self.cause
+        ranked = sorted(self.topics.items(), key=lambda topic: (-topic[1], topic[0]))
+        listed = "; ".join(f"{topic} ({count:,})" for topic, count in ranked[:3])
+        return f"{self.records:,} records: {listed}{'; …' if len(ranked) > 3 else '.'}"
+
+    def row(self) -> dict[str, Any]:
+        times = {name: getattr(self, name) for name in ("opened_at", "closed_at", "updated_at")}
+        row = vars(self) | {name: None if time == UNSET else time for name, time in times.items()}
+        return row | {"cause": self.summary(), "field": self.field_name, "severity": SEVERITY_OF_KIND[self.kind]}
+
+
+class Incidents(Stateful):
+    def __init__(self, stream: str, close_after: timedelta) -> None:
+        self._stream = stream
+        self._close_after = close_after // timedelta(microseconds=1)
+        self._open: dict[tuple[str, str | None], Incident] = {}
+        self._changed: dict[str, Incident] = {}
+        self._next_expiry = UNSET
+
+    def quiet(self, kind: str) -> int:
+        return QUIET_HOURS[kind] * HOUR if kind in QUIET_HOURS else self._close_after
+
+    def apply(self, signal: Signal) -> str | None:
+        """Take signals in the order of their serials. Returns the id of the incident that this one joined."""
+        key = (signal.kind, None if signal.kind in OF_THE_WHOLE_FEED else signal.reporter)
+        self._expire(key, signal.at)
+        if signal.ends:
+            self._close(key, signal.at)
+            return None
+        incident = self._open.get(key) or self._absorb_outliers(signal) or self._begin(signal)
+        incident.add(signal)
+        self._open[key] = self._changed[incident.incident_id] = incident
+        self._next_expiry = min(self._next_expiry, incident.updated_at + self.quiet(signal.kind))
+        return incident.incident_id
+
+    def start_clock(self, began: int) -> None:
+        """Date what happened before the feed had a clock."""
+        for incident in self._open.values():
+            if incident.opened_at != UNSET:  # They are in order of opening.
+                break
+            incident.opened_at, incident.updated_at = began, max(began, incident.updated_at)
+            self._changed[incident.incident_id] = incident
+
+    def expire(self, now: int) -> None:
+        if now > self._next_expiry:
+            for key in list(self._open):
+                self._expire(key, now)
+            expiries = (incident.updated_at + self.quiet(incident.kind) for incident in self._open.values())
+            self._next_expiry = min(expiries, default=-UNSET)
+
+    def close_all(self, kind: str, now: int) -> None:
+        for key in [key for key in self._open if key[0] == kind]:
+            self._close(key, now)
+
+    def evict(self, now: int) -> None:
+        longest_idle = sorted(self._open.items(), key=lambda item: (item[1].updated_at, item[1].first_serial))
+        for key, _ in longest_idle[:-MOST_OPEN]:
+            self._close(key, now)
+
+    def find(self, incident_id: str) -> Incident | None:
+        return next((incident for incident in self._open.values() if incident.incident_id == incident_id), None)
+
+    def take_changes(self) -> pl.DataFrame:
+        changed, self._changed = self._changed, {}
+        return table([incident.row() for incident in changed.values()], INCIDENTS)
+
+    def still_open(self) -> pl.DataFrame:
+        return table([incident.row() for incident in self._open.values()], INCIDENTS)
+
+    def snapshot(self) -> Snapshot:
+        incidents = [(key, asdict(incident)) for key, incident in self._open.items()]
+        return super().snapshot() | {"open": to_json_array(incidents)}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        super().restore(state)
+        self._open = {(kind, who): Incident(**saved) for (kind, who), saved in from_json_array(state["open"])}
+        self._next_expiry = UNSET
+
+    def _begin(self, signal: Signal) -> Incident:
+        owner = None if signal.kind in OF_THE_WHOLE_FEED else signal.reporter
+        incident_id = stable_id(self._stream, signal.serial, signal.kind, owner)
+        return Incident(
+            incident_id, signal.kind, signal.reporter, signal.segment, signal.field, signal.serial, signal.at
+        )
+
+    def _absorb_outliers(self, signal: Signal) -> Incident | None:
+        """A shift's first records alert one by one before it is recognised. Their incident becomes the shift's."""
+        if signal.since is None:
+            return None
+        key = ("outliers", signal.reporter)
+        self._expire(key, signal.at)
+        if key not in self._open or self._open[key].first_serial < signal.since:
+            return None
+        incident = self._open.pop(key)
+        incident.kind, incident.opened_at, incident.topics = signal.kind, signal.at, {}
+        return incident
+
+    def _expire(self, key: tuple[str, str | None], now: int) -> None:
+        if key in self._open and now > (end := self._open[key].updated_at + self.quiet(key[0])):
+            self._close(key, end)
+
+    def _close(self, key: tuple[str, str | None], at: int) -> None:
+        if incident := self._open.pop(key, None):
+            incident.closed_at = at
+            self._changed[incident.incident_id] = incident

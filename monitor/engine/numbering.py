@@ -1,0 +1,56 @@
+"""Finds each record's baselines, and whether it has been seen before."""
+
+import numpy as np
+import polars as pl
+
+from detectors.contract import Shape
+from detectors.state import Array
+from monitor.config.detection import Fields
+from monitor.engine.chunk import Chunk, columns_like
+from monitor.engine.keys import Keys, NamedKeys, combined, hash_texts
+from monitor.engine.wording import LEVEL_SEPARATOR
+
+
+def shape_of(fields: Fields) -> Shape:
+    depth = len(fields.levels)
+    return Shape(len(fields.values), 1 + depth + bool(fields.reporter), depth, fields.signed_relations)
+
+
+class Baselines(NamedKeys):
+    """A node for all records, for each prefix of the segment, and for the segment with its reporter."""
+
+    def __init__(self, shape: Shape, cap: int) -> None:
+        super().__init__(cap)
+        self._shape = shape
+
+    def nodes_of(self, chunk: Chunk, places: Array) -> Array:
+        levels = columns_like(chunk.records, "level")
+        parts = [*map(hash_texts, levels), chunk.reporter_hashes][: self._shape.levels - 1]
+        hashes = np.ones((len(chunk.serials), self._shape.levels), np.uint64)
+        for level, part in enumerate(parts):
+            hashes[:, level + 1] = combined(hashes[:, level], part)
+        nodes, new = self.add(hashes.take(places, axis=0), chunk.serials[places])
+        born = np.flatnonzero(new[:, self._shape.segment_level])
+        if len(born) and levels:
+            labels = pl.concat_str([level.gather(places[born]) for level in levels], separator=LEVEL_SEPARATOR)
+            self.name(nodes[born, self._shape.segment_level], pl.select(labels).to_series().to_list())
+        elif len(born):
+            self.name(nodes[born, 0], [""])
+        return nodes
+
+
+class SeenRecords(Keys):
+    """A duplicate repeats an earlier record's id, reporter, time, action and values.
+
+    The id alone is not enough: both sides of a trade may report it under one id, and an amendment may reuse it.
+    """
+
+    def duplicates(self, ids: pl.Series, contents: list[Array], serials: Array, eligible: Array) -> Array:
+        duplicate = np.zeros(len(serials), np.bool_)
+        if ids.null_count() < len(ids):
+            hashes = hash_texts(ids)
+            for content in contents:
+                hashes = combined(hashes, content.view(np.uint64))
+            places = np.flatnonzero(eligible & ids.is_not_null().to_numpy())
+            duplicate[places] = ~self.add(hashes[places, None], serials[places])[1][:, 0]
+        return duplicate

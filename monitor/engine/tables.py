@@ -1,0 +1,77 @@
+"""The tables of an outcome that have a row for every record, reject or reporter."""
+
+from dataclasses import fields
+
+import numpy as np
+import polars as pl
+
+from detectors.state import Array
+from monitor.checks.clock import HOUR, UNSET
+from monitor.config.detection import Fields
+from monitor.engine.chunk import Chunk, Judged, columns_like, identify, spread_over
+from monitor.outcome import COUNTS, REJECTS, STATUS, STATUSES, TIME, Outcome, table
+
+SCORED, WARMING, DUPLICATE, REJECTED = range(4)
+EXAMPLES = 20  # Rejects per chunk that are looked up when nothing keeps the rest.
+_STATUSES = pl.Series("status", STATUSES, STATUS)
+_RESULTS = ("status", "score", "p_value", "alert")
+
+
+def statuses(chunk: Chunk, judged: Judged) -> Array:
+    codes = np.zeros(len(chunk.serials), np.uint8)
+    codes[judged.places[np.isnan(judged.verdicts["density"].score)]] = WARMING
+    codes[chunk.duplicate], codes[chunk.rejected] = DUPLICATE, REJECTED
+    return codes
+
+
+def scores(chunk: Chunk, judged: Judged, codes: Array, alerted: Array, named: Fields) -> pl.DataFrame:
+    numbers = {"score": judged.verdicts["density"].score, "p_value": judged.p_values["density"]}
+    columns = [_STATUSES.gather(codes)]
+    for name, values in numbers.items():
+        columns.append(pl.Series(name, spread_over(len(codes), judged.places, values, np.nan), nan_to_null=True))
+    columns.append(pl.Series("alert", alerted))
+    parsed = [chunk.records.get_column("time"), *columns_like(chunk.records, "value")]
+    for name, column in zip([named.time, *named.values], parsed, strict=True):
+        columns.append(column.alias(f"{name} (input)" if name in _RESULTS else name))
+    return pl.DataFrame(columns)
+
+
+def rejects(chunk: Chunk, whole: bool) -> pl.DataFrame:
+    places = np.flatnonzero(chunk.rejected)[: None if whole else EXAMPLES]
+    if not len(places):
+        return table([], REJECTS)
+    rows = identify(chunk.records, chunk.serials, places)
+    reasons, clocks = chunk.records.get_column("reason").gather(places), chunk.ticks.now[places].tolist()
+    for row, reason, now, original in zip(rows, reasons, clocks, chunk.originals(places.tolist()), strict=True):
+        row |= original._asdict() | {"reason": reason, "time": None if now == UNSET else now}
+    return table(rows, REJECTS)
+
+
+def counts(chunk: Chunk, codes: Array, alerted: Array) -> pl.DataFrame:
+    # Until the feed has a clock, a record's own time serves, or failing that the start of 1970.
+    now = np.where(chunk.ticks.now == UNSET, np.maximum(chunk.times, 0), chunk.ticks.now)
+    late = chunk.records.get_column("late").to_numpy() & chunk.accepted
+    records = {"reporter": chunk.records.get_column("reporter"), "code": codes, "now": now, "alerts": alerted}
+    groups = pl.LazyFrame(records | {"late": late, "bucket": now // HOUR * HOUR}).group_by("bucket", "reporter")
+    totals = groups.agg(
+        pl.len().alias("received"),
+        *((pl.col("code") == code).sum().alias(status) for code, status in enumerate(STATUSES)),
+        pl.col("alerts", "late").sum(),
+        last_seen=pl.col("now").max().cast(TIME),
+    )
+    return totals.cast(COUNTS).collect()
+
+
+def merged(outcomes: list[Outcome]) -> Outcome:
+    """One outcome for consecutive chunks."""
+    if len(outcomes) == 1:
+        return outcomes[0]
+    names = [field.name for field in fields(Outcome) if field.name != "tally"]
+    whole = {name: pl.concat([getattr(outcome, name) for outcome in outcomes]) for name in names}
+    whole["incidents"] = whole["incidents"].unique("incident_id", keep="last", maintain_order=True)
+    whole["slices"] = whole["slices"].unique("slice_id", keep="first", maintain_order=True)
+    if len(whole["counts"]):
+        totals = pl.exclude("bucket", "reporter", "last_seen").sum(), pl.col("last_seen").max()
+        whole["counts"] = whole["counts"].group_by("bucket", "reporter").agg(totals)
+    tally = {status: sum(outcome.tally[status] for outcome in outcomes) for status in STATUSES}
+    return Outcome(tally=tally, **whole)

@@ -1,0 +1,139 @@
+"""The sentences that explain alerts and incidents."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from detectors.contract import Cause
+from monitor.checks.rhythm import SILENCE, SURGE, Beat
+
+LEVEL_SEPARATOR = " | "
+METHODS = {
+    "sd": "is outside the standard-deviation fences",
+    "mad": "is outside the MAD fences",
+    "double-mad": "is outside the double-MAD fences",
+    "iqr": "is outside Tukey's fences",
+    "hst": "is unusual to the half-space trees",
+    "bootlier": "stands apart in the Bootlier test",
+}
+
+
+class Observation(NamedTuple):
+    field: str
+    value: float
+    low: float
+    high: float
+
+
+def number(value: float) -> str:
+    if abs(value) >= 1e15 or 0 < abs(value) < 1e-6:
+        return f"{value:.3g}"
+    if abs(value) >= 10_000 or value == 0:
+        return f"{value:,.0f}"
+    return f"{value:,.{4 - math.floor(math.log10(abs(value)))}f}".rstrip("0").rstrip(".")
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    return number(float(f"{value:.{digits}g}"))
+
+
+def listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def segment_label(levels: Sequence[str]) -> str | None:
+    return LEVEL_SEPARATOR.join(levels) or None
+
+
+def baseline_label(levels: Sequence[str], reporter: str | None, level: int) -> str:
+    segment = LEVEL_SEPARATOR.join(label or "(empty)" for label in levels[:level]) or "all records"
+    return f"{segment} from {reporter or 'no reporter'}" if level > len(levels) else segment
+
+
+def _times(factor: float) -> str:
+    return rounded(max(abs(factor), 1 / abs(factor)), 2)
+
+
+def _signed_factor(factor: float) -> str:
+    return f"{'×' if abs(factor) > 1 else '÷'}{_times(factor)}"
+
+
+def cause_label(cause: Cause, factor: float) -> str:
+    if cause == Cause.UNIT:
+        return f"unit error ({_signed_factor(factor)})"
+    return {
+        Cause.INVERTED: "inverted rate",
+        Cause.SWAPPED: "swapped legs",
+        Cause.SIGN: "wrong sign",
+        Cause.FOREIGN: "fits another segment",
+        Cause.PLACEHOLDER: "placeholder",
+        Cause.ZERO: "zero",
+    }.get(cause, "unusual")
+
+
+def finding_of(cause: Cause, seen: Observation, factor: float, partners: list[str]) -> str:
+    """What the default scorer found, to follow the field's name."""
+    given = f" for its {listed(partners)}" if partners else ""
+    match cause:
+        case Cause.UNIT:
+            return f"is {_times(factor)} times too {'large' if abs(factor) > 1 else 'small'}{given}"
+        case Cause.INVERTED:
+            return "looks inverted"
+        case Cause.SWAPPED:
+            return f"looks swapped with {partners[0]}"
+        case Cause.SIGN:
+            return "seems to have the wrong sign"
+        case Cause.FOREIGN:
+            return "would fit another segment, but not this one"
+        case Cause.PLACEHOLDER:
+            return "looks like a placeholder"
+        case Cause.ZERO:
+            return "is zero, which is rare here"
+    side = "unusually high" if seen.value > seen.high else "unusually low" if seen.value < seen.low else "unusual"
+    return f"is {side}{given}"
+
+
+def explanation(seen: Observation, finding: str, baseline: str, size: int) -> str:
+    expected = ""
+    if math.isfinite(seen.low) and math.isfinite(seen.high):
+        low, high = rounded(seen.low), rounded(seen.high)
+        expected = f", against an expected {low}" + (f" to {high}" if high != low else "")
+    records = f"{size:,} recent record{'' if size == 1 else 's'}"
+    return f"{seen.field} {finding}: {number(seen.value)}{expected} ({baseline}, {records})."
+
+
+def shift_factor(size: float, spread: float, values: int) -> tuple[float, bool]:
+    """The factor of a move, and whether the evidence allows a power of ten, which it then is."""
+    tens = round(size / math.log(10))
+    is_unit = tens != 0 and abs(size - tens * math.log(10)) <= min(1.0, 0.05 + 0.2 * spread + 3 * spread / values**0.5)
+    return (10.0**tens, True) if is_unit else (math.exp(min(max(size, -700), 700)), False)
+
+
+def _amount_of_move(factor: float) -> str:
+    if 0.5 < factor < 2:
+        return f"{abs(factor - 1):.0%} {'higher' if factor > 1 else 'lower'}"
+    return f"{_times(factor)} times {'larger' if factor > 1 else 'smaller'}"
+
+
+def shift_finding(factor: float) -> str:
+    return f"runs {_amount_of_move(factor)} than this reporter's past and its peers"
+
+
+def shift_cause(fields: list[str], factor: float, is_unit: bool) -> str:
+    finding = shift_finding(factor).replace("runs", "run" if len(fields) > 1 else "runs", 1)
+    return f"{listed(fields)} {finding}{f': a change of units ({_signed_factor(factor)})' if is_unit else ''}."
+
+
+STALE_FINDING = "is a stale rate: it has stopped moving while the other reporters' moves"
+
+
+def market_cause(fields: list[str], segment: str | None, factor: float) -> str:
+    return f"{listed(fields)} now {_amount_of_move(factor)} across {segment or 'the feed'}"
+
+
+def beat_cause(beat: Beat) -> str:
+    hours = f"{beat.hours} hour{'' if beat.hours == 1 else 's'}"
+    if beat.kind == SILENCE:
+        return f"No record for over {hours}, in which about {rounded(beat.usual, 2)} usually arrive."
+    change = "surge" if beat.kind == SURGE else "drop"
+    return f"A {change}: {beat.actual:,.0f} records in {hours}, against a usual {beat.usual:,.0f}."

@@ -1,0 +1,61 @@
+"""The engine over a sequence of batches."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import polars as pl
+
+from monitor.engine import Engine
+from monitor.outcome import ALERTS, CORRECTIONS, INCIDENTS, STATUSES, Batch, Outcome
+
+
+def replay_batches(batches: Iterable[Batch], engine: Engine) -> Iterator[Outcome]:
+    """Process each batch while a second thread reads and types the next."""
+    source = iter(batches)
+    with ThreadPoolExecutor(1, "reader") as reader:
+        coming = reader.submit(next, source, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, source, None)
+            yield engine.process(batch)
+
+
+class Results:
+    """What outcomes add up to, as a store would hold it. Only alerts and incidents are kept."""
+
+    def __init__(self) -> None:
+        self._tally: Counter[str] = Counter()
+        self._alerts, self._incidents, self._corrections = (
+            [schema.to_frame()] for schema in (ALERTS, INCIDENTS, CORRECTIONS)
+        )
+
+    def add(self, outcome: Outcome) -> None:
+        self._tally.update(outcome.tally)
+        for parts, part in (
+            (self._alerts, outcome.alerts),
+            (self._incidents, outcome.incidents),
+            (self._corrections, outcome.corrections),
+        ):
+            if len(part):
+                parts.append(part)
+
+    @property
+    def alerts(self) -> pl.DataFrame:
+        """In the order in which they were raised. The last correction after an alert sets its status."""
+        alerts, corrections = pl.concat(self._alerts), pl.concat(self._corrections)
+        if corrections.is_empty():
+            return alerts
+        later = alerts.select("alert_id", "record_id", "serial").join(corrections, "record_id", suffix="_of_correction")
+        in_order = later.filter(pl.col("serial") < pl.col("serial_of_correction")).sort("serial_of_correction")
+        return alerts.update(in_order.unique("alert_id", keep="last").select("alert_id", "status"), on="alert_id")
+
+    @property
+    def incidents(self) -> pl.DataFrame:
+        latest = pl.concat(self._incidents).unique("incident_id", keep="last")
+        return latest.sort("opened_at", "incident_id")
+
+    @property
+    def summary(self) -> dict[str, int]:
+        counts = {status: self._tally[status] for status in STATUSES}
+        alerts, incidents = sum(map(len, self._alerts)), len(self.incidents)
+        return {"received": sum(counts.values()), **counts, "alerts": alerts, "incidents": incidents}
