@@ -3,8 +3,10 @@
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
+import sqlalchemy as sa
 
 from monitor import outcome as tables
+from monitor.store import schema
 
 NOON = datetime(2024, 1, 22, 12, tzinfo=UTC)
 SCHEMAS = {
@@ -54,3 +56,14 @@ def outcome(scored=10, **rows):
     frames = {name: pl.DataFrame(rows.get(name, []), schema) for name, schema in SCHEMAS.items()}
     tally = dict.fromkeys(tables.STATUSES, 0) | {"scored": scored, "rejected": frames["rejects"].height}
     return tables.Outcome(scores=pl.DataFrame(), tally=tally, **frames)
+
+
+def commit(writer, **rows):
+    """Store an outcome as the next ten offsets of partition 0."""
+    start = writer.offsets.get(0, 0)
+    return writer.commit(outcome(**rows), {0: start + 10}, b"from %d" % start)
+
+
+def stored(store, table):
+    table = schema.metadata.tables[table]
+    return store.frame(sa.select(table).order_by(*table.primary_key))
