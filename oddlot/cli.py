@@ -7,6 +7,8 @@ import typer
 from monitor.errors import OddlotError
 from oddlot.commands import store
 from oddlot.commands.dashboard import dashboard
+from oddlot.commands.publish import publish
+from oddlot.commands.run import run
 
 app = typer.Typer(
     help="Watch a feed of financial transactions: few alerts, each explained.",
@@ -15,6 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(run)
+app.command()(publish)
 app.command()(dashboard)
 for command in store.COMMANDS:
     app.command()(command)

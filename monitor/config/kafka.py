@@ -106,7 +106,7 @@ class Kafka(Section):
     snapshot_every: Duration = timedelta(minutes=1)
     security: Security = Security()
     registry: Registry | None = None
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = Field(default_factory=dict)
 
     @field_validator("options")
     @classmethod

@@ -15,7 +15,7 @@ from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, KafkaError, KafkaExcep
 from monitor.config.kafka import Kafka
 from monitor.kafka import client
 from monitor.kafka.client import ANSWER_SECONDS, DELIVERY_SECONDS, Extent, OffsetGoneError
-from monitor.kafka.messages import NO_MESSAGES, Messages
+from monitor.kafka.messages import Messages
 
 SECURITY_NAMES = {
     "protocol": "security.protocol",
@@ -33,7 +33,6 @@ CONSUMING = {
     "enable.partition.eof": True,
     "fetch.queue.backoff.ms": 10,  # The default stalls a backlog for a second at a time.
     "fetch.wait.max.ms": 100,
-    "max.partition.fetch.bytes": 4 << 20,
     "partition.assignment.strategy": "cooperative-sticky",
 }
 PRODUCING = {
@@ -106,11 +105,11 @@ class Consumer(_Connection):
         self._assigned, self._reached = list(offsets), dict(offsets)
 
     def poll(self, most: int, seconds: float) -> Messages:
-        return self._columns(self._consume(most, seconds))
+        return _columns(self._consume(most, seconds))
 
     def poll_keyed(self, most: int, seconds: float) -> tuple[Messages, list[bytes | None]]:
         messages = self._consume(most, seconds)
-        return self._columns(messages), list(map(Message.key, messages))
+        return _columns(messages), list(map(Message.key, messages))
 
     def _consume(self, most: int, seconds: float) -> list[Message]:
         messages = self._client.consume(most, seconds)
@@ -134,18 +133,6 @@ class Consumer(_Connection):
         elif error.name() not in PASSING and error.code() not in self._reported:
             self._reported.add(error.code())
             log.warning("Kafka reports: %s", client.without_secrets(error.str(), self._settings))
-
-    def _columns(self, messages: list[Message]) -> Messages:
-        if not (count := len(messages)):
-            return NO_MESSAGES
-        values = np.fromiter(map(Message.value, messages), object, count)
-        offsets = np.fromiter(map(Message.offset, messages), np.int64, count)
-        if len(self._assigned) == 1:  # With nothing to merge, the newest timestamp stands for all.
-            partitions = np.full(count, self._assigned[0], np.int32)
-            return Messages(values, partitions, offsets, np.full(count, messages[-1].timestamp()[1]))
-        partitions = np.fromiter(map(Message.partition, messages), np.int32, count)
-        timestamps = np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64, count)
-        return Messages(values, partitions, offsets, timestamps)
 
     def reached(self) -> dict[int, int]:
         return self._reached
@@ -180,6 +167,15 @@ class Consumer(_Connection):
 
     def _named(self, partitions: Iterable[int]) -> list[TopicPartition]:
         return [TopicPartition(self._topic, partition) for partition in partitions]
+
+
+def _columns(messages: list[Message]) -> Messages:
+    return Messages(
+        np.fromiter(map(Message.value, messages), object, len(messages)),
+        np.fromiter(map(Message.partition, messages), np.int32, len(messages)),
+        np.fromiter(map(Message.offset, messages), np.int64, len(messages)),
+        np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64, len(messages)),
+    )
 
 
 class Producer(_Connection):

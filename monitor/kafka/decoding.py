@@ -43,9 +43,10 @@ class JsonDecoder:
         self._shape = _Shape(self._columns)
         self._decode = msgspec.json.Decoder(self._shape.struct).decode
 
-    def decode(self, messages: Sequence[bytes | None]) -> Decoded:
+    def decode(self, messages: Sequence[bytes | None], refused: Mapping[int, str] | None = None) -> Decoded:
+        """`refused` gives the reason for rows that are already known to be unreadable."""
         blobs = pl.Series(messages, dtype=pl.Binary)
-        reasons = _refusals(blobs)
+        reasons = _refusals(blobs) | dict(refused or {})
         if reasons:
             messages = [b"{}" if row in reasons else message for row, message in enumerate(messages)]
         rows = self._parse(messages, reasons)

@@ -35,7 +35,6 @@ CONSUMING = {
     "allow_auto_create_topics": False,
     "check_crcs": False,  # As in librdkafka. Checking in pure Python costs eight times the rest of consuming.
     "fetch_max_wait_ms": 100,
-    "max_partition_fetch_bytes": 4 << 20,
     "partition_assignment_strategy": (CooperativeStickyAssignor,),
 }
 PRODUCING = {

@@ -1,8 +1,9 @@
 """Consumed messages, as columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,10 @@ class Messages:
 
     def __getitem__(self, rows: Any) -> Self:
         return type(self)(*(column[rows] for column in vars(self).values()))
+
+    def fingerprint(self, row: int) -> int:
+        """Tells a message from another that has taken its offset."""
+        return crc32(self.values[row] or b"", int(self.timestamps[row]) & 0xFFFFFFFF)
 
     def by_partition(self) -> dict[int, Self]:
         if not len(self):
@@ -41,7 +46,7 @@ def joined(parts: Sequence[Messages]) -> Messages:
     return Messages(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-def interleaved(by_partition: dict[int, Messages]) -> Messages:
+def interleaved(by_partition: Mapping[int, Messages]) -> Messages:
     """Merge by timestamp, keeping each partition's own order. Recovery relies on getting the same order again."""
     parts = [by_partition[partition] for partition in sorted(by_partition)]
     if len(parts) < 2:

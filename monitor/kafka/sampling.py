@@ -8,6 +8,7 @@ import polars as pl
 
 from monitor.config.kafka import Kafka
 from monitor.errors import OddlotError
+from monitor.kafka.avro import AvroTranslator
 from monitor.kafka.client import Consumer, Extent, OffsetGoneError, open_consumer
 from monitor.kafka.decoding import read_whole
 from monitor.kafka.messages import Messages, joined
@@ -49,7 +50,7 @@ def sample_topic(settings: Kafka, most: int = 20_000) -> pl.DataFrame:
             raise OddlotError(f"Kafka at {settings.brokers} has no topic {settings.topic!r}. Check its name.")
         messages, _ = read_extents(consumer, newest(extents, most))
     values = messages[messages.timestamps.argsort(kind="stable")].values.tolist()
-    sample = read_whole(values)
+    sample = read_whole(AvroTranslator(settings.registry).to_json(values)[0] if settings.registry else values)
     if sample.is_empty():
         raise OddlotError(f"The topic {settings.topic!r} holds no readable records. Send it some, or sample a file.")
     return sample

@@ -1,0 +1,63 @@
+"""Messages to typed batches."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from monitor.config import Config
+from monitor.errors import did_you_mean
+from monitor.kafka.avro import AvroTranslator
+from monitor.kafka.decoding import Decoded, JsonDecoder, original_text, read_whole
+from monitor.kafka.messages import Messages, interleaved
+from monitor.live.logs import warn
+from monitor.outcome import Batch, Original
+from monitor.records import type_records
+
+RECORDS_TO_MISS_A_COLUMN = 200
+
+
+class BatchMaker:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._json = JsonDecoder(config)
+        self._avro = AvroTranslator(config.kafka.registry) if config.kafka.registry else None
+        self._unseen = config.columns
+        self._sample: list[bytes | None] = []
+
+    def make(self, parts: Mapping[int, Messages], lagging: Sequence[int] | None) -> Batch:
+        """`lagging` is None for a stream of one partition."""
+        messages = interleaved(parts)
+        values, (raw, unreadable) = self._decode(messages.values.tolist())
+        self._look_for_columns(raw, values)
+
+        def originals(rows: Sequence[int]) -> list[Original]:
+            topic, partitions, offsets = self._config.kafka.topic, messages.partitions, messages.offsets
+            return [Original(f"{topic}:{partitions[row]}:{offsets[row]}", original_text(values[row])) for row in rows]
+
+        batch = type_records(raw, self._config, originals, unreadable)
+        if lagging is None:
+            return batch
+        return replace(batch, partitions=pl.Series(messages.partitions), lagging=tuple(lagging))
+
+    def _decode(self, values: list[bytes | None]) -> tuple[list[bytes | None], Decoded]:
+        """The messages as JSON, and their cells."""
+        values, refused = self._avro.to_json(values) if self._avro else (values, {})
+        return values, self._json.decode(values, refused)
+
+    def _look_for_columns(self, raw: pl.DataFrame, values: list[bytes | None]) -> None:
+        if not self._unseen:
+            return
+        self._unseen = [name for name in self._unseen if raw[name].null_count() == len(raw)]
+        self._sample += values[:RECORDS_TO_MISS_A_COLUMN]
+        if len(self._sample) >= RECORDS_TO_MISS_A_COLUMN:
+            self.report_missing_columns()
+
+    def report_missing_columns(self) -> None:
+        """Say, once, which configured columns no message has had."""
+        present = read_whole(self._sample).columns if self._unseen else []
+        for name in self._unseen if present else ():
+            if name not in present:
+                message = f"No message so far has the configured column {name!r}. {did_you_mean(name, present)}"
+                warn("column_missing", message, column=name)
+        self._unseen, self._sample = [], []

@@ -1,0 +1,126 @@
+"""Starting and stopping the live monitor."""
+
+import gc
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+from threading import Event, Thread
+
+import sqlalchemy as sa
+
+from monitor.config import Config
+from monitor.engine import warm_up
+from monitor.errors import OddlotError
+from monitor.kafka.client import Consumer, UnreachableError, open_consumer
+from monitor.live.batches import BatchMaker
+from monitor.live.group import Membership
+from monitor.live.logs import inform, warn
+from monitor.live.loop import Loop, NoTopicError, survey
+from monitor.live.outbox import OutboxSender
+from monitor.live.patience import Patience, StoppedError
+from monitor.live.stream import Services
+from monitor.metrics import MonitorMetrics
+from monitor.store import Store, schema
+
+CLOSING_SECONDS = 2
+LAST_ALERTS_SECONDS = 60
+GIVE_UP_SECONDS = 30  # For a run that is meant to end, and has never reached Kafka.
+
+
+def run_monitor(config: Config, stop: Event, stop_at_end: bool = False) -> Counter[str]:
+    """Watch the topic until `stop` is set, or all is read. Return how many records and alerts this run took."""
+    if config.kafka.state == "partition" and not config.fields.reporter:
+        raise OddlotError('`kafka.state = "partition"` needs `fields.reporter`, and a topic that is keyed by it.')
+    totals: Counter[str] = Counter(received=0, alerts=0)
+    with suppress(StoppedError), ExitStack() as resources:
+        _Service(config, stop, stop_at_end, resources).run(totals)
+    inform("stopped", f"Stopped after {totals['received']:,} records and {totals['alerts']:,} alerts.", **totals)
+    return totals
+
+
+class _Service:
+    def __init__(self, config: Config, stop: Event, stop_at_end: bool, resources: ExitStack) -> None:
+        self._config, self._stop_at_end, self._resources = config, stop_at_end, resources
+        self._metrics = MonitorMetrics(config)
+        self._patience = Patience(stop, self._metrics)
+        self._is_serving = False
+        self._began = time.monotonic()
+        self._consumers: list[Consumer] = []
+        resources.callback(self._close_consumers)
+
+    def run(self, totals: Counter[str]) -> None:
+        config, patiently, batches = self._config, self._patience.call, BatchMaker(self._config)
+        self._metrics.beat(recovering=True)
+        store = self._open_store()
+        # All that can be wrong with the configuration comes to light before a running monitor is fenced.
+        services = Services(config, store, self._metrics, self._patience, batches, patiently(self._connect), totals)
+        patiently(self._find_topic, services)
+        warm_up(config)
+        gc.freeze()  # Or each batch of messages would have the collector walk every object of every library.
+        membership = Membership(patiently(self._connect)) if config.kafka.state == "partition" else None
+        loop = Loop(services, patiently(self._connect), membership)
+        outbox = OutboxSender(config.kafka, loop.writers, self._patience) if config.kafka.alert_topic else None
+        try:
+            loop.run(self._stop_at_end, each_round=self._serve_metrics_if_possible)
+            batches.report_missing_columns()
+            loop.close()
+        finally:
+            if outbox:
+                outbox.finish(LAST_ALERTS_SECONDS if self._stop_at_end else CLOSING_SECONDS)
+
+    def _open_store(self) -> Store:
+        busy_port = None
+        try:
+            self._serve_metrics()
+        except OddlotError as error:
+            busy_port = error
+        store = self._resources.enter_context(self._patience.call(Store, self._config.store, create=True))
+        streams = self._patience.call(store.frame, sa.select(schema.streams.c.stream, schema.streams.c.running))
+        self._patience.clear("store")
+        if busy_port and not streams["running"].any():
+            raise busy_port
+        if busy_port:  # It is probably the monitor that this one is about to replace.
+            warn("metrics_waiting", f"{busy_port} Metrics will be served once it is free.")
+        other = "topic" if self._config.kafka.state == "partition" else "partition"
+        if ((streams["stream"] == "") == (other == "topic")).any():
+            raise OddlotError(
+                f'The store {store.name} holds the baselines of `kafka.state = "{other}"`. '
+                "Go back to that, or set `store.url` to a new store."
+            )
+        return store
+
+    def _serve_metrics(self) -> None:
+        url = self._resources.enter_context(self._metrics.serving())
+        self._is_serving = True
+        inform("metrics_serving", f"Metrics are at {url}.", url=url)
+
+    def _serve_metrics_if_possible(self) -> None:
+        if not self._is_serving:
+            with suppress(OddlotError):
+                self._serve_metrics()
+
+    def _connect(self) -> Consumer:
+        try:
+            self._consumers.append(open_consumer(self._config.kafka))
+        except UnreachableError as error:
+            raise self._final_if_hopeless(error) from None
+        return self._consumers[-1]
+
+    def _find_topic(self, services: Services) -> None:
+        try:
+            survey(services)
+        except UnreachableError as error:
+            raise self._final_if_hopeless(error) from None
+
+    def _final_if_hopeless(self, error: UnreachableError) -> OddlotError:
+        hopeless = isinstance(error, NoTopicError) or time.monotonic() - self._began > GIVE_UP_SECONDS
+        return OddlotError(str(error)) if self._stop_at_end and hopeless else error
+
+    def _close_consumers(self) -> None:
+        """In an outage a client can take most of a minute to close, and has nothing that must be saved."""
+        deadline = time.monotonic() + CLOSING_SECONDS
+        closers = [Thread(target=consumer.close, daemon=True) for consumer in self._consumers]
+        for closer in closers:
+            closer.start()
+        for closer in closers:
+            closer.join(max(0, deadline - time.monotonic()))

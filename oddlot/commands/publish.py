@@ -1,0 +1,32 @@
+"""`oddlot publish`"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from monitor.errors import OddlotError
+from oddlot.commands.options import DEFAULT_CONFIG, ConfigPath, Files, Sort
+
+
+def publish(
+    files: Files,
+    config: ConfigPath = DEFAULT_CONFIG,
+    sort: Sort = False,
+    speed: Annotated[float | None, typer.Option(metavar="N", help="Send at N times the records' own pace.")] = None,
+) -> None:
+    """Send files to the Kafka topic as JSON, keyed by reporter."""
+    from monitor.config import load_config
+    from replay.publish import Publisher, paced
+    from replay.reading import FeedFiles
+
+    if speed is not None and not speed > 0:
+        raise OddlotError("--speed must be above 0. Leave it out to send flat out.")
+    settings = load_config(config)
+    feed = FeedFiles(files, settings, sort=sort, whole=True)
+    with Publisher(settings) as publisher:
+        for frame in feed.frames() if speed is None else paced(feed.frames(), settings.fields.time, speed):
+            publisher.send(frame)
+    for note in feed.notes:
+        print(note, file=sys.stderr)
+    print(f"Sent {publisher.sent:,} records to {settings.kafka.topic!r} at {settings.kafka.brokers}.")

@@ -1,0 +1,34 @@
+"""`oddlot run`"""
+
+import signal
+from threading import Event, Thread
+from typing import Annotated
+
+import typer
+
+from oddlot.commands.options import DEFAULT_CONFIG, ConfigPath
+
+
+def run(
+    config: ConfigPath = DEFAULT_CONFIG,
+    stop_at_end: Annotated[bool, typer.Option("--stop-at-end", help="Stop cleanly once all has been read.")] = False,
+) -> None:
+    """Watch the Kafka topic: store alerts and incidents, and serve metrics."""
+    stop = Event()
+
+    def ask_to_stop(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once, which loses nothing either.
+        Thread(target=stop.set).start()  # The interrupted code may hold the event's lock.
+
+    signal.signal(signal.SIGINT, ask_to_stop)
+    signal.signal(signal.SIGTERM, ask_to_stop)
+
+    from monitor.config import load_config
+
+    settings = load_config(config)
+
+    from monitor.live.logs import log_to_stderr
+    from monitor.live.service import run_monitor
+
+    log_to_stderr()
+    run_monitor(settings, stop, stop_at_end)
