@@ -1,0 +1,104 @@
+"""Parquet files and workbooks."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from monitor.cells.text import as_text
+from replay.reading.layout import HEAD_ROWS, Layout, find_layout
+from replay.reading.sources import Source
+from replay.reading.table import BATCH_ROWS, Chunk, Table, line_numbers
+from replay.reading.text import NotATableError
+
+PARQUET_ROWS = 4 * BATCH_ROWS
+
+
+class ParquetTable(Table):
+    def __init__(self, source: Source) -> None:
+        with _reporting_damage(source, pl.exceptions.PolarsError):
+            super().__init__(source, _scan(source).collect_schema().names())
+
+    def chunks(self, columns: Sequence[str]) -> Iterator[Chunk]:
+        with _reporting_damage(self.source, pl.exceptions.PolarsError):
+            scan = _scan(self.source)
+            height = scan.select(pl.len()).collect().item()
+            chosen = scan.select(pl.nth([self.columns.index(name) for name in columns]))
+            for start in range(0, height, PARQUET_ROWS):
+                frame = chosen.slice(start, PARQUET_ROWS).collect()
+                plain = [
+                    as_text(cells) if cells.dtype.is_nested() or cells.dtype in _CODED else cells for cells in frame
+                ]
+                yield Chunk(pl.DataFrame([*plain, line_numbers(start + 1, len(frame))]), (start + len(frame)) / height)
+
+
+_CODED = (pl.Categorical, pl.Enum, pl.Binary, pl.Duration)
+
+
+def _scan(source: Source) -> pl.LazyFrame:
+    """Nested fields get dotted names, as in JSON."""
+    scan = pl.scan_parquet(source.whole(), glob=False, hive_partitioning=False)
+    while nested := [name for name, kind in scan.collect_schema().items() if kind == pl.Struct]:
+        scan = scan.unnest(nested, separator=".")
+    return scan
+
+
+class Sheet(Table):
+    layout: Layout
+
+    def __init__(self, source: Source, sheet: str, layout: Layout) -> None:
+        super().__init__(source, layout.columns)
+        self.layout, self._sheet = layout, sheet
+
+    def chunks(self, columns: Sequence[str]) -> Iterator[Chunk]:
+        names = self.layout.names
+        with _workbook(self.source) as book:
+            sheet = book.load_sheet(self._sheet, header_row=None, skip_rows=self.layout.first, schema_sample_rows=None)
+            frame = sheet.to_polars()
+        if frame.height:
+            cells = [frame.to_series(names.index(name)).alias(name) for name in columns]
+            yield Chunk(
+                pl.DataFrame([*cells, line_numbers(self.layout.first + 1, frame.height)]),
+                1.0,
+                lambda rows: pl.DataFrame([as_text(column) for column in frame[rows]]),
+            )
+
+
+def open_sheets(source: Source) -> list[Table]:
+    """The visible sheets that hold anything."""
+    layouts = {}
+    with _workbook(source) as book:
+        for name in book.sheet_names:
+            sheet = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string")
+            rows = [[(cell or "").strip() for cell in row] for row in sheet.to_polars().rows()]
+            if sheet.visible == "visible" and (layout := find_layout(rows)):
+                layouts[name] = layout
+    if not layouts:
+        raise NotATableError(f"{source.name} is empty.")
+    part = replace(source, named=False, size=source.size // len(layouts))
+    return [
+        Sheet(source if len(layouts) == 1 else replace(part, name=f"{source.name}[{name}]"), name, layout)
+        for name, layout in layouts.items()
+    ]
+
+
+@contextmanager
+def _workbook(source: Source) -> Iterator[Any]:
+    import logging
+
+    import fastexcel
+
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of every empty column.
+    content = source.whole()
+    with _reporting_damage(source, fastexcel.FastExcelError):
+        yield fastexcel.read_excel(content if isinstance(content, bytes) else content.read_bytes())
+
+
+@contextmanager
+def _reporting_damage(source: Source, failure: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (failure, OSError, pl.exceptions.PanicException) as error:
+        raise source.damaged(error) from None

@@ -1,0 +1,83 @@
+"""CSV and its kin."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import polars as pl
+
+from replay.reading.layout import HEAD_ROWS, VALUE, Layout, find_layout
+from replay.reading.splitting import Rows, cut_rows, split_rows
+from replay.reading.table import FAULT, TEXT, Chunk, Table
+from replay.reading.text import NotATableError, Text
+
+SEPARATORS = "\t;|,"
+SPARE_COLUMNS = 2
+OPEN_QUOTE = "a quote in the row is never closed"
+TOO_WIDE = "the row has more cells than the header"
+
+
+class DelimitedTable(Table):
+    layout: Layout
+    separator: str
+
+    def __init__(self, text: Text, head: str) -> None:
+        lines = head.split("\n", 2 * HEAD_ROWS)[: 2 * HEAD_ROWS]
+        separators = [separator for separator in SEPARATORS if separator in head] or [","]
+        readings = [reading for separator in separators if (reading := _try_separator(lines, separator))]
+        if not readings:
+            raise NotATableError(f"{text.source.name} is empty.")
+        self.layout, self.separator, self._lines_above = max(readings, key=lambda reading: reading[0].merit)
+        self._text = text
+        super().__init__(text.source, self.layout.columns)
+
+    def chunks(self, columns: Sequence[str]) -> Iterator[Chunk]:
+        line, to_skip, rest = self._lines_above + 1, self._lines_above, b""
+        for text, done in self._text.blocks():
+            block = text.encode()
+            start = 0
+            while to_skip and start < len(block):
+                start, to_skip = block.find(b"\n", start) + 1 or len(block), to_skip - 1
+            if start == len(block):
+                continue
+            block = rest + block[start:] + (b"" if block.endswith(b"\n") else b"\n")
+            rows = cut_rows(block, self.separator, is_last=False)
+            yield self._chunk(rows, columns, line, done)
+            line, rest = line + int(rows.lines[-1]), rows.rest
+        if rest:
+            yield self._chunk(cut_rows(rest, self.separator, is_last=True), columns, line, 1.0)
+
+    def _chunk(self, rows: Rows, columns: Sequence[str], line: int, done: float) -> Chunk:
+        names = self.layout.names
+        places, spare = [names.index(name) for name in columns], range(len(names), len(names) + SPARE_COLUMNS)
+        found = rows.cells([*places, *spare], spare.stop)
+        cells = pl.DataFrame([*(found[str(at)].alias(names[at]) for at in places), rows.numbered(line)])
+        faults = dict.fromkeys(rows.unsplit(), OPEN_QUOTE)
+        if any(found[str(at)].count() for at in spare):
+            faults |= dict.fromkeys(self._shifted(rows.cells(range(spare.stop), spare.stop)), TOO_WIDE)
+        if faults:
+            at = sorted(faults)
+            nothing = pl.Series(dtype=pl.String).clear(len(cells))
+            cells = cells.with_columns(
+                nothing.clone().scatter(at, [faults[row] for row in at]).alias(FAULT),
+                nothing.clone().scatter(at, rows.texts(at)).alias(TEXT),
+            )
+        return Chunk(cells, done, lambda some: rows.cells(range(len(names)), spare.stop)[some])
+
+    def _shifted(self, cells: pl.DataFrame) -> list[int]:
+        """Rows that run past the header and are out of step with it. One with only a remark at its end is read."""
+        kinds = [*self.layout.holds_values, *[False] * SPARE_COLUMNS]
+        texts = [pl.col(str(at)).str.strip_chars().replace("", None) for at in range(len(kinds))]
+        wide = cells.with_row_index().filter(pl.any_horizontal(text.is_not_null() for text in texts[-SPARE_COLUMNS:]))
+        misfits = (
+            text.str.contains(VALUE) != kind for text, kind in zip(texts, kinds, strict=True) if kind is not None
+        )
+        shifted = wide.filter(pl.any_horizontal(misfits))["index"].to_list()
+        if len(shifted) < len(wide):
+            self.note(f"{self.name}: some rows have text beyond the last column. It was left out.")
+        return shifted
+
+
+def _try_separator(lines: list[str], separator: str) -> tuple[Layout, str, int] | None:
+    found = list(islice(split_rows(lines, separator), HEAD_ROWS))
+    layout = find_layout([[cell.strip() for cell in row or ()] for _, row in found])
+    return layout and (layout, separator, found[layout.first - 1][0] if layout.first else 0)

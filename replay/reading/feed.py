@@ -1,0 +1,199 @@
+"""Files as a configured feed, streamed."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from monitor.cells import TIME, parse_labels
+from monitor.cells.text import as_text
+from monitor.config import Config
+from monitor.errors import OddlotError, did_you_mean
+from monitor.outcome import Batch, Original
+from monitor.records import type_records
+from replay.reading.inference import Inference
+from replay.reading.kinds import Kind, kind_of
+from replay.reading.opening import open_tables
+from replay.reading.order import Disorder, in_time_order, stack
+from replay.reading.records import Records, read_records
+from replay.reading.sources import Sources
+from replay.reading.table import BATCH_ROWS, FAULT, LINE, TEXT, Table, fold
+
+POSITION = "__position"
+_FILE, _WRITTEN = "__file", "__written "
+_DTYPES = {"time": TIME, "number": pl.Float64, "text": pl.String}
+
+
+class FeedFiles:
+    """The records of some files, in file order or with `sort` in time order. They can be read more than once.
+
+    With `whole`, records carry all their columns, not only the configured ones.
+    """
+
+    def __init__(self, sources: Sources, config: Config, sort: bool = False, whole: bool = False) -> None:
+        self.config, self.sort, self.whole = config, sort, whole
+        self.progress = 0.0
+        self._notes: list[str] = []
+        self._tables = _with_columns(open_tables(sources, self._notes), config, self._notes)
+        self._kinds = self._column_kinds()
+        self.inference = Inference(self._tables, config.formats)
+        self._disorder = Disorder()
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files on disk; for a pipe, its temporary copy."""
+        origins = (table.source.origin for table in self._tables)
+        return list(dict.fromkeys(origin for origin in origins if isinstance(origin, Path)))
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about the reading. It is complete once the last record has been read."""
+        notes = [*self._notes, *(note for table in self._tables for note in table.notes), self._disorder.note()]
+        return [note for note in notes if note]
+
+    def frames(self, positions: bool = False) -> Iterator[pl.DataFrame]:
+        """Times as UTC, numbers as Float64 and labels as text: values that mean the same under any formats.
+
+        A row that could not be read is all nulls. With `positions`, the column POSITION holds "file:line".
+        """
+        for rows in self._rows():
+            frame = rows.select(pl.nth([at for at, name in enumerate(rows.columns) if not _is_internal(name)]))
+            frame = frame.with_columns(parse_labels(rows[name]) for name, kind in self._kinds.items() if kind == "text")
+            yield frame.with_columns(self._positions(rows)) if positions else frame
+
+    def batches(self) -> Iterator[Batch]:
+        for rows in self._rows():
+            yield type_records(rows, self.config, partial(self._originals, rows), rows.get_column(FAULT, default=None))
+
+    def _column_kinds(self) -> dict[str, Kind]:
+        config = self.config
+        kinds: dict[str, Kind] = dict.fromkeys(config.columns, "text")
+        # A rule compares two columns as whatever they hold, and that must be read by the file's formats too.
+        compared = {name for rule in config.rules if rule.other for name in (rule.field, rule.other)}
+        for table in self._tables if compared else ():
+            for name in compared:
+                column = table.column_like(name)
+                if column and kinds[name] == "text" and (chunk := next(table.chunks([column]), None)):
+                    kinds[name] = kind_of(chunk.column(column))
+        kinds |= dict.fromkeys(config.number_columns, "number")
+        return kinds | dict.fromkeys(config.time_columns, "time")
+
+    def _rows(self) -> Iterator[pl.DataFrame]:
+        """Typed times and numbers, labels as written, and internal columns that lead back to the file."""
+        self.progress, self._disorder = 0.0, Disorder()
+        rows = self._sorted() if self.sort else self._in_file_order()
+        yield from _in_batches(rows)
+        self.progress = 1.0
+
+    def _sorted(self) -> Iterator[pl.DataFrame]:
+        heights: list[int] = []
+
+        def counting() -> Iterator[pl.DataFrame]:
+            for frame in self._in_file_order():
+                heights.append(len(frame))
+                yield frame
+
+        given = 0
+        for frame in in_time_order(counting(), self.config.fields.time):
+            for piece in frame.iter_slices(BATCH_ROWS):
+                given += len(piece)
+                self.progress = 0.2 + 0.8 * given / sum(heights)
+                yield piece
+
+    def _in_file_order(self) -> Iterator[pl.DataFrame]:
+        total, done = sum(table.source.size for table in self._tables) or 1, 0
+        for number, table in enumerate(self._tables):
+            own = {column: name for name in self._kinds if (column := table.column_like(name))}
+            kinds = {column: self._kinds[name] for column, name in own.items()}
+            names = {column: own.get(column, column) for column in table.columns if self.whole or column in own}
+            for records in read_records(table, list(names), kinds, self.inference):
+                rows = self._framed(records, names).with_columns(pl.lit(number, pl.UInt32).alias(_FILE))
+                self.progress = (done + records.done * table.source.size) / total * (0.2 if self.sort else 1)
+                if not self.sort:
+                    self._disorder.watch(rows[self.config.fields.time])
+                yield rows
+            done += table.source.size
+
+    def _framed(self, records: Records, names: dict[str, str]) -> pl.DataFrame:
+        columns, written = {}, {}
+        for column, name in names.items():
+            cells = columns[name] = records.cells[column]
+            if column in records.typed:
+                columns[name] = records.typed[column]
+                if cells.dtype == pl.String:
+                    written[_WRITTEN + name] = cells
+            elif name in self._kinds and cells.dtype != pl.String:
+                columns[name] = parse_labels(cells)
+        for name, kind in self._kinds.items():
+            if name not in columns:
+                columns[name] = pl.Series(dtype=_DTYPES[kind]).clear(len(records.cells))
+        if FAULT in records.cells:
+            unreadable = records.cells[FAULT].is_not_null()
+            columns = {name: cells.clone().scatter(unreadable.arg_true(), None) for name, cells in columns.items()}
+        beside = {name: records.cells[name] for name in (LINE, FAULT, TEXT) if name in records.cells}
+        return pl.DataFrame(columns | written | beside)
+
+    def _positions(self, rows: pl.DataFrame) -> pl.Series:
+        files = pl.Series([f"{table.name}:" for table in self._tables]).gather(rows[_FILE])
+        return (files + rows[LINE].cast(pl.String)).alias(POSITION)
+
+    def _originals(self, rows: pl.DataFrame, numbers: Sequence[int]) -> list[Original]:
+        if not len(numbers):
+            return []
+        some = rows[pl.Series(numbers, dtype=pl.Int64)]
+        cells = [_as_written(some, name) for name in some.columns if not _is_internal(name)]
+        texts = pl.DataFrame(cells).to_struct().struct.json_encode()
+        if TEXT in some:
+            texts = some[TEXT].fill_null(texts)
+        return list(map(Original, self._positions(some), texts))
+
+
+def _is_internal(name: str) -> bool:
+    return name in (LINE, FAULT, TEXT, _FILE) or name.startswith(_WRITTEN)
+
+
+def _as_written(rows: pl.DataFrame, name: str) -> pl.Series:
+    cells = rows[name]
+    if _WRITTEN + name in rows:
+        return rows[_WRITTEN + name].fill_null(as_text(cells)).alias(name)
+    return as_text(cells) if cells.dtype.is_temporal() else cells
+
+
+def _in_batches(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Join small frames and cut large ones: each batch has a fixed cost further on."""
+    held: list[pl.DataFrame] = []
+    for frame in filter(len, frames):
+        held.append(frame)
+        if (height := sum(map(len, held))) >= BATCH_ROWS * 3 // 4:
+            yield from stack(held).iter_slices(-(-height // max(round(height / BATCH_ROWS), 1)))
+            held = []
+    if held:
+        yield stack(held)
+
+
+def _with_columns(tables: list[Table], config: Config, notes: list[str]) -> list[Table]:
+    """The tables that hold the feed. A column must be in one of them, and counts as empty in the others."""
+    for table in tables:
+        if not all(map(table.column_like, config.columns)):
+            table.find_late_columns()
+    for name in config.columns:
+        if not any(table.column_like(name) for table in tables):
+            where = tables[0].name if len(tables) == 1 else f"any of the {len(tables)} files"
+            others = [column for table in tables for column in table.columns]
+            taken = set(map(fold, config.columns))
+            others = [column for column in others if fold(column) not in taken] or others
+            raise OddlotError(f"There is no column {name!r} in {where}. {did_you_mean(name, others)}")
+    kept = []
+    for table in tables:
+        missing = [name for name in config.columns if not table.column_like(name)]
+        is_foreign = config.fields.time in missing and 2 * len(missing) >= len(config.columns)
+        if len(missing) == len(config.columns) and table.source.named:
+            raise OddlotError(f"{table.name} has none of the configured columns, such as {missing[0]!r}. Leave it out.")
+        if is_foreign and not table.source.named:
+            notes.append(f"{table.name} was passed over: it has no column {config.fields.time!r}.")
+            continue
+        if missing:
+            notes.append(f"{table.name} lacks {', '.join(map(repr, missing))}, which counts as empty there.")
+        kept.append(table)
+    return kept

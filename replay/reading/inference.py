@@ -1,0 +1,183 @@
+"""Types a file's columns, settling each one's formats from the evidence in it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from monitor.cells import parse_numbers, parse_times
+from monitor.cells.times import DAY, LAST_SERIAL, SECOND
+from monitor.config.formats import Formats
+from monitor.errors import OddlotError
+from replay.reading.questions import ANY, DATE_ORDER, DECIMAL, EITHER, TIME_NUMBERS, Question
+from replay.reading.table import LINE, Chunk, Table
+
+SAMPLE_CELLS = 400
+# This many cells that all agree spare the first pass over a long file. One that disagrees brings it back.
+CONCLUSIVE = 20
+CLEAR_MAJORITY = 0.9
+
+
+class UndecidedError(OddlotError):
+    """A column that can be read in two ways."""
+
+    def __init__(self, column: str, complaint: str, question: Question) -> None:
+        first, second = question.answers
+        super().__init__(
+            f'Column {column!r} {complaint} Set {question.key} = "{first}" or "{second}" under [formats], '
+            f"or give `oddlot init` {question.option}."
+        )
+        self.column = column
+
+
+@dataclass
+class Evidence:
+    votes: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, tuple[str, str]] = field(default_factory=dict)  # For each vote, a cell and its position.
+
+    def add(self, question: Question, cells: pl.Series, lines: pl.Series, name: str) -> None:
+        rows = pl.DataFrame({"cell": cells, "line": lines}).group_by("cell", maintain_order=True)
+        distinct = rows.agg(pl.col("line").first(), pl.len())
+        by_vote = distinct.with_columns(vote=question.votes(distinct["cell"])).drop_nulls("vote").group_by("vote")
+        for vote, cell, line, count in by_vote.agg(pl.col("cell", "line").first(), pl.col("len").sum()).rows():
+            self.votes[vote] += count
+            self.examples.setdefault(vote, (str(cell).strip(), f"{name}:{line}"))
+
+    @property
+    def proofs(self) -> Counter[str]:
+        return Counter({vote: count for vote, count in self.votes.items() if vote not in (EITHER, ANY)})
+
+    def quote(self, vote: str) -> str:
+        cell, position = self.examples[vote]
+        return f"{cell!r} ({position})"
+
+
+def _majority(proofs: Counter[str]) -> str | None:
+    return next((answer for answer, count in proofs.items() if count >= CLEAR_MAJORITY * proofs.total()), None)
+
+
+def _sample(cells: pl.Series) -> pl.Series:
+    return cells.gather_every(len(cells) // SAMPLE_CELLS + 1)
+
+
+class Inference:
+    def __init__(self, tables: Sequence[Table], formats: Formats) -> None:
+        self._tables, self._formats = tables, formats
+        self._sampled: dict[tuple[Table, str, Question], Evidence] = defaultdict(Evidence)
+        self._whole: dict[tuple[Table, str, Question], Evidence] = {}
+        self.answers: dict[tuple[Table, str, Question], str] = {}
+
+    def numbers(self, table: Table, column: str, chunk: Chunk) -> pl.Series:
+        cells = chunk.column(column)
+        if cells.dtype == pl.String and any(
+            some.str.contains_any([".", ","]).any() for some in (cells.head(SAMPLE_CELLS), cells)
+        ):
+            self._ask(DECIMAL, table, column, chunk)
+        return parse_numbers(cells, self._formats_of(table, column))
+
+    def times(self, table: Table, column: str, chunk: Chunk) -> pl.Series:
+        cells, formats = chunk.column(column), self._formats_of(table, column)
+        times = parse_times(cells, formats)
+        if cells.dtype == pl.String and times.null_count() > cells.null_count():
+            self._ask(DATE_ORDER, table, column, chunk)
+        # A spreadsheet's serial, taken for seconds since 1970, falls in that year's first weeks.
+        if not cells.dtype.is_temporal() and (times.to_physical().abs() <= LAST_SERIAL * SECOND + DAY).any():
+            self._ask(TIME_NUMBERS, table, column, chunk)
+        settled = self._formats_of(table, column)
+        return times if settled == formats else parse_times(cells, settled)
+
+    def _formats_of(self, table: Table, column: str) -> Formats:
+        questions = (DECIMAL, DATE_ORDER, TIME_NUMBERS)
+        found = {asked.key: answer for asked in questions if (answer := self.answers.get((table, column, asked)))}
+        return self._formats.model_copy(update=found)
+
+    def _ask(self, question: Question, table: Table, column: str, chunk: Chunk) -> None:
+        key = (table, column, question)
+        setting = getattr(self._formats, question.key)
+        if key in self._whole and key in self.answers or (setting and question is TIME_NUMBERS):
+            return
+        sampled = self._sampled[key]
+        sampled.add(question, _sample(chunk.column(column)), _sample(chunk.cells[LINE]), table.name)
+        proofs = sampled.proofs
+        if setting and set(proofs) <= {setting}:
+            return
+        if not setting and len(proofs) == 1 and proofs.total() >= CONCLUSIVE:
+            self.answers[key] = next(iter(proofs))
+            return
+        if not sampled.votes and not question.votes(chunk.column(column).unique()).count():
+            return
+        answer = self._settle(question, table, column, setting)
+        if self.answers.setdefault(key, answer) != answer:
+            raise _mixed(question, column, self._evidence(question, table, column))
+
+    def _evidence(self, question: Question, table: Table, column: str) -> Evidence:
+        """From the whole column."""
+        if (table, column, question) not in self._whole:
+            evidence = self._whole[table, column, question] = Evidence()
+            for chunk in table.chunks([column]):
+                cells = chunk.column(column)
+                if cells.dtype == pl.String or (question is TIME_NUMBERS and cells.dtype.is_numeric()):
+                    evidence.add(question, cells, chunk.cells[LINE], table.name)
+        return self._whole[table, column, question]
+
+    def _settle(self, question: Question, table: Table, column: str, setting: str | None) -> str:
+        evidence = self._evidence(question, table, column)
+        proofs, majority = evidence.proofs, _majority(evidence.proofs)
+        if setting:
+            # A few strays are rejected, but a column that is plainly written another way is read that way.
+            if not majority or proofs[setting] or proofs.total() < max(3, evidence.votes.total() / 10):
+                return setting
+            table.note(
+                f'Column {column!r} was read with {question.key} = "{majority}", not the configured "{setting}", '
+                f"because it holds {evidence.quote(majority)}."
+            )
+            return majority
+        if question is TIME_NUMBERS:
+            return majority or "epoch"
+        if proofs and not majority:
+            raise _mixed(question, column, evidence)
+        if majority or not evidence.votes[EITHER]:
+            return majority or question.answers[0]
+        return self._from_elsewhere(question, table, column, evidence)
+
+    def _from_elsewhere(self, question: Question, table: Table, column: str, evidence: Evidence) -> str:
+        """The file's other columns decide, or else the same column of the other files."""
+        if answer := _agreed(self._neighbours(question, table, column)):
+            return answer
+        twins = ((other, other.column_like(column)) for other in self._tables if other is not table)
+        if answer := _agreed(self._evidence(question, other, name).proofs for other, name in twins if name):
+            return answer
+        cell = evidence.examples[EITHER][0]
+        if question is DECIMAL and "," in cell and table.separator != ";":
+            table.note(
+                f"In column {column!r} a comma was taken to group thousands, as in {evidence.quote(EITHER)}. "
+                'If it is a decimal comma, set decimal = "," under [formats].'
+            )
+            return "."
+        raise UndecidedError(
+            column,
+            f"does not show {question.subject}: {evidence.quote(EITHER)} can be read in two ways, "
+            "and no other cell decides.",
+            question,
+        )
+
+    def _neighbours(self, question: Question, table: Table, column: str) -> Iterable[Counter[str]]:
+        for chunk in table.chunks(table.columns):
+            for name in table.columns:
+                cells = _sample(chunk.column(name).drop_nulls())
+                if name != column and cells.dtype == pl.String:
+                    votes = Counter(question.votes(cells).drop_nulls())
+                    if 2 * votes.total() > len(cells):
+                        yield Evidence(votes).proofs
+            return
+
+
+def _agreed(columns: Iterable[Counter[str]]) -> str | None:
+    answers = {_majority(proofs) for proofs in columns if proofs}
+    return answers.pop() if len(answers) == 1 else None
+
+
+def _mixed(question: Question, column: str, evidence: Evidence) -> UndecidedError:
+    cells = " and ".join(evidence.quote(answer) for answer, _ in evidence.proofs.most_common(2))
+    return UndecidedError(column, f"disagrees with itself on {question.subject}: it holds {cells}.", question)

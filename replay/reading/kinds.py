@@ -1,0 +1,84 @@
+"""Whether a column holds times, numbers or text, where no configuration says."""
+
+import re
+from typing import Literal
+
+import polars as pl
+
+from monitor.cells import parse_numbers, parse_times
+from monitor.config.formats import Formats
+from replay.reading.layout import DATE
+from replay.reading.questions import LIKELY_SERIALS
+
+Kind = Literal["time", "number", "text"]
+
+SAMPLE_CELLS = 500
+MOST = 0.8
+TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "dt", "day", "at", "when", "epoch", "created", "datum"}
+TIME_WORDS |= {"fecha", "data", "zeit", "posted", "booked", "executed", "paid", "תאריך"}
+
+
+def words_of(name: str) -> list[str]:
+    """The words of a header, however they are joined: tradeDate, TRADE_DATE, Trade date."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    return re.findall(r"[^\W\d_]+|\d+|#", spaced.casefold())
+
+
+def kind_of(cells: pl.Series) -> Kind:
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return "time"
+    filled = cells.drop_nulls()
+    filled = filled.gather_every(len(filled) // SAMPLE_CELLS + 1)
+    if cells.dtype.is_numeric():
+        return "time" if _named_as_time(cells.name) and _are_times(filled.cast(pl.Float64)) else "number"
+    if cells.dtype != pl.String:
+        return "text"
+    filled = filled.str.strip_chars()
+    # Cells with no digit are placeholders, such as n/a, as long as they are few or few kinds.
+    sample = filled.filter(filled.str.contains("[0-9]"))
+    if not len(sample) or (len(sample) < MOST * len(filled) and filled.n_unique() - sample.n_unique() > 2):
+        return "text"
+    if _hold_times(sample):
+        return "time"
+    return "number" if _hold_numbers(sample) else "text"
+
+
+def _named_as_time(name: str) -> bool:
+    words = words_of(name)
+    counts = {"id", "no", "number", "amount", "paid"}
+    return any(
+        word in TIME_WORDS or word.endswith(("date", "time", "datum")) for word in words
+    ) and not counts.intersection(words)
+
+
+def _are_times(numbers: pl.Series) -> bool:
+    """Serials, compact dates, or epochs from 1990 to 2100."""
+    plausible = numbers.is_between(*LIKELY_SERIALS) | parse_times(numbers, Formats()).dt.year().is_between(1990, 2100)
+    return len(numbers) > 0 and plausible.sum() >= MOST * len(numbers)
+
+
+def _hold_times(sample: pl.Series) -> bool:
+    numbers = sample.str.replace(r"^([0-9]{5}),([0-9]{4,})$", "${1}.${2}").cast(pl.Float64, strict=False)
+    written = sample.filter(numbers.is_null())
+    dated = written.filter(written.str.contains(DATE))
+    if len(dated):
+        day_first, month_first = (
+            parse_times(dated, Formats(date_order=order)) for order in ("day-first", "month-first")
+        )
+        year_first = parse_times(dated, Formats(date_order="year-first"))
+        dated = day_first.fill_null(month_first).fill_null(year_first).drop_nulls()
+    if numbers.count() and (len(dated) or _named_as_time(sample.name)) and _are_times(numbers.drop_nulls()):
+        return len(dated) + numbers.count() >= MOST * len(sample)
+    return len(dated) >= MOST * len(sample)
+
+
+def _hold_numbers(sample: pl.Series) -> bool:
+    """Codes are text: typing would lose their leading zeros, their last digits or their letters."""
+    if sample.str.contains(r"^(?:0[0-9]+|[0-9]{19,})$").sum() > len(sample) / 50:
+        return False
+    numbers = parse_numbers(sample, Formats())
+    if numbers.has_nulls():
+        numbers = numbers.fill_null(parse_numbers(sample, Formats(decimal=",")))
+    return (
+        numbers.count() > 0 and numbers.null_count() <= max(1, len(sample) / 50) and 2 * numbers.count() > len(sample)
+    )

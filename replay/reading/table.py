@@ -1,0 +1,73 @@
+"""What every format gives the reader: named columns, in chunks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from replay.reading.layout import Layout
+from replay.reading.sources import Source
+
+BATCH_ROWS = 65_536
+# Columns that travel beside a file's own: where a row starts, why it could not be read, and then its text.
+LINE, FAULT, TEXT = "__line", "__fault", "__text"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    cells: pl.DataFrame  # The columns that were asked for and LINE; FAULT and TEXT too if some row is unreadable.
+    done: float  # The share of the table read so far.
+    # Gives all cells of some rows, in formats that can hold totals and notes among their records.
+    whole_rows: Callable[[pl.Series], pl.DataFrame] | None = None
+
+    def column(self, name: str) -> pl.Series:
+        """The column, without what unreadable rows seem to hold in it."""
+        cells = self.cells[name]
+        return cells.set(self.cells[FAULT].is_not_null(), None) if FAULT in self.cells else cells
+
+
+class Table(ABC):
+    """A text file, a sheet or a Parquet file. It can be read any number of times."""
+
+    layout: Layout | None = None
+    separator: str | None = None
+
+    def __init__(self, source: Source, columns: list[str]) -> None:
+        self.source, self.columns = source, columns
+        self.notes: list[str] = []
+        self.numbers: set[str] = set()  # Columns known to hold numbers, for formats that type their cells.
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @abstractmethod
+    def chunks(self, columns: Sequence[str]) -> Iterator[Chunk]: ...
+
+    def find_late_columns(self) -> None:  # noqa: B027
+        """Look through the whole file, in a format whose start need not name every column."""
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+    def column_like(self, name: str) -> str | None:
+        """This table's spelling of a column's name."""
+        if name in self.columns:
+            return name
+        alike = [column for column in self.columns if fold(column) == fold(name)]
+        return alike[0] if alike else None
+
+
+def fold(name: str) -> str:
+    """A header without what varies between exports: case, spacing and underscores."""
+    return "".join(name.replace("_", "").casefold().split())
+
+
+def line_numbers(first: int, count: int) -> pl.Series:
+    return pl.int_range(first, first + count, dtype=pl.Int64, eager=True).alias(LINE)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
