@@ -6,20 +6,23 @@ They see sparse regions of the last window, so they miss anomalies that come in 
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
+from detectors.fences import median_and_scale
 from detectors.state import Array, Stateful
+from detectors.trees import BLOCK, descend
 
-BLOCK = 128  # Points that descend a tree together, so that the processor overlaps their steps.
+WINDOW = 250
+SEED = 42
 EDGE = 6.0  # Deviations at which a scaled value is 85% of the way across its range.
 
 
 class HalfSpaceForest(Stateful):
-    """Trees as heaps: the root is node 1, and node n has the children 2n and 2n + 1."""
-
-    def __init__(self, fields: int, trees: int = 10, height: int = 8, window: int = 250, seed: int = 42) -> None:
+    def __init__(self, fields: int, trees: int = 10, height: int = 8, window: int = WINDOW, seed: int = SEED) -> None:
         self.window = window
         self.features, self.thresholds = _cached_trees(fields, trees, height, seed)
         self.arrivals = np.zeros(self.features.shape, np.int32)  # By leaf, in this window.
@@ -30,32 +33,37 @@ class HalfSpaceForest(Stateful):
         """Score each point of the unit cube, then learn it if told to. Scores are NaN during the first window."""
         trees, leaves = self.features.shape
         reached = np.empty((trees, len(points)), np.uint32)
-        _descend(points, self.features, self.thresholds, leaves.bit_length() - 1, reached)
+        _find_leaves(points, self.features, self.thresholds, reached)
         mass = np.empty(len(points))
         sums = np.empty((2, 2 * leaves))
         _weigh_then_count(reached, learn, self.arrivals, self.mass, self.learned, self.window, sums, mass)
         return 1 - mass / (trees * self.window * (2 * leaves - 1))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def squash(deviation: float, spread: float) -> float:
-    """Map a deviation into [0, 1], leaving the edges empty for outliers. What is missing goes to the middle."""
-    share = deviation / np.sqrt(deviation * deviation + EDGE * spread * EDGE * spread)
-    return 0.5 + 0.5 * share if share == share else 0.5
+def half_space_scores(points: Array, seed: int) -> Array:
+    """Score a whole table in order. The first window is learned beforehand, so that it has scores too."""
+    scaled = np.empty(points.shape)
+    for field, values in enumerate(points.T):
+        median, scale = median_and_scale(values)
+        scaled[:, field] = squash(values - median, scale or 1.0)
+    forest = HalfSpaceForest(points.shape[1], window=min(WINDOW, len(points)), seed=seed)
+    learn = np.ones(len(points), np.bool_)
+    forest.update(scaled[:WINDOW], learn)
+    return forest.update(scaled, learn)
+
+
+@register_jitable(error_model="numpy")
+def squash(deviation: Any, spread: float) -> Any:
+    """Map a deviation into [0, 1], leaving the edges empty for outliers."""
+    return 0.5 + 0.5 * deviation / np.sqrt(deviation * deviation + EDGE * spread * EDGE * spread)
 
 
 @njit(cache=True, nogil=True)
-def _descend(points: Array, features: Array, thresholds: Array, height: int, reached: Array) -> None:
+def _find_leaves(points: Array, features: Array, thresholds: Array, reached: Array) -> None:
     for start in range(0, len(points), BLOCK):
         block = points[start : start + BLOCK]
         for tree in range(len(features)):
-            nodes = reached[tree, start : start + BLOCK]
-            for i in range(len(nodes)):
-                nodes[i] = 1
-            for _ in range(height):
-                for i in range(len(nodes)):
-                    node = nodes[i]
-                    nodes[i] = node + node + np.uint32(block[i, features[tree, node]] >= thresholds[tree, node])
+            descend(block, features[tree], thresholds[tree], reached[tree, start : start + BLOCK])
 
 
 @njit(cache=True, nogil=True)

@@ -8,12 +8,18 @@ if TYPE_CHECKING:
     from monitor.config import load_config as load_config
     from monitor.errors import OddlotError as OddlotError
     from monitor.store.triage import open_triage as open_triage
+    from replay.reading import read_table as read_table
+    from replay.scanning import Scan as Scan
+    from replay.scanning import scan as scan
 
 _HOMES = {
     "Config": "monitor.config",
     "OddlotError": "monitor.errors",
     "load_config": "monitor.config",
     "open_triage": "monitor.store.triage",
+    "read_table": "replay.reading",
+    "Scan": "replay.scanning",
+    "scan": "replay.scanning",
 }
 __all__ = list(_HOMES)
 

@@ -52,6 +52,11 @@ def confirm(ordered: Array, p_values: Array, level: float, random: Generator) ->
     return Outliers(lowest, highest, float(p_values.min()))
 
 
+def guarded_test(ordered: Array, level: float, random: Generator) -> Outliers:
+    """Test sorted values, which must already be transformed so that their tails are at most exponential."""
+    return confirm(ordered, gap_p_values(ordered[None], np.array([len(ordered)]))[0], level, random)
+
+
 @njit(cache=True, nogil=True)
 def _guard(ordered: Array, sizes: Array, tail: Array, p_values: Array) -> None:
     for row in range(len(ordered)):

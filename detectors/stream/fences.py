@@ -3,33 +3,30 @@
 import numpy as np
 from numba import njit
 
-from detectors.contract import Detector, Report, Rows, Shape, Verdicts
+from detectors.contract import Report, Rows, Shape, Verdicts
 from detectors.fences import CORE_HIGH, CORE_LOW, MULTIPLES, SPREAD_HIGH, SPREAD_LOW, bounds, spreads_beyond
 from detectors.state import Array
-from detectors.stream.summaries import Summaries
+from detectors.stream.summaries import Summaries, WindowDetector
 from detectors.stream.verdicts import abstentions, in_own_units
 
 _MULTIPLES = tuple(MULTIPLES.values())
+_spreads_beyond = njit(cache=True, nogil=True, error_model="numpy")(spreads_beyond)
 
 
-class Fences(Detector):
+class Fences(WindowDetector):
     """All four fences at once. A record scores as its strangest field. Zeros and signs go unseen."""
 
     def __init__(self, shape: Shape) -> None:
-        super().__init__(shape)
-        self.summaries = Summaries(shape)
+        super().__init__(shape, Summaries(shape))
 
     def update(self, rows: Rows) -> Report:
-        slots = self.summaries.update(rows)
+        slots = self.models.update(rows)
         columns = abstentions(len(MULTIPLES), len(slots))[:5]
-        _judge(rows.logs, rows.values, self.summaries.table, slots, columns)
+        _judge(rows.logs, rows.values, self.models.table, slots, columns)
         return Report({name: Verdicts(*parts) for name, *parts in zip(MULTIPLES, *columns, strict=True)})
 
-    def forget(self, nodes: Array) -> None:
-        self.summaries.slots.forget(nodes)
-
     def gauges(self, segments: Array) -> dict[str, Array]:
-        fences = self.summaries.slots.read(self.summaries.table, segments)
+        fences = self.models.slots.read(self.models.table, segments)
         return {
             f"{name.replace('-', '_')}_{side}": np.exp(bound.clip(max=709))
             for method, (name, multiple) in enumerate(MULTIPLES.items())
@@ -47,14 +44,14 @@ def _judge(logs: Array, values: Array, table: Array, slots: Array, verdicts: tup
         for method in range(len(_MULTIPLES)):
             multiple, worst, blamed = _MULTIPLES[method], -1.0, 0
             for field in range(logs.shape[1]):
-                score = spreads_beyond(
+                score = _spreads_beyond(
                     logs[i, field],
                     table[slot, field, method, CORE_LOW],
                     table[slot, field, method, CORE_HIGH],
                     table[slot, field, method, SPREAD_LOW],
                     table[slot, field, method, SPREAD_HIGH],
                 )
-                if score > worst:
+                if worst < score < np.inf:
                     worst, blamed = score, field
             if worst >= 0:
                 scores[method, i], fields[method, i] = worst, blamed

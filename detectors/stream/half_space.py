@@ -17,7 +17,7 @@ class HalfSpaceTrees(ScaledDetector):
     def update(self, rows: Rows) -> Report:
         scaled = self.scale(rows)
         verdicts = scaled.judged(self.forest.update(scaled.points, scaled.learn))
-        self.latest = grown(self.latest, len(self.summaries.slots.of), np.nan)
+        self.latest = grown(self.latest, len(self.models.slots.of), np.nan)
         np.put(self.latest, rows.nodes[:, self.shape.segment_level], verdicts.score)
         return Report({"hst": verdicts})
 

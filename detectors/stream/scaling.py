@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from detectors.contract import WITHHOLD, Detector, Rows, Shape, Verdicts
+from detectors.contract import WITHHOLD, Rows, Shape, Verdicts
 from detectors.fences import CORE_LOW, MAD, SD_PER_MAD, SPREAD_LOW
 from detectors.half_space import squash
 from detectors.state import Array
-from detectors.stream.summaries import Summaries
+from detectors.stream.summaries import Summaries, WindowDetector
 from detectors.stream.verdicts import abstentions, in_own_units
 
 MATERIAL = 3.0  # Robust standard deviations.
@@ -26,22 +26,18 @@ class Scaled(NamedTuple):
         return self.verdicts._replace(score=scores, flagged=self.verdicts.flagged & ~np.isnan(scores))
 
 
-class ScaledDetector(Detector):
+class ScaledDetector(WindowDetector):
     """A detector whose one model sees every segment's records, each on its segment's scale."""
 
     def __init__(self, shape: Shape) -> None:
-        super().__init__(shape)
-        self.summaries = Summaries(shape)
+        super().__init__(shape, Summaries(shape))
 
     def scale(self, rows: Rows) -> Scaled:
-        slots = self.summaries.update(rows)
+        slots = self.models.update(rows)
         known, learn = np.zeros((2, len(slots)), np.bool_)
         scaled = Scaled(np.full(rows.logs.shape, 0.5), known, learn, abstentions(len(slots)))
-        _scale(rows.logs, rows.values, rows.learning, self.summaries.table, slots, (*scaled[:3], *scaled.verdicts[1:5]))
+        _scale(rows.logs, rows.values, rows.learning, self.models.table, slots, (*scaled[:3], *scaled.verdicts[1:5]))
         return scaled
-
-    def forget(self, nodes: Array) -> None:
-        self.summaries.slots.forget(nodes)
 
 
 @njit(cache=True, nogil=True)
@@ -55,7 +51,8 @@ def _scale(logs: Array, values: Array, learning: Array, table: Array, slots: Arr
         for field in range(logs.shape[1]):
             deviation = logs[i, field] - table[slot, field, MAD, CORE_LOW]
             spread = SD_PER_MAD * table[slot, field, MAD, SPREAD_LOW]
-            points[i, field] = squash(deviation, spread)
+            position = squash(deviation, spread)
+            points[i, field] = position if position == position else 0.5
             known[i] |= deviation == deviation
             withheld |= learning[i, field] == WITHHOLD
             if spread > 0 and abs(deviation) > farthest * spread:

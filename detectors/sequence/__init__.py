@@ -1,0 +1,1 @@
+"""An LSTM autoencoder with attention. Its network and training need the extra `sequence`."""

@@ -1,0 +1,137 @@
+"""Training and scoring.
+
+An autoencoder that sees a step learns to copy it, anomaly and all. So by default the window slides by one, its newest
+step is hidden from the network, and that step alone is scored: an anomaly is dated to its own step. The classic
+settings are the write-up's: min-max levels in separate windows, nothing hidden.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from detectors.sequence.network import NARROW, Network, Reading
+from detectors.sequence.series import Scaling, window_ends, windows_ending
+from detectors.state import Array, IncompatibleStateError, Snapshot
+
+FORMAT = 1
+BATCH = 16
+HELD_OUT = 0.1  # The last of the training span. Its errors set the threshold.
+THRESHOLD_QUANTILE = 0.985
+MOST_TRAINING_WINDOWS = 10_000
+WILDEST_INPUT = 10.0  # In robust standard deviations. One absurd value must not swamp the weights.
+READ_AT_ONCE = 512
+
+_OPTIMISER = optax.adam(1e-3)
+
+
+class Scores(NamedTuple):
+    """By step of the series, with NaN where no window covers it."""
+
+    score: Array  # The step's own squared error.
+    errors: Array  # [step, step of its window]
+    attention: Array  # [step, step of its window]; where the network looked to rebuild this step.
+    latent: Array
+
+
+@dataclass
+class Autoencoder:
+    network: Network
+    scaling: Scaling
+    window: int
+    classic: bool
+    threshold: float = np.nan
+    losses: Array = field(default_factory=lambda: np.zeros((0, 2)))  # By epoch: in training, and held out.
+
+    @classmethod
+    def train(
+        cls, series: Array, window: int, epochs: int, classic: bool, seed: int, progress: Callable[[float], object]
+    ) -> Self:
+        """Fit to [step, field] in time order, unshuffled."""
+        scaling = Scaling.min_max(series) if classic else Scaling.robust(series)
+        model = cls(Network(series.shape[1], jax.random.key(seed)), scaling, window, classic)
+        scaled, ends = _tamed(scaling.apply(series)), window_ends(len(series), window, not classic)
+        cut = int(len(ends) * (1 - HELD_OUT))
+        fitted, held_out = (windows_ending(scaled, _thinned(part), window) for part in (ends[:cut], ends[cut:]))
+        size = min(BATCH, len(fitted))
+        batches = fitted[len(fitted) % size :].reshape(-1, size, *fitted.shape[1:])
+        state = _OPTIMISER.init(model.network)
+        for epoch in range(epochs):
+            model.network, state, loss = _train_epoch(model.network, state, batches, classic)
+            model.losses = np.vstack([model.losses, [loss, _loss(model.network, held_out, classic)]])
+            progress((epoch + 1) / epochs)
+        unseen = model.score(series).score[ends[cut - 1] + 1 :]
+        model.threshold = float(np.nanquantile(unseen, THRESHOLD_QUANTILE))
+        return model
+
+    def score(self, series: Array) -> Scores:
+        scaled, ends = self.scaling.apply(series), window_ends(len(series), self.window, not self.classic)
+        widths = (), (self.window,), (self.window,), (NARROW,)
+        scores = Scores(*(np.full((len(series), *width), np.nan, np.float32 if width else float) for width in widths))
+        for start in range(0, len(ends), READ_AT_ONCE):
+            some = ends[start : start + READ_AT_ONCE]
+            windows = windows_ending(scaled, some, self.window)
+            # Padding every piece to one size compiles the network once.
+            padded = np.resize(_tamed(windows), (READ_AT_ONCE, *windows.shape[1:]))
+            rebuilt, attention, latent = (
+                np.asarray(part)[: len(some)] for part in _read(self.network, padded, self.classic)
+            )
+            errors = np.square((windows - rebuilt).clip(-1e18, 1e18)).mean(axis=2)
+            for back in range(self.window if self.classic else 1):
+                for column, part in zip(
+                    scores, (errors[:, -1 - back], errors, attention[:, -1 - back], latent), strict=True
+                ):
+                    column[some - back] = part
+        return scores
+
+    def snapshot(self) -> Snapshot:
+        settings = {"format": FORMAT, "window": self.window, "classic": self.classic, "threshold": self.threshold}
+        weights = {f"weights.{number}": leaf for number, leaf in enumerate(jax.tree.leaves(self.network))}
+        parts = settings | self.scaling._asdict() | weights | {"losses": self.losses}
+        return {name: np.asarray(part) for name, part in parts.items()}
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Array]) -> Self:
+        if (found := int(state["format"])) != FORMAT:
+            raise IncompatibleStateError(f"it has format {found}, and this release reads {FORMAT}")
+        scaling = Scaling(*(state[name] for name in Scaling._fields))
+        leaves, structure = jax.tree.flatten(eqx.filter_eval_shape(Network, len(scaling.form), jax.random.key(0)))
+        weights = [jnp.asarray(state[f"weights.{number}"].reshape(leaf.shape)) for number, leaf in enumerate(leaves)]
+        settings = int(state["window"]), bool(state["classic"]), float(state["threshold"])
+        return cls(jax.tree.unflatten(structure, weights), scaling, *settings, state["losses"])
+
+
+def _tamed(scaled: Array) -> Array:
+    return np.nan_to_num(scaled.clip(-WILDEST_INPUT, WILDEST_INPUT)).astype(np.float32)
+
+
+def _thinned(ends: Array) -> Array:
+    """The latest windows, of a series too long to train on whole."""
+    return ends[-MOST_TRAINING_WINDOWS:]
+
+
+@eqx.filter_jit
+def _read(network: Network, windows: Any, classic: bool) -> Reading:
+    return network(windows if classic else windows.at[:, -1].set(0))
+
+
+@eqx.filter_jit
+def _loss(network: Network, windows: Any, classic: bool) -> jax.Array:
+    return jnp.square(_read(network, windows, classic).reconstruction - windows).mean()
+
+
+@eqx.filter_jit
+def _train_epoch(network: Network, state: Any, batches: Array, classic: bool) -> tuple[Network, Any, jax.Array]:
+    def step(carried: tuple[Network, Any], windows: jax.Array) -> tuple[tuple[Network, Any], jax.Array]:
+        network, state = carried
+        loss, gradient = jax.value_and_grad(_loss)(network, windows, classic)
+        change, state = _OPTIMISER.update(gradient, state)
+        return (eqx.apply_updates(network, change), state), loss
+
+    (network, state), losses = jax.lax.scan(step, (network, state), batches)
+    return network, state, losses.mean()

@@ -1,0 +1,89 @@
+"""Squared Mahalanobis distance from each segment's window of log magnitudes."""
+
+import numpy as np
+from numba import njit
+
+from detectors.contract import Report, Rows, Shape
+from detectors.mahalanobis import mean_and_covariance
+from detectors.state import Array
+from detectors.stream.summaries import SMALLEST_SPREAD, WindowDetector, WindowModels
+from detectors.stream.verdicts import abstentions, in_own_units
+
+FEWEST_ROWS = 32
+MATERIAL = 3.0  # Standard deviations.
+
+
+class Ellipses(WindowModels):
+    """Each row of the table is the inverse covariance, and below it the mean, which is NaN for a field left out."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape, (shape.fields + 1, shape.fields))
+
+    def fit(self, windows: Array) -> Array:
+        points = windows.mT.astype(np.float64)
+        present = ~np.isnan(points)
+        # Rows must be complete, so a field that is mostly missing would cost too many of them.
+        counts = present.sum(axis=1, keepdims=True)
+        common = 2 * counts > counts.max(axis=2, keepdims=True)
+        complete = (present | ~common).all(axis=2)
+        mean, covariance = mean_and_covariance(np.where(common, points, 0), complete)
+        # A ridge keeps an exact relation between fields in view, where a pseudo-inverse would drop it.
+        inverse = np.linalg.inv(covariance + SMALLEST_SPREAD**2 * np.eye(self.shape.fields))
+        enough = complete.sum(axis=1)[:, None, None] >= max(FEWEST_ROWS, 2 * self.shape.fields)
+        return np.concatenate([inverse, np.where(common & enough, mean[:, None], np.nan)], axis=1)
+
+
+class SlidingMahalanobis(WindowDetector):
+    """A record with missing values is judged on its others."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape, Ellipses(shape))
+
+    def update(self, rows: Rows) -> Report:
+        slots = self.models.update(rows)
+        verdicts = abstentions(len(slots))
+        _judge(rows.logs, rows.values, self.models.table, slots, np.empty(self.models.table.shape[1:]), verdicts[:5])
+        return Report({"mahalanobis": verdicts})
+
+
+@njit(cache=True, nogil=True)
+def _judge(logs: Array, values: Array, table: Array, slots: Array, work: Array, verdicts: tuple[Array, ...]) -> None:
+    scores, flagged, fields, lows, highs = verdicts
+    inverse, deviations = work[:-1], work[-1]
+    for i in range(len(logs)):
+        present = _marginalise(logs[i], table[slots[i]], inverse, deviations) if slots[i] >= 0 else 0
+        if not present:
+            continue
+        distance, largest, blamed, blamed_pull = 0.0, 0.0, 0, 0.0
+        for field in range(len(deviations)):
+            pull = 0.0
+            for other in range(len(deviations)):
+                pull += inverse[field, other] * deviations[other]
+            distance += pull * deviations[field]
+            if pull * deviations[field] > largest:
+                largest, blamed, blamed_pull = pull * deviations[field], field, pull
+        scores[i], fields[i] = distance, blamed
+        if distance > MATERIAL * MATERIAL + 2 * (present - 1):  # Close to one chi-squared quantile for a few fields.
+            # The blamed field's range, given the others.
+            expected = logs[i, blamed] - blamed_pull / inverse[blamed, blamed]
+            reach = MATERIAL / np.sqrt(inverse[blamed, blamed])
+            flagged[i] = True
+            lows[i], highs[i] = in_own_units(expected - reach, expected + reach, values[i, blamed])
+
+
+@njit(cache=True, nogil=True)
+def _marginalise(logs: Array, ellipse: Array, inverse: Array, deviations: Array) -> int:
+    """Fill in the deviations and the inverse covariance of the fields that are present, and count those."""
+    fields = present = len(logs)
+    for field in range(fields):
+        deviations[field] = logs[field] - ellipse[fields, field]
+        for other in range(fields):
+            inverse[field, other] = ellipse[field, other]
+    for gone in range(fields):
+        if np.isnan(deviations[gone]):
+            deviations[gone], present = 0.0, present - 1
+            for field in range(fields):
+                factor = inverse[field, gone] / inverse[gone, gone] * (field != gone)
+                for other in range(fields):
+                    inverse[field, other] -= factor * inverse[gone, other]
+    return present
