@@ -61,6 +61,7 @@ def streamlit_options(section: Dashboard) -> dict[str, Any]:
         "client.showErrorLinks": False,
         "global.developmentMode": False,
         "logger.hideWelcomeMessage": True,  # Writing it asks an outside service for this machine's address.
+        "logger.enableRich": False,
         "logger.level": "warning",
         "runner.postScriptGC": False,
     }

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from monitor.config import Config
 from monitor.config.dashboard import Dashboard
+from monitor.config.outputs import StoreSettings
 
 
 @dataclass(frozen=True)
 class Settings:
     dashboard: Dashboard
-    store_url: str | None  # Without one, only the workbench has anything to show.
+    store: StoreSettings | None  # Without one, only the workbench has anything to show.
 
 
 def choose_settings(
@@ -18,4 +19,5 @@ def choose_settings(
     """The configuration, if there is one, overruled by the command's options."""
     section = config.dashboard if config else Dashboard()
     overruled = {"port": port or section.port, "read_only": read_only or section.read_only}
-    return Settings(section.model_copy(update=overruled), store_url or (config.store.url if config else None))
+    store = StoreSettings(url=store_url) if store_url else config.store if config else None
+    return Settings(section.model_copy(update=overruled), store)

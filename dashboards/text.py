@@ -8,6 +8,18 @@ _PUNCTUATION = re.compile(r"([!-/:-@\[-`{-~])")
 # Streamlit finds links, emoji, icons and arrows after escapes are gone, so a word joiner has to break those up.
 _ACTIVE = re.compile(r"(:(?=\S)|@|www(?=\.)|[<>~-](?=[=>-]))", re.IGNORECASE)
 NOTHING = "–"
+DETECTOR_NAMES = {
+    "density": "Density scorer",
+    "sd": "Mean and SD",
+    "mad": "Median and MAD",
+    "double-mad": "Double MAD",
+    "iqr": "Tukey's fences",
+    "hst": "Half-space trees",
+    "bootlier": "Bootlier",
+    "iforest": "Isolation forest",
+    "mahalanobis": "Mahalanobis",
+    "knn": "kNN",
+}
 
 
 def plain(text: object) -> str:
@@ -41,6 +53,11 @@ def counted(count: int, noun: str) -> str:
 
 def moment(time: datetime | None) -> str:
     return f"{time:%Y-%m-%d %H:%M:%S} UTC" if time else NOTHING
+
+
+def when(place: datetime | int | None) -> str:
+    """A time, without a midnight that only pads a date, or else a row's number."""
+    return f"row {place:,}" if isinstance(place, int) else moment(place).removesuffix(" 00:00:00 UTC")
 
 
 def duration(seconds: float) -> str:

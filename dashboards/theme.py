@@ -41,5 +41,5 @@ STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 3rem 2.2rem 3rem; max-width: 110rem; }
 [data-testid="stSidebar"][aria-expanded="true"] { width: 15rem !important; min-width: 15rem; }
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) { display: none; }
-.st-key-sentence [data-testid="stText"] * { font-size: 1.12rem; }
+[class*="st-key-sentence"] [data-testid="stText"] * { font-size: 1.12rem; }
 </style>"""

@@ -21,7 +21,7 @@ def _edges(values: Array, bins: int) -> Array:
 
 
 def histogram(values: Array, title: str, *, log: bool = False, flagged: Array | None = None) -> alt.Chart:
-    """`values` are finite, and positive if `log`. Flagged values also get a mark, since one row makes no visible bar."""
+    """`values` are finite, and positive if `log`. Each bin also counts its `flagged`."""
     scaled = np.log(values) if log else values
     edges = _edges(scaled, BINS)
     bounds = np.exp(edges) if log else edges
@@ -105,9 +105,9 @@ def ridges(values: Array, categories: pl.Series, title: str, *, log: bool) -> tu
     return chart + names.encode(x=alt.value(0), y="floor:Q", text="category:N"), len(colours)
 
 
-def bootlier_plot(grid: Array, density: Array) -> alt.Chart:
+def bootlier_plot(plot: pl.DataFrame) -> alt.Chart:
     return (
-        alt.Chart(pl.DataFrame({"at": grid, "density": density}))
+        alt.Chart(plot.select("density", at="statistic"))
         .mark_area(color=BLUE, fillOpacity=0.35, line={"color": BLUE})
         .encode(
             alt.X("at", **number_axis("Mean minus trimmed mean of a resample", nice=False)),

@@ -1,6 +1,7 @@
 """Values in time. A frame's `place` is a time, or a row number where there are no times."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 import altair as alt
 import polars as pl
@@ -95,7 +96,7 @@ def hourly(counts: pl.DataFrame, columns: Sequence[str], colours: Sequence[str],
     )
     colour = coloured(dict(zip(names, colours, strict=True)))
     return (
-        alt.Chart(bars.filter(pl.col("value") > 0))
+        alt.Chart(bars)
         .mark_rect()
         .encode(
             alt.X("place", **place_axis(bars["place"], "Feed time (UTC)")),
@@ -106,6 +107,13 @@ def hourly(counts: pl.DataFrame, columns: Sequence[str], colours: Sequence[str],
             tooltip=[place_tip(bars["place"]), alt.Tooltip("kind:N", title="What"), number_tip("value", "Count")],
         )
     )
+
+
+def time_mark(time: datetime, label: str) -> alt.LayerChart:
+    mark = alt.Chart(pl.DataFrame({"place": [time], "label": label}))
+    mark = mark.encode(alt.X("place", **place_axis(mark.data["place"], "Feed time (UTC)")))
+    text = mark.mark_text(color=VERMILION, align="right", dx=-5, dy=8, fontSize=12)
+    return mark.mark_rule(color=VERMILION, strokeDash=[5, 4]) + text.encode(text="label:N", y=alt.value(0))
 
 
 def against_rhythm(counts: pl.DataFrame) -> alt.LayerChart:

@@ -25,7 +25,7 @@ def _projected(cube: Array, turn: float) -> dict[str, Array]:
 
 
 def cloud(points: pl.DataFrame, titles: list[str], turn: float) -> alt.LayerChart:
-    """A three-dimensional scatter of a, b and c, coloured by `score`. The `flagged` are larger and show `label`."""
+    """A three-dimensional scatter of a, b and c, coloured by `score`. Those with a `rank` are larger, and numbered."""
     points = thinned(points, [pl.col(axis) for axis in AXES]).sort("score")
     values = points.select(AXES).to_numpy()
     low, high = values.min(axis=0), values.max(axis=0)
@@ -39,10 +39,11 @@ def cloud(points: pl.DataFrame, titles: list[str], turn: float) -> alt.LayerChar
         color=alt.Color(
             "score:Q", title="Score", scale=SCORE_COLOURS, legend=alt.Legend(orient="right", titleOrient="top")
         ),
-        size=alt.condition("datum.flagged", alt.value(130), alt.value(22)),
-        tooltip=[alt.Tooltip("label:N", title="Row"), number_tip("score", "Score"), *tips],
+        size=alt.condition("datum.rank > 0", alt.value(150), alt.value(22)),
+        tooltip=[number_tip("score", "Score"), *tips],
     )
-    return alt.layer(_box(turn), _box_labels(titles, low, high, turn), circles)
+    ranks = dots.transform_filter("datum.rank > 0").mark_text(dx=13, color=GREY, fontSize=13, fontWeight="bold")
+    return alt.layer(_box(turn), _box_labels(titles, low, high, turn), circles, ranks.encode(text="rank:Q"))
 
 
 def _box(turn: float) -> alt.Chart:

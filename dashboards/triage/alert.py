@@ -1,0 +1,152 @@
+"""One alert: why it was raised, and the evidence."""
+
+import json
+
+import polars as pl
+import streamlit as st
+from replay.scanning import scan
+
+from dashboards.charts import distributions, series
+from dashboards.charts.base import draw
+from dashboards.text import DETECTOR_NAMES, NOTHING, counted, moment, number, plain, span_of
+from dashboards.triage.decisions import decide
+from dashboards.triage.desk import Desk
+from dashboards.triage.tables import Row, alert_state, joined, state_badges
+from dashboards.widgets import empty_state, facts, link, sentence, table
+from detectors.bootlier.guard import FEWEST_VALUES
+from monitor.outcome import TIME
+from monitor.store import queries
+
+MOST_RECORD_FIELDS = 400
+
+
+def show_linked(desk: Desk) -> None:
+    link("alerts", "All alerts", "arrow_back")
+    show_alert(desk, st.query_params.get("id", ""))
+
+
+def show_alert(desk: Desk, alert_id: str) -> None:
+    found = queries.read_alerts(desk.store, [alert_id])
+    if found.is_empty():
+        empty_state(
+            "There is no such alert", "The link may be cut short, or the alert past its retention.", "search_off"
+        )
+        return
+    alert = found.row(0, named=True)
+    _summary(alert)
+    left, right = st.columns([3, 2])
+    with left:
+        points = neighbour_chart(desk, alert, "Among its neighbours")
+    with right:
+        decide(desk, alerts=[alert_id], scope={part: alert[part] for part in ("reporter", "segment", "field")})
+        _figures(alert)
+    left, right = st.columns([3, 2])
+    with left:
+        with st.card("What each detector said", height="content"):
+            _verdicts(desk, alert)
+        with st.card(
+            "Bootlier plot",
+            caption="Of those neighbours and this value. A second bump marks an outlier.",
+            height="content",
+        ):
+            _bootlier(points)
+    with right, st.card("The whole record", caption=plain(alert["position"] or ""), height="content"):
+        show_record(alert["record"])
+
+
+def _summary(alert: Row) -> None:
+    with st.container(gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            title = joined((alert["cause"] or "alert").capitalize(), alert["reporter"], alert["segment"])
+            st.header(title, anchor=False, width="content")
+            st.markdown(state_badges(alert_state(alert)), width="stretch")
+            if alert["incident_id"]:
+                link("incident", "Its incident", "crisis_alert", id=alert["incident_id"])
+            link("alert", "Link", "link", id=alert["alert_id"])
+        sentence(alert["explanation"], alert["note"])
+
+
+def _baseline(alert: Row) -> str | None:
+    if not alert["baseline"]:
+        return None
+    size = f", from {counted(alert['baseline_size'], 'record')}" if alert["baseline_size"] else ""
+    return f"Judged against {plain(alert['baseline'])}{size}"
+
+
+def _figures(alert: Row) -> None:
+    facts(
+        {
+            "Reported": number(alert["value"], 10),
+            "Expected": span_of(alert["expected_low"], alert["expected_high"]),
+            "Record": alert["record_id"] or NOTHING,
+            "Time": moment(alert["time"]),
+        }
+    )
+
+
+def _points(desk: Desk, alert: Row) -> pl.DataFrame:
+    """The alert's value, flagged, after its neighbours."""
+    schema = pl.Schema({"place": TIME, "value": pl.Float64, "flagged": pl.Boolean})
+    own = pl.DataFrame([(alert["time"], alert["value"], True)], schema, orient="row").drop_nulls()
+    stored = queries.neighbours(desk.store, alert["slice_id"])
+    if stored is None or own.is_empty():
+        return own
+    # A slice is shared with nearby alerts, so it may hold this record already, to the second and in single precision.
+    close_in_time = (pl.col("time") - alert["time"]).abs() < pl.duration(seconds=1)
+    itself = close_in_time & (pl.col("value") == pl.lit(alert["value"]).cast(pl.Float32))
+    others = stored.filter(~itself, pl.col("value").is_finite()).select(place="time", value="value", flagged=False)
+    return pl.concat([others.cast(schema), own])
+
+
+def neighbour_chart(desk: Desk, alert: Row, title: str) -> pl.DataFrame:
+    """Draw the chart, and return its points."""
+    points = _points(desk, alert)
+    with st.card(title, caption=_baseline(alert)):
+        if points.is_empty():
+            st.caption("This alert has no number to draw.")
+            return points
+        chart = series.among_neighbours(points, alert["field"], alert["expected_low"], alert["expected_high"])
+        draw(chart, "The alert's value and expected range among its segment's recent values", 340)
+        if len(points) == 1:
+            st.caption("No other values of this field were kept for its segment.")
+    return points
+
+
+def _verdicts(desk: Desk, alert: Row) -> None:
+    said = {None: "Had seen too little", True: "◆ Flagged", False: "Ordinary"}
+    rows = [
+        (name, said[verdict["flagged"]], f"score {number(verdict['score'], 3)}" if verdict["score"] is not None else "")
+        for name, verdict in json.loads(alert["verdicts"] or "{}").items()
+    ]
+    for finding in queries.findings_of(desk.store, alert["record_id"]).unique("detector").to_dicts():
+        rows.append((finding["detector"], said[True], f"p = {number(finding['p_value'], 2)} in its window"))
+    if rows:
+        named = [(DETECTOR_NAMES.get(name, name), *rest) for name, *rest in rows]
+        table(pl.DataFrame(named, ["Detector", "Verdict", "Strength"], orient="row"))
+    chance = f", with p = {number(alert['p_value'], 2)}" if alert["p_value"] is not None else ""
+    st.caption(f"Raised by: {plain(DETECTOR_NAMES.get(alert['detector'], alert['detector']))}{chance}.")
+
+
+def _bootlier(points: pl.DataFrame) -> None:
+    if len(points) < FEWEST_VALUES:
+        st.caption(f"It needs {FEWEST_VALUES} values, and this segment had {len(points)}.")
+        return
+    found = scan(points.select("value"), "bootlier", ["value"])
+    draw(distributions.bootlier_plot(found.tables["plot"]), "The density of the Bootlier statistic", 200)
+    singled_out = "singles out" if found.outlier[-1] else "does not single out"
+    st.caption(f"The guarded test {singled_out} this value.")
+
+
+def show_record(text: str | None) -> None:
+    """A record's filled-in fields, or its text where that is not a JSON object."""
+    try:
+        record = json.loads(text or "")
+    except (ValueError, RecursionError):
+        record = None
+    if not isinstance(record, dict) or len(record) > MOST_RECORD_FIELDS:
+        st.code(text or "(nothing was kept)", language=None, wrap_lines=True)
+        return
+    filled = {name: str(cell) for name, cell in record.items() if cell not in (None, "")}
+    facts(filled)
+    if len(filled) < len(record):
+        st.caption(f"And {counted(len(record) - len(filled), 'empty field')}.")

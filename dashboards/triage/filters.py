@@ -1,0 +1,60 @@
+"""The row of filters above a list."""
+
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, time, timedelta
+from typing import Any
+
+import streamlit as st
+
+from dashboards.widgets import KEPT
+from monitor.outcome import SEVERITY_OF_KIND
+from monitor.store import Store, queries, queries_feed
+
+PERIODS = {
+    "Last hour": timedelta(hours=1),
+    "Last 24 hours": timedelta(days=1),
+    "Last 7 days": timedelta(days=7),
+    "Last 30 days": timedelta(days=30),
+}
+BY_DATE = "Between dates"
+
+
+def choose_filter(store: Store, noun: str, states: Iterable[str], changed: Callable[[], None]) -> queries.Filter:
+    def choose(label: str, options: Iterable[str], **more: Any) -> str | None:
+        shared = {"index": None, "placeholder": "Any", "key": f"{noun} {label}", "on_change": changed}
+        return st.selectbox(label, list(options), **shared | KEPT | more)
+
+    with st.container(horizontal=True):
+        # Only the first `MOST_CHOICES` names are offered, so any other can be typed.
+        reporter = choose("Reporter", queries.reporters(store), accept_new_options=True)
+        segment = choose("Segment", queries.segments(store), accept_new_options=True)
+        kind = choose("Kind", SEVERITY_OF_KIND)
+        st.session_state.setdefault(f"{noun} Status", "To review")
+        state = choose("Status", states)
+        record = st.text_input("Record id", key="record", on_change=changed, **KEPT) if noun == "alert" else ""
+        period = choose("Time", [*PERIODS, BY_DATE], help="By the feed's clock, in UTC.")
+        since, until = _bounds(store, period, noun, changed)
+    return queries.Filter(since, until, reporter, segment, kind, state, record_id=record.strip() or None)
+
+
+def _bounds(
+    store: Store, period: str | None, noun: str, changed: Callable[[], None]
+) -> tuple[datetime | None, datetime | None]:
+    clock = queries_feed.feed_clock(store) if period else None
+    if period is None or clock is None:
+        return None, None
+    if period in PERIODS:
+        return clock - PERIODS[period], None
+    earliest = datetime(1970, 1, 1)
+    days = st.date_input(
+        "Dates",
+        (clock, clock),
+        earliest,
+        format="YYYY-MM-DD",
+        key=f"{noun} dates",
+        on_change=changed,
+        width=220,
+        **KEPT,
+    )
+    starts = [datetime.combine(day, time(), UTC) for day in days]
+    return (starts[0], starts[-1] + timedelta(days=1)) if starts else (None, None)

@@ -1,0 +1,82 @@
+"""One incident, with its alerts or its reporter's traffic."""
+
+from datetime import timedelta
+
+import streamlit as st
+
+from dashboards.charts import series
+from dashboards.charts.base import draw
+from dashboards.text import NOTHING, moment
+from dashboards.theme import BLUE, ORANGE
+from dashboards.triage.alert import neighbour_chart
+from dashboards.triage.alerts import show_list
+from dashboards.triage.decisions import decide
+from dashboards.triage.desk import Desk
+from dashboards.triage.lists import LiveList
+from dashboards.triage.tables import Row, incident_state, joined, severity_badge, state_badges
+from dashboards.widgets import empty_state, facts, link, sentence
+from monitor.store import queries, queries_feed
+
+COUNTED_AS = {"late": "late", "duplicates": "duplicate", "rejects": "rejected"}
+TRAFFIC_SHOWN = timedelta(days=3)
+
+
+def show_linked(desk: Desk) -> None:
+    link("incidents", "All incidents", "arrow_back")
+    show_incident(desk, st.query_params.get("id", ""))
+
+
+def show_incident(desk: Desk, incident_id: str) -> None:
+    found = queries.read_incidents(desk.store, [incident_id])
+    if found.is_empty():
+        empty_state("There is no such incident", "The link may be cut short, or past its retention.", "search_off")
+        return
+    incident = found.row(0, named=True)
+    members = queries.Filter(incident_id=incident_id)
+    latest = queries.read_alerts(desk.store, queries.find_alerts(desk.store, members, most=1))
+    _summary(incident)
+    left, right = st.columns([3, 2])
+    with left:
+        if latest.is_empty():
+            _traffic(desk, incident)
+        else:
+            neighbour_chart(desk, latest.row(0, named=True), "Its latest alert among its neighbours")
+    with right:
+        scope = {part: incident[part] for part in ("reporter", "segment", "field", "kind")}
+        decide(desk, incident=incident, scope=scope | {"incident": incident_id})
+        closed = moment(incident["closed_at"]) if incident["closed_at"] else "Still open"
+        records = f"{incident['records']:,}" if incident["records"] else NOTHING
+        facts({"Opened": moment(incident["opened_at"]), "Closed": closed, "Records": records})
+    if not latest.is_empty():
+        st.subheader("Its alerts", anchor=False)
+        show_list(desk, LiveList("alert", within=incident_id), members)
+
+
+def _summary(incident: Row) -> None:
+    with st.container(gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            title = joined(incident["kind"].capitalize(), incident["reporter"], incident["segment"], incident["field"])
+            st.header(title, anchor=False, width="content")
+            badges = f"{severity_badge(incident['severity'])} {state_badges(incident_state(incident))}"
+            st.markdown(badges, width="stretch")
+            if incident["reporter"]:
+                link("reporters", "Its reporter", "account_balance", reporter=incident["reporter"])
+            link("incident", "Link", "link", id=incident["incident_id"])
+        sentence(incident["cause"], incident["note"])
+
+
+def _traffic(desk: Desk, incident: Row) -> None:
+    with st.card("Traffic around it", caption=joined(incident["reporter"] or "All reporters")):
+        clock = queries_feed.feed_clock(desk.store)
+        if clock is None:
+            st.caption("No record has been counted yet.")
+            return
+        opened = min(clock, incident["opened_at"] or clock)  # A silent topic is timed by the wall clock.
+        end = min(clock, opened + TRAFFIC_SHOWN / 3)
+        counts = queries_feed.hourly(desk.store, end, TRAFFIC_SHOWN, incident["reporter"])
+        if faulty := COUNTED_AS.get(incident["kind"]):
+            counts = counts.with_columns(other=counts["received"] - counts[faulty])
+            chart = series.hourly(counts, [faulty, "other"], [ORANGE, BLUE], "Records an hour")
+        else:
+            chart = series.against_rhythm(counts)
+        draw(chart + series.time_mark(opened, "Opened"), "Records an hour around the incident", 340)

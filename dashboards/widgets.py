@@ -1,0 +1,165 @@
+"""Pieces that several pages use."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import polars as pl
+import streamlit as st
+
+from dashboards.text import plain
+from monitor.errors import OddlotError
+from replay.writing import MOST_SHEET_ROWS, to_bytes
+
+ROW_HEIGHT = 31
+REFRESH_SECONDS = 5
+PAGES = "pages"  # In the session: each page by its path.
+KEPT: dict[str, Any] = {"persist_state": "session"}  # A control keeps its value while another page is shown.
+
+
+def heading(title: str, purpose: str) -> None:
+    with st.container(gap=None):
+        st.title(title, anchor=False)
+        st.caption(purpose)
+
+
+def link(path: str, label: str, icon: str | None = None, **query: str) -> None:
+    """A link to another page. `label` is Markdown."""
+    st.page_link(
+        st.session_state[PAGES][path], label=label, icon=f":material/{icon}:" if icon else "", query_params=query
+    )
+
+
+def empty_state(title: str, advice: str, icon: str = "inbox") -> None:
+    with st.container(border=True, horizontal_alignment="center", gap="xsmall"):
+        st.space("small")
+        st.markdown(f"### :gray[:material/{icon}:] {title}", text_alignment="center", anchors=False)
+        st.markdown(f":gray[{advice}]", text_alignment="center")
+        st.space("small")
+
+
+@contextmanager
+def explaining_errors() -> Iterator[None]:
+    """Show an error that is the user's to mend, in place of the rest of the block."""
+    try:
+        yield
+    except OddlotError as error:
+        st.error(plain(error), icon=":material/error:")
+
+
+def figures(*tiles: tuple[str, ...]) -> None:
+    """A row of numbers, each given as a label, the number and perhaps a remark."""
+    with st.grid(len(tiles), min_column_width=130):
+        for label, value, *remark in tiles:
+            st.metric(label, plain(value), delta_description="".join(remark) or None, border=True, height="stretch")
+
+
+def table(frame: pl.DataFrame, columns: dict[str, Any] | None = None, **options: Any) -> None:
+    """Cells are never read as Markdown. Floats keep their digits, and times are UTC whatever the browser's zone."""
+    formats: dict[str, Any] = {}
+    for name, kind in frame.schema.items():
+        if kind == pl.Datetime:
+            formats[name] = st.column_config.DatetimeColumn(format="YYYY-MM-DD HH:mm:ss", timezone="UTC")
+        elif kind.is_float():
+            formats[name] = st.column_config.NumberColumn(format=_float_format(frame[name]))
+    defaults = {"hide_index": True, "placeholder": "", "row_height": ROW_HEIGHT, "lazy": False}
+    st.dataframe(frame, column_config=formats | (columns or {}), **defaults | options)
+
+
+def selectable_table(
+    rows: pl.DataFrame,
+    names: list[str],
+    selected: list[str],
+    select: Callable[[list[str]], None],
+    columns: dict[str, Any] | None = None,
+    *,
+    several: bool = False,
+) -> None:
+    """A table whose rows have `names`. A click anywhere on a row, or on its box, calls `select`."""
+    # Other rows make another widget, so a click is always read against the rows that were on the screen.
+    key = f"rows {hash((*rows.columns, *names))}"
+    st.session_state[key] = {"selection": {"rows": [row for row, name in enumerate(names) if name in selected]}}
+
+    def clicked() -> None:
+        selection = st.session_state[key]["selection"]
+        select([names[row] for row in [row for row, _ in selection.get("cells", [])] or selection["rows"]])
+
+    modes = ["multi-row" if several else "single-row", "single-cell"]
+    table(rows, columns, key=key, on_select=clicked, selection_mode=modes)
+
+
+def pick_row(rows: pl.DataFrame, parameter: str, columns: dict[str, Any] | None = None) -> str | None:
+    """The first cell of the chosen row, which the page's address keeps. At first it is the top row's."""
+    names = rows.to_series().to_list()
+    if not names:
+        st.caption("Nothing matches.")
+        return None
+    chosen = st.query_params.get(parameter)
+    chosen = chosen if chosen in names else names[0]
+    selectable_table(rows, names, [chosen], lambda picked: st.query_params.update({parameter: picked}), columns)
+    return chosen
+
+
+def _float_format(column: pl.Series) -> str:
+    sizes = column.abs().filter(column != 0).drop_nans()
+    if (sizes == sizes.round()).all():
+        return "%,.0f"
+    return "%,.2f" if (sizes >= 100).all() else "%,.4f" if (sizes >= 0.01).all() else "%,.6f"
+
+
+def facts(pairs: dict[str, str]) -> None:
+    """Names and values that wrap, for text too long for a table's cell."""
+    rows = [(f":gray[{plain(name)}]", plain(value)) for name, value in pairs.items()]
+    st.table(
+        pl.DataFrame(rows, ["name", "value"], orient="row"), border="horizontal", hide_header=True, hide_index=True
+    )
+
+
+def page_of(rows: int, size: int, key: str) -> slice:
+    """The rows of the page that is chosen in the `pager` with this key, which is drawn below its table."""
+    last = max(1, -(-rows // size))
+    if st.session_state.get(key, 1) > last:
+        st.session_state[key] = last
+    start = (st.session_state.get(key, 1) - 1) * size
+    return slice(start, min(start + size, rows))
+
+
+def pager(rows: int, size: int, key: str, *, capped: bool = False, **options: Any) -> None:
+    shown = page_of(rows, size, key)
+    total = f"the newest {rows:,}. Narrow the filters for older ones" if capped else f"{rows:,}"
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(f"{shown.start + 1:,}–{shown.stop:,} of {total}" if rows else "No rows")
+        if rows > size:
+            st.pagination(-(-rows // size), key=key, **options)
+
+
+def downloads(what: str, name: str, make: Callable[[], pl.DataFrame], rows: int = 0) -> None:
+    """Buttons for CSV and Excel. The table is made only when one is pressed."""
+    stem = re.sub(r"[^\w-]+", "-", name).strip("-")[:80]
+
+    def button(label: str, extension: Literal["csv", "xlsx"], disabled: bool = False) -> None:
+        st.download_button(
+            f"{what} as {label}",
+            lambda: to_bytes(make(), extension),
+            f"{stem}.{extension}",
+            on_click="ignore",
+            icon=":material/download:",
+            disabled=disabled,
+        )
+
+    with st.container(horizontal=True, width="content"):
+        button("CSV", "csv")
+        button("Excel", "xlsx", disabled=rows > MOST_SHEET_ROWS)
+
+
+def refresh_by_itself() -> None:
+    st.set_page_config(run_every=REFRESH_SECONDS)
+
+
+def sentence(text: str | None, note: str | None) -> None:
+    """The monitor's explanation, and what a person noted about it."""
+    with st.container(key=f"sentence-{hash((text, note))}", gap="xsmall"):
+        st.text(text or "")
+    if note:
+        st.text(f"Note: {note}")

@@ -1,0 +1,171 @@
+"""Finding alerts and incidents. Every query is bounded, so that a large store answers as fast as a small one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from monitor.store.database import Store
+from monitor.store.muting import Condition, incident_is_muted
+from monitor.store.rows import now, unpack_slice
+from monitor.store.schema import alerts, counts, findings, incidents, slices
+
+MOST_LISTED = 5_000
+MOST_CHOICES = 2_000
+ALERT_STATES = {
+    "To review": (alerts.c.status == "open") & alerts.c.verdict.is_(None) & alerts.c.mute_id.is_(None),
+    "With a verdict": alerts.c.verdict.is_not(None),
+    "Muted": alerts.c.mute_id.is_not(None),
+    "Corrected or cancelled": alerts.c.status.in_(["corrected", "cancelled"]),
+}
+INCIDENT_STATES = ("To review", "Open", "Closed", "With a verdict", "Muted")
+SEVERITIES = ("critical", "warning", "info")
+QUERIED = ("error", "unsure")
+
+
+@dataclass(frozen=True)
+class Filter:
+    """None lets anything through."""
+
+    since: datetime | None = None
+    until: datetime | None = None
+    reporter: str | None = None
+    segment: str | None = None
+    kind: str | None = None
+    state: str | None = None
+    incident_id: str | None = None
+    record_id: str | None = None
+
+
+def find_alerts(store: Store, wanted: Filter, most: int = MOST_LISTED) -> list[str]:
+    """The ids of the newest that match."""
+    conditions = _equal(alerts, wanted, "reporter", "segment", "incident_id", "record_id")
+    conditions += _between(alerts.c.time, wanted)
+    if wanted.kind:
+        of_kind = sa.select(incidents.c.incident_id).where(incidents.c.kind == wanted.kind)
+        conditions.append(alerts.c.incident_id.in_(of_kind))
+    if wanted.state:
+        conditions.append(ALERT_STATES[wanted.state])
+    return _newest(store, alerts.c.alert_id, alerts.c.time, conditions, most)
+
+
+def find_incidents(store: Store, wanted: Filter) -> list[str]:
+    conditions = _equal(incidents, wanted, "reporter", "kind") + _between(incidents.c.opened_at, wanted)
+    if wanted.segment:
+        touching = sa.select(alerts.c.incident_id).where(alerts.c.segment == wanted.segment)
+        conditions.append((incidents.c.segment == wanted.segment) | incidents.c.incident_id.in_(touching))
+    if wanted.state:
+        conditions.append(_incident_state(wanted.state))
+    return _newest(store, incidents.c.incident_id, incidents.c.opened_at, conditions, MOST_LISTED)
+
+
+def _incident_state(state: str) -> Condition:
+    muted, judged, closed = (
+        incident_is_muted(now()),
+        incidents.c.verdict.is_not(None),
+        incidents.c.closed_at.is_not(None),
+    )
+    return dict(zip(INCIDENT_STATES, (~judged & ~muted, ~closed, closed, judged, muted), strict=True))[state]
+
+
+def _equal(table: sa.Table, wanted: Filter, *names: str) -> list[Condition]:
+    return [table.c[name] == value for name in names if (value := getattr(wanted, name)) is not None]
+
+
+def _between(time: sa.ColumnElement[Any], wanted: Filter) -> list[Condition]:
+    return ([time >= wanted.since] if wanted.since else []) + ([time < wanted.until] if wanted.until else [])
+
+
+def _newest(
+    store: Store, name: sa.Column[str], time: sa.Column[Any], conditions: list[Condition], most: int
+) -> list[str]:
+    query = sa.select(name).where(*conditions).order_by(time.desc(), name.table.c.id.desc()).limit(most)
+    with store.reading() as connection:
+        return list(connection.scalars(query))
+
+
+def read_alerts(store: Store, ids: Sequence[str]) -> pl.DataFrame:
+    """In the order of `ids`, without any that have expired since."""
+    joined = alerts.outerjoin(incidents, alerts.c.incident_id == incidents.c.incident_id)
+    query = sa.select(alerts, incidents.c.kind).select_from(joined).where(alerts.c.alert_id.in_(ids))
+    return _in_order(store.frame(query), "alert_id", ids)
+
+
+def read_incidents(store: Store, ids: Sequence[str]) -> pl.DataFrame:
+    query = sa.select(incidents, incident_is_muted(now()).label("muted")).where(incidents.c.incident_id.in_(ids))
+    return _in_order(store.frame(query), "incident_id", ids)
+
+
+def _in_order(rows: pl.DataFrame, name: str, ids: Sequence[str]) -> pl.DataFrame:
+    return pl.Series(name, ids, pl.String).to_frame().join(rows, on=name, maintain_order="left")
+
+
+def needing_attention(store: Store, most: int) -> tuple[dict[str, int], list[str]]:
+    """How many open incidents have neither verdict nor mute, by severity, and the ids of the most pressing."""
+    waiting = _incident_state("Open") & _incident_state("To review")
+    rank = sa.case({name: rank for rank, name in enumerate(SEVERITIES)}, value=incidents.c.severity)
+    tally = sa.select(incidents.c.severity, sa.func.count()).where(waiting).group_by(incidents.c.severity)
+    pressing = sa.select(incidents.c.incident_id).where(waiting).order_by(rank, incidents.c.opened_at.desc())
+    with store.reading() as connection:
+        by_severity = dict.fromkeys(SEVERITIES, 0) | dict(connection.execute(tally).tuples().all())
+        return by_severity, list(connection.scalars(pressing.limit(most)))
+
+
+def neighbours(store: Store, slice_id: str | None) -> pl.DataFrame | None:
+    """The times and values that an alert's segment had lately held."""
+    with store.reading() as connection:
+        row = connection.execute(
+            sa.select(slices.c.times, slices.c["values"]).where(slices.c.slice_id == slice_id)
+        ).first()
+    return unpack_slice(*row) if row else None
+
+
+def findings_of(store: Store, record_id: str) -> pl.DataFrame:
+    return store.frame(sa.select(findings).where(findings.c.record_id == record_id).limit(MOST_CHOICES))
+
+
+def reporters(store: Store) -> list[str]:
+    return _distinct(store, counts.c.reporter)
+
+
+def segments(store: Store) -> list[str]:
+    return _distinct(store, alerts.c.segment)
+
+
+def _distinct(store: Store, column: sa.Column[str]) -> list[str]:
+    """Hops from each value to the next along the column's index, where DISTINCT would read all of it."""
+    hops = sa.select(sa.func.min(column).label("name")).where(column > "").cte(recursive=True)
+    following = sa.select(sa.func.min(column)).where(column > hops.c.name).scalar_subquery()
+    hops = hops.union_all(sa.select(following).where(hops.c.name.is_not(None)))
+    with store.reading() as connection:
+        return [name for name in connection.scalars(sa.select(hops.c.name).limit(MOST_CHOICES)) if name]
+
+
+def queries_for(store: Store, reporter: str, *, unreviewed: bool) -> pl.DataFrame:
+    """What to ask a reporter about: uncorrected alerts, and incidents without alerts, marked as error or unsure."""
+    alert, incident = alerts.c, incidents.c
+    records = sa.select(
+        alert.alert_id.label("Our reference"),
+        alert.time.label("Time (UTC)"),
+        alert.record_id.label("Record"),
+        alert.segment.label("Segment"),
+        alert.field.label("Field"),
+        alert.value.label("Reported value"),
+        alert.expected_low.label("Expected from"),
+        alert.expected_high.label("Expected to"),
+        alert.explanation.label("Query"),
+        alert.note.label("Our note"),
+    ).where(alert.reporter == reporter, alert.status == "open")
+    asked = alert.verdict.in_(QUERIED) | (ALERT_STATES["To review"] if unreviewed else sa.false())
+    spells = sa.select(
+        incident.incident_id.label("Our reference"),
+        incident.opened_at.label("Time (UTC)"),
+        incident.cause.label("Query"),
+        incident.note.label("Our note"),
+    ).where(incident.reporter == reporter, ~sa.exists().where(alert.incident_id == incident.incident_id))
+    raised = incident.verdict.in_(QUERIED) | (_incident_state("To review") if unreviewed else sa.false())
+    found = pl.concat([store.frame(records.where(asked)), store.frame(spells.where(raised))], how="diagonal")
+    return found.sort("Time (UTC)", "Our reference").with_columns(pl.lit(None, pl.String).alias("Your answer"))
