@@ -84,7 +84,7 @@ class Reader:
         return buffer[:count]
 
     def _hold_back_full_buffers(self, needed: Collection[int]) -> None:
-        """Pausing throws away what the client has fetched ahead, so it is done late and undone well before a drought."""
+        """Pausing throws away what the client has fetched ahead, so it is done late and undone early."""
         sizes = {partition: _about_bytes(buffer) for partition, buffer in self._buffers.items()}
         share = MOST_BUFFERED_BYTES / max(1, len(sizes))
         full = {partition for partition in self._paused if sizes[partition] > share / 2}

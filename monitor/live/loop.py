@@ -83,7 +83,7 @@ class Loop:
             self._survey()
             if self._keying:
                 self._keying.run(self._extents)
-            if not self._is_located:
+            if not self._is_located or "kafka" in self._services.patience.troubles:
                 self._locate()
             self._services.patience.clear("kafka")
         self._tend()
@@ -151,7 +151,7 @@ class Loop:
 
     @contextmanager
     def _while_owned(self, stream: Stream | None = None) -> Iterator[None]:
-        """Being fenced ends a lone monitor. In a group, the partition is dropped, and taken again if it is still ours."""
+        """Being fenced ends a lone monitor. A member drops the partition, and retakes it if the group agrees."""
         try:
             yield
         except FencedError:

@@ -1,12 +1,16 @@
 """`oddlot run`"""
 
+import os
 import signal
+import time
 from threading import Event, Thread
 from typing import Annotated
 
 import typer
 
 from oddlot.commands.options import DEFAULT_CONFIG, ConfigPath
+
+STOP_SECONDS = 15
 
 
 def run(
@@ -16,9 +20,14 @@ def run(
     """Watch the Kafka topic: store alerts and incidents, and serve metrics."""
     stop = Event()
 
+    def stop_in_time() -> None:
+        stop.set()
+        time.sleep(STOP_SECONDS)
+        os._exit(0)  # It is stuck compiling, or on a dead connection. Even a kill loses nothing.
+
     def ask_to_stop(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once, which loses nothing either.
-        Thread(target=stop.set).start()  # The interrupted code may hold the event's lock.
+        signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
+        Thread(target=stop_in_time, daemon=True).start()  # The interrupted code may hold the event's lock.
 
     signal.signal(signal.SIGINT, ask_to_stop)
     signal.signal(signal.SIGTERM, ask_to_stop)

@@ -1,0 +1,50 @@
+"""Several monitors that share a topic."""
+
+import polars as pl
+import pytest
+
+from monitor.errors import OddlotError
+from monitor.kafka.client import ADAPTERS
+from monitor.live.group import spread_reporters
+from replay.publish import json_lines
+from tests.monitor.live import drills
+from tests.monitor.live.site import trades
+
+
+def test_a_group_with_one_killed_one_paused_and_one_added_loses_and_doubles_nothing(make_site, postgres_url):
+    site = make_site(6, store={"url": postgres_url})
+    drills.disturb_a_group(site, trades(1500))
+    site.assert_equals_replay(trades(1500), partitions=6)
+
+
+@pytest.mark.parametrize("client", ADAPTERS)
+def test_state_stays_with_its_partition_across_a_restart(make_site, client):
+    site, feed = make_site(2, kafka={"state": "partition", "client": client}), trades(1500)
+    for part in (feed[:7000], feed[7000:]):
+        site.publish(part)
+        assert site.run()["received"] == len(part)
+    site.assert_equals_replay(feed, partitions=2)
+
+
+def test_a_topic_that_is_not_keyed_by_reporter_is_refused_before_anything_is_stored(make_site):
+    site = make_site(2, kafka={"state": "partition"})
+    for partition in (0, 1):
+        site.broker.send(site.topic, json_lines(trades()[partition:400:2]), partition)
+    with pytest.raises(OddlotError, match="not keyed by reporter"):
+        site.run()
+    assert site.received() == 0
+
+
+@pytest.mark.parametrize(
+    ("partitions", "keys", "spread"),
+    [
+        ("0000", [None] * 4, 0),
+        ("0011", [b"a"] * 4, 0),  # Partitions were added.
+        ("0011", [None] * 4, 1),
+        ("0011", [b"1", b"2", b"3", b"4"], 1),
+        ("01010101", [b"a"] * 8, 1),
+    ],
+)
+def test_what_counts_as_spread(partitions, keys, spread):
+    columns = {"partition": list(partitions), "key": pl.Series(keys, dtype=pl.Binary), "timestamp": range(len(keys))}
+    assert spread_reporters(pl.DataFrame(columns).with_columns(reporter=pl.lit("a"))) == spread
