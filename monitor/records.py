@@ -79,7 +79,8 @@ class _Cells:
         key = f"{kind} {name}"
         if key not in self.parsed:
             cells = self._raw.get_column(name, default=None)
-            self.parsed[key] = parse(pl.Series(dtype=pl.String).clear(len(self._raw)) if cells is None else cells)
+            cells = pl.Series(dtype=pl.String).clear(len(self._raw)) if cells is None else cells
+            self.parsed[key] = parse(cells.alias(""))  # Polars would take some names for patterns.
         return pl.col(key)
 
 

@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from monitor.errors import OddlotError as OddlotError
     from monitor.store.triage import open_triage as open_triage
     from replay.reading import read_table as read_table
+    from replay.reading.whole import read as read
+    from replay.replaying import Replay as Replay
+    from replay.replaying import replay as replay
     from replay.scanning import Scan as Scan
     from replay.scanning import scan as scan
 
@@ -18,8 +21,11 @@ _HOMES = {
     "load_config": "monitor.config",
     "open_triage": "monitor.store.triage",
     "read_table": "replay.reading",
+    "Replay": "replay.replaying",
+    "replay": "replay.replaying",
     "Scan": "replay.scanning",
     "scan": "replay.scanning",
+    "read": "replay.reading.whole",
 }
 __all__ = list(_HOMES)
 

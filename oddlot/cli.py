@@ -7,7 +7,9 @@ import typer
 from monitor.errors import OddlotError
 from oddlot.commands import store
 from oddlot.commands.dashboard import dashboard
+from oddlot.commands.init import init
 from oddlot.commands.publish import publish
+from oddlot.commands.replay import replay
 from oddlot.commands.run import run
 
 app = typer.Typer(
@@ -17,7 +19,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(init)
 app.command()(run)
+app.command()(replay)
 app.command()(publish)
 app.command()(dashboard)
 for command in store.COMMANDS:

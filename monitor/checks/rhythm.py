@@ -25,12 +25,14 @@ LOW, HIGH = 0, 1
 
 SILENT_AFTER = 25.0  # Records missed.
 FEWEST_FOR_DROP = 100.0
-SILENCE, RETURN, SURGE, DROP = 0, 1, 2, 3
+FEWEST_WEEKLY = 50.0  # A few stray old records do not make a rhythm.
+SILENCE, RETURN, SURGE, DROP, CALM = range(5)
 
 PULSE = np.dtype(
     [
         ("known", "?"),
         ("silent", "?"),
+        ("unsettled", "i2"),  # Ordinary hours to go before its volume is called calm again.
         ("calendar", "i4"),
         ("heard", "i8"),  # The hour of its last record.
         ("blind_until", "i8"),  # Hours up to here are not learned.
@@ -38,6 +40,7 @@ PULSE = np.dtype(
         ("missed_early", "f4"),  # Records missed in this gap, if its day ran an hour early, on time or an hour late.
         ("missed", "f4"),
         ("missed_late", "f4"),
+        ("weekly", "f4"),  # Records expected over about the last week.
         ("noise", "f4"),  # Its usual miss of the expected volume, as a logarithm.
     ],
     align=True,
@@ -157,6 +160,7 @@ def _begin_hour(pulses: Array, counts: Array, usual: Array, days: Days, hour: in
             counts[row, hour % KEPT, ARRIVED] = counts[row, hour % KEPT, DATED] = np.nan if unlearned else 0.0
             ahead = (hour + 1) % RECENT
             usual[row, ahead, LOW], usual[row, ahead, HIGH] = _usual(counts, row, days, pulse.calendar, hour + 1)
+            pulse.weekly += np.fmax(usual[row, ahead, HIGH], 0) - pulse.weekly / 168 + 1e-9
 
 
 @njit(cache=True, nogil=True)
@@ -201,7 +205,8 @@ def _judge_hour(pulses: Array, counts: Array, usual: Array, hour: int, at: int, 
         return
     blamed = False
     for row in range(len(pulses) - 1, -1, -1):  # The feed comes last, and answers only for what no reporter does.
-        pulse = pulses[row]
+        pulse, was_unsettled = pulses[row], pulses[row].unsettled
+        pulse.unsettled = max(was_unsettled - 1, 0)
         if not pulse.known or np.isnan(counts[row, hour % KEPT, ARRIVED]):
             blamed |= pulse.silent
         elif row != FEED and pulse.heard < hour:
@@ -213,11 +218,13 @@ def _judge_hour(pulses: Array, counts: Array, usual: Array, hour: int, at: int, 
             blamed |= pulse.missed >= SILENT_AFTER / 2
         elif row == FEED and blamed:
             pulse.gap_ended = hour
-        else:
+        elif pulses[FEED].weekly >= FEWEST_WEEKLY:
             kind, span, actual, expected = _volume(pulse, counts, usual, row, hour)
             if span:
                 beats.append((at, kind, row - 1, span, actual, expected))
-                blamed = True
+                blamed, pulse.unsettled = True, SHORT
+        if was_unsettled and not pulse.unsettled:
+            beats.append((at, CALM, row - 1, 0, 0.0, 0.0))
 
 
 @njit(cache=True, nogil=True)
@@ -243,7 +250,9 @@ def _volume(pulse: np.record, counts: Array, usual: Array, row: int, hour: int) 
             pulse.noise += (min(abs(miss), pulse.noise + 0.1) - pulse.noise) / 50
         if row != FEED and (surge or drop):  # What the peers did too is not this reporter's doing.
             all_arrived, all_prompt, all_low, all_high = _totals(counts, usual, np.int64(FEED), hour, span)
-            surge &= prompt > _surge_limit(high * (all_prompt - prompt + 20) / (max(all_high - high, 0) + 20), leeway)
+            surge &= prompt > _surge_limit(
+                (high + 1) * (all_prompt - prompt + 20) / (max(all_high - high, 0) + 20), leeway
+            )
             drop &= arrived < low * (all_arrived - arrived + 20) / (max(all_low - low, 0) + 20) / (2 * leeway)
         if surge:
             return SURGE, span, prompt, high

@@ -11,6 +11,7 @@ from detectors.state import Array, Snapshot, Stateful
 from monitor.checks.clock import UNSET, Clock
 from monitor.checks.columns import EmptyColumns
 from monitor.checks.rhythm import Rhythm
+from monitor.compiling import announce_compiling
 from monitor.config import Config
 from monitor.engine import persistence, signals, tables
 from monitor.engine.alerts import Alert, AlertWriter, Row
@@ -42,6 +43,7 @@ class Engine:
     """
 
     def __init__(self, config: Config, *, stream: str = "", context: bool = False) -> None:
+        announce_compiling()
         self.config, self._context = config, context
         shape = shape_of(config.fields)
         self._position = Position()
@@ -157,7 +159,11 @@ class Engine:
             for reporter in self._reporters.find(hash_texts(pl.Series([incident.reporter or ""]))):
                 self._scoring.shifts.accept(reporter)
             self._incidents.apply(Signal(self.received, self._clock.now, "shift", incident.reporter, ends=True))
-        return self.process(_no_records(self.config))
+        return self.process_nothing()
+
+    def process_nothing(self) -> Outcome:
+        """An outcome with every table's columns, and any incident that has changed since the last."""
+        return self.process(type_records(pl.DataFrame(), self.config, lambda _: []))
 
     def skip_to(self, received: int) -> None:
         """Count records that can no longer be read, so that later ids differ from those already stored."""
@@ -195,7 +201,7 @@ class Engine:
         relearned = persistence.restore(self._parts(), state)
         live = self._reporters.live()
         self._rhythm.meet(live, self._reporters.names(live))
-        for part, kind in (("shifts", "shift"), ("rhythm", "silence")):
+        for part, kind in (("shifts", "shift"), ("rhythm", "silence"), ("rhythm", "volume")):
             if part in relearned:  # The check that would have ended them has forgotten them.
                 self._incidents.close_all(kind, self._clock.now)
         return list(dict.fromkeys(relearned.values()))
@@ -238,10 +244,6 @@ def _attach_originals(chunk: Chunk, alerts: list[Alert]) -> Array:
         for alert, original in zip(present, chunk.originals(places), strict=True):
             alert.row.update(original._asdict())
     return alerted
-
-
-def _no_records(config: Config) -> Batch:
-    return type_records(pl.DataFrame(), config, lambda _: [])
 
 
 def warm_up(config: Config) -> None:

@@ -13,9 +13,9 @@ from monitor.checks.clock import HOUR, UNSET
 from monitor.outcome import INCIDENTS, SEVERITY_OF_KIND, table
 
 MOST_OPEN = 10_000
-# An incident closes after this long with nothing new. The other kinds use `alerts.close_after`. A shift or a silence
-# normally ends sooner, when its check says so.
-QUIET_HOURS = {"shift": 7 * 24, "silence": 28 * 24, "volume": 12, "late": 12, "duplicates": 12, "rejects": 12}
+# An incident closes after this long with nothing new. The other kinds use `alerts.close_after`. The first three
+# normally end sooner, when their check says so.
+QUIET_HOURS = {"shift": 7 * 24, "silence": 28 * 24, "volume": 7 * 24, "late": 12, "duplicates": 12, "rejects": 12}
 OF_THE_WHOLE_FEED = {"market", "duplicates", "rejects"}
 
 

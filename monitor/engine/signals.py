@@ -7,7 +7,7 @@ import polars as pl
 
 from detectors.state import Array
 from monitor.checks.columns import EmptyColumns
-from monitor.checks.rhythm import RETURN, SILENCE, Beat
+from monitor.checks.rhythm import CALM, RETURN, SILENCE, Beat
 from monitor.checks.shift import ENDED, MARKET
 from monitor.config import Config
 from monitor.engine import wording
@@ -23,7 +23,9 @@ def of_rhythm(beats: list[Beat], chunk: Chunk, reporters: NamedKeys, config: Con
         if config.checks.silence if kind == "silence" else config.checks.volume:
             reporter = reporters.names(np.array([beat.reporter]))[0] or None if beat.reporter >= 0 else None
             serial, at = int(chunk.serials[beat.row]), int(chunk.ticks.now[beat.row])
-            yield Signal(serial, at, kind, reporter, wording.beat_cause(beat), records=0, ends=beat.kind == RETURN)
+            yield Signal(
+                serial, at, kind, reporter, wording.beat_cause(beat), records=0, ends=beat.kind in (RETURN, CALM)
+            )
 
 
 def of_moves(chunk: Chunk, judged: Judged, fields: list[str]) -> Iterator[Signal]:

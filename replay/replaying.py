@@ -1,0 +1,135 @@
+"""Replays files or a table, for the command and for the Python API."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from monitor.config import Config, load_config, parse_config
+from monitor.engine import Engine
+from monitor.errors import OddlotError, did_you_mean
+from monitor.outcome import REJECTS, Batch, Original, Outcome
+from monitor.records import type_records
+from replay.reading import FeedFiles
+from replay.reading.table import BATCH_ROWS
+from replay.run import Results, replay_batches
+from replay.writing import TableWriter, check_output, write_table
+
+
+@dataclass(frozen=True)
+class Replay:
+    """What a replay found. Each table is a Polars frame."""
+
+    summary: dict[str, int]
+    scores: pl.DataFrame
+    alerts: pl.DataFrame
+    incidents: pl.DataFrame
+    rejects: pl.DataFrame
+    notes: list[str]
+
+
+def replay(data: Any, config: Config | Mapping[str, Any] | str | os.PathLike[str], *, sort: bool = False) -> Replay:
+    """Run the monitor's engine over a pandas or Polars frame, or over files.
+
+    `config` is a configuration, its path, or a dict shaped like its TOML. With `sort`, records go in time order.
+    """
+    if not isinstance(config, Config):
+        config = parse_config(config) if isinstance(config, Mapping) else load_config(Path(config))
+    is_frame = hasattr(data, "columns")
+    files = None if is_frame else FeedFiles(data, config, sort, whole=True)
+    engine, results = Engine(config, context=True), Results()
+    scores, rejects = [engine.process_nothing().scores], [REJECTS.to_frame()]
+    for outcome in replay_batches(files.batches() if files else _frame_batches(data, config, sort), engine):
+        results.add(outcome)
+        scores.append(outcome.scores)
+        rejects.append(outcome.rejects)
+    tables = pl.concat(scores), results.alerts, results.incidents, pl.concat(rejects)
+    return Replay(results.summary, *tables, files.notes if files else [])
+
+
+def _frame_batches(data: Any, config: Config, sort: bool) -> Iterator[Batch]:
+    frame = data.lazy().collect() if isinstance(data, pl.DataFrame | pl.LazyFrame) else pl.from_pandas(data)
+    for name in config.columns:
+        if name not in frame.columns:
+            raise OddlotError(f"There is no column {name!r} in the table. {did_you_mean(name, frame.columns)}")
+    typed = type_records(frame, config, partial(_rows_of, frame, range(len(frame)))).records
+    rows = pl.int_range(len(frame), eager=True)
+    if sort:
+        rows = pl.DataFrame({"row": rows, "time": typed["time"]}).sort("time", maintain_order=True)["row"]
+        typed = typed[rows]
+    for start in range(0, len(frame), BATCH_ROWS):
+        yield Batch(typed.slice(start, BATCH_ROWS), partial(_rows_of, frame, rows.slice(start, BATCH_ROWS)))
+
+
+def _rows_of(frame: pl.DataFrame, rows: Any, numbers: Sequence[int]) -> list[Original]:
+    chosen = [rows[number] for number in numbers]
+    return list(map(Original, (f"row {row}" for row in chosen), frame[chosen].write_ndjson().split("\n")))
+
+
+class FileReplay:
+    """A replay that streams its tables to files, so that it needs little memory however long it is."""
+
+    def __init__(self, sources: list[str], config: Config, sort: bool, outputs: dict[str, Path], store: str | None):
+        for path in outputs.values():
+            check_output(path)
+        self._outputs, self._store = outputs, store
+        keeps_records = bool(store) or "rejects" in outputs
+        self.files = FeedFiles(sources, config, sort, whole=keeps_records or "alerts" in outputs)
+        _refuse_overwriting(self.files.paths, list(outputs.values()))
+        self._engine = Engine(config, context=keeps_records)
+        self.results = Results()
+        self.notes: list[str] = []
+        self.first_rejects: dict[str, str] = {}  # Where each reason was first met.
+        self.empty_cells: Counter[str] = Counter()  # By value field, in records that were scored on their others.
+
+    def run(self, on_progress: Callable[[float, int], None]) -> None:
+        with ExitStack() as stack:
+            sinks = list(self._sinks(stack))
+            start = self._engine.received
+            for outcome in replay_batches(self.files.batches(), self._engine):
+                for sink in sinks:
+                    sink(outcome)
+                on_progress(self.files.progress, self._engine.received - start)
+            for name in {"alerts", "incidents"} & set(self._outputs):
+                write_table(getattr(self.results, name), self._outputs[name])
+        self.notes += self.files.notes
+
+    def _sinks(self, stack: ExitStack) -> Iterator[Callable[[Outcome], None]]:
+        yield self.results.add
+        yield self._note_gaps
+        for name in {"scores", "rejects"} & set(self._outputs):
+            schema = getattr(self._engine.process_nothing(), name).schema
+            yield partial(_write, name, stack.enter_context(TableWriter(self._outputs[name], schema)))
+        if self._store:
+            from monitor.store.history import HistoryWriter
+
+            configured = self._engine.config.store
+            history = HistoryWriter(configured if self._store == configured.url else self._store, self._engine)
+            yield stack.enter_context(history).write
+            self.notes += history.notes
+
+    def _note_gaps(self, outcome: Outcome) -> None:
+        for reason, position in zip(outcome.rejects["reason"], outcome.rejects["position"], strict=True):
+            self.first_rejects.setdefault(reason, position)
+        fields = self._engine.config.fields.values
+        for field, values in zip(fields, outcome.scores.get_columns()[-len(fields) :], strict=True):
+            if values.has_nulls():
+                self.empty_cells[field] += int((values.is_null() & (outcome.scores["status"] == "scored")).sum())
+
+
+def _write(name: str, writer: TableWriter, outcome: Outcome) -> None:
+    writer.write(getattr(outcome, name))
+
+
+def _refuse_overwriting(inputs: list[Path], outputs: list[Path]) -> None:
+    taken = {path.resolve() for path in inputs}
+    for path in outputs:
+        if path.resolve() in taken:
+            raise OddlotError(f"{path} is already an input or another output. Choose another name.")
+        taken.add(path.resolve())

@@ -1,0 +1,114 @@
+from datetime import timedelta
+
+import polars as pl
+import pytest
+
+from tests.feeds import Run, configured, scaled, trades
+
+ROW = pl.int_range(pl.len())
+AMENDABLE = {"action": "action", "reference": "original"}
+
+
+def test_a_file_sent_twice_is_one_incident_and_changes_no_baseline():
+    feed = trades(6_000)
+    once, twice = Run(feed), Run(pl.concat([feed[:4_000], feed[2_000:4_000], feed[4_000:]]))
+    (incident,) = twice.of_kind("duplicates")
+    assert incident["records"] == twice.summary["duplicate"] == 2_000
+    assert twice.table("scores").filter(pl.col("status") != "duplicate").equals(once.table("scores"))
+
+
+def test_only_an_exact_repeat_is_a_duplicate():
+    trade = trades(1)
+    others = [trade.with_columns(bank=pl.lit("Counterparty")), trade.with_columns(pl.col("leg1") * 2)]
+    assert Run(pl.concat([trade, *others, trade])).summary["duplicate"] == 1
+    assert Run(pl.concat([trade, trade]), configured({"id": None})).summary["duplicate"] == 0
+
+
+@pytest.mark.parametrize("column", ["time", "rate", "pair", "id"])
+def test_a_renamed_column_is_one_incident_that_names_it(column):
+    feed = trades(4_000)
+    run = Run(feed[:3_000]).feed(feed[3_000:].rename({column: "renamed"}), size=70)
+    (incident,) = run.of_kind("rejects")
+    assert repr(column) in incident["cause"]
+    assert run.summary["received"] == 4_000
+
+
+def test_a_column_that_is_often_empty_is_not_taken_for_renamed():
+    feed = trades(6_000).with_columns(rate=pl.when(ROW % 200 < 120).then(None).otherwise("rate"))
+    assert not Run(feed).of_kind("rejects")
+
+
+def test_records_without_any_time_are_rejected_with_an_incident():
+    run = Run(trades(100).with_columns(time=pl.lit("soon")))
+    assert run.summary["rejected"] == run.of_kind("rejects")[0]["records"] == 100
+    assert run.engine.clock is None
+
+
+def test_late_reports_gather_by_reporter():
+    delay = pl.when((pl.col("bank") == "East") & (ROW > 1_000)).then(timedelta(hours=3)).otherwise(timedelta(minutes=1))
+    feed = trades(2_000).with_columns(sent=pl.col("time") + delay)
+    run = Run(feed, configured({"reported": "sent"}, checks={"late_after": "2h"}))
+    (late,) = run.of_kind("late")
+    assert (late["reporter"], late["records"]) == ("East", feed[1_001:].filter(bank="East").height)
+    assert run.table("counts")["late"].sum() == late["records"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "cells", "broken"),
+    [
+        ({"required": True}, ["x", " ", None], [1, 2]),
+        ({"min": 0, "max": 1_000}, ["0", "-1", "1,001", None], [1, 2]),
+        ({"allowed": ["SPOT", 7]}, ["SPOT", "7", "SWAP", None], [2]),
+        ({"compare": "<=", "other": "leg1"}, ["9", "1e12", None], [1]),
+        ({"compare": ">=", "other": "time"}, ["2030-01-01", "2001-01-01 10:00:00"], [1]),
+        ({"compare": "!=", "other": "bank"}, ["Other", "North"], [1]),
+    ],
+)
+def test_a_broken_rule_alerts_on_its_records(rule, cells, broken):
+    feed = trades(len(cells), banks=["North"]).with_columns(extra=pl.Series(cells))
+    run = Run(feed, configured(rules=[{"field": "extra", **rule}]))
+    assert run.alerts.select("serial", "detector", "field").rows() == [(row, "rule", "extra") for row in broken]
+    assert [incident["records"] for incident in run.of_kind("rule")] == [len(broken)]
+
+
+def with_an_error():
+    feed = trades(4_000).with_columns(action=pl.lit("NEWT"), original=pl.lit(None, pl.String))
+    return feed, scaled(feed, ROW == 3_500, 1_000, "leg2")
+
+
+def amending(trade, action, original="T3500"):
+    return trade.with_columns(id=pl.lit("A1"), action=pl.lit(action), original=pl.lit(original))
+
+
+@pytest.mark.parametrize("size", [100_000, 1_800])
+@pytest.mark.parametrize("place", [3_400, 3_900])
+@pytest.mark.parametrize(("action", "status"), [("CORR", "corrected"), ("eror", "cancelled")])
+def test_an_amendment_closes_its_originals_alert_whichever_comes_first(action, status, place, size):
+    right, wrong = with_an_error()
+    amendment = amending((right if action == "CORR" else wrong)[3_500], action)
+    run = Run(pl.concat([wrong[:place], amendment, wrong[place:]]), configured(AMENDABLE), size)
+    assert run.alerts.filter(pl.col("record_id").is_in(["T3500", "A1"]))["status"].to_list() == [status]
+    assert run.table("scores")["status"][place] == "scored"
+
+
+def test_a_correction_is_scored_afresh_even_with_no_original():
+    right, wrong = with_an_error()
+    run = Run(pl.concat([right, amending(wrong[3_500], "CORR", "unknown")]), configured(AMENDABLE))
+    assert run.alerts.filter(record_id="A1")["status"].to_list() == ["open"]
+
+
+def test_a_correction_under_its_originals_id_does_not_close_its_own_alert():
+    _, wrong = with_an_error()
+    still_wrong = wrong[3_500].with_columns(pl.col("leg2") * 10, action=pl.lit("CORR"))
+    run = Run(pl.concat([wrong, still_wrong]), configured({"action": "action"}))
+    assert run.alerts.filter(record_id="T3500")["status"].to_list() == ["corrected", "open"]
+
+
+def test_a_cancellation_without_values_is_not_rejected():
+    _, wrong = with_an_error()
+    bare = amending(wrong[3_500], "EROR").with_columns(
+        pl.lit(None, pl.Float64).alias(f) for f in ("leg1", "leg2", "rate")
+    )
+    run = Run(pl.concat([wrong, bare]), configured(AMENDABLE))
+    assert run.summary["rejected"] == 0
+    assert run.alerts.filter(record_id="T3500")["status"].to_list() == ["cancelled"]
