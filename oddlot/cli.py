@@ -11,6 +11,7 @@ from oddlot.commands.init import init
 from oddlot.commands.publish import publish
 from oddlot.commands.replay import replay
 from oddlot.commands.run import run
+from oddlot.commands.scan import scan
 
 app = typer.Typer(
     help="Watch a feed of financial transactions: few alerts, each explained.",
@@ -23,6 +24,7 @@ app.command()(init)
 app.command()(run)
 app.command()(replay)
 app.command()(publish)
+app.command()(scan)
 app.command()(dashboard)
 for command in store.COMMANDS:
     app.command()(command)
