@@ -19,6 +19,15 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.dt.to_string("iso") if kind.is_temporal() else cells.cast(pl.String)
 
 
+def trimmed(text: pl.Series) -> pl.Series:
+    """Without surrounding space, and null where nothing is left."""
+    if not text.count():
+        return text
+    text = text.str.strip_chars()
+    empty = text == ""
+    return text.scatter(empty.arg_true(), None) if empty.any() else text
+
+
 def canonical_text(cells: pl.Series) -> pl.Series:
     """Typed cells as strings that are read back alike under any formats: 1.234 becomes "1.2340"."""
     text = as_text(cells)
@@ -31,8 +40,7 @@ def parse_labels(cells: pl.Series) -> pl.Series:
         return cells.cast(pl.String)
     if cells.dtype.is_numeric():
         cells = _shortest_digits(cells)
-    cell = pl.first().str.strip_chars()
-    labels = as_text(cells).to_frame().select(pl.when(cell != "").then(cell)).to_series()
+    labels = trimmed(as_text(cells))
     if labels.str.contains(r"\.0+$").any():
         return labels.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
     return labels

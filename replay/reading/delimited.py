@@ -7,7 +7,7 @@ import polars as pl
 
 from replay.reading.layout import HEAD_ROWS, VALUE, Layout, find_layout
 from replay.reading.splitting import Rows, cut_rows, split_rows
-from replay.reading.table import FAULT, TEXT, Chunk, Table
+from replay.reading.table import Chunk, Table, with_faults
 from replay.reading.text import NotATableError, Text
 
 SEPARATORS = "\t;|,"
@@ -54,13 +54,7 @@ class DelimitedTable(Table):
         faults = dict.fromkeys(rows.unsplit(), OPEN_QUOTE)
         if any(found[str(at)].count() for at in spare):
             faults |= dict.fromkeys(self._shifted(rows.cells(range(spare.stop), spare.stop)), TOO_WIDE)
-        if faults:
-            at = sorted(faults)
-            nothing = pl.Series(dtype=pl.String).clear(len(cells))
-            cells = cells.with_columns(
-                nothing.clone().scatter(at, [faults[row] for row in at]).alias(FAULT),
-                nothing.clone().scatter(at, rows.texts(at)).alias(TEXT),
-            )
+        cells = with_faults(cells, {row: (reason, rows.text(row)) for row, reason in faults.items()})
         return Chunk(cells, done, lambda some: rows.cells(range(len(names)), spare.stop)[some])
 
     def _shifted(self, cells: pl.DataFrame) -> list[int]:

@@ -28,15 +28,17 @@ _DTYPES = {"time": TIME, "number": pl.Float64, "text": pl.String}
 class FeedFiles:
     """The records of some files, in file order or with `sort` in time order. They can be read more than once.
 
-    With `whole`, records carry all their columns, not only the configured ones.
+    With `whole`, records carry all their columns, not only the configured ones; `also` names some to carry as labels.
     """
 
-    def __init__(self, sources: Sources, config: Config, sort: bool = False, whole: bool = False) -> None:
+    def __init__(
+        self, sources: Sources, config: Config, sort: bool = False, whole: bool = False, also: Sequence[str] = ()
+    ) -> None:
         self.config, self.sort, self.whole = config, sort, whole
         self.progress = 0.0
         self._notes: list[str] = []
-        self._tables = _with_columns(open_tables(sources, self._notes), config, self._notes)
-        self._kinds = self._column_kinds()
+        self._tables = _with_columns(open_tables(sources, self._notes), config, also, self._notes)
+        self._kinds = dict.fromkeys(also, "text") | self._column_kinds()
         self.inference = Inference(self._tables, config.formats)
         self._disorder = Disorder()
 
@@ -75,7 +77,7 @@ class FeedFiles:
             for name in compared:
                 column = table.column_like(name)
                 if column and kinds[name] == "text" and (chunk := next(table.chunks([column]), None)):
-                    kinds[name] = kind_of(chunk.column(column))
+                    kinds[name] = kind_of(chunk.cells[column])
         kinds |= dict.fromkeys(config.number_columns, "number")
         return kinds | dict.fromkeys(config.time_columns, "time")
 
@@ -107,7 +109,7 @@ class FeedFiles:
             own = {column: name for name in self._kinds if (column := table.column_like(name))}
             kinds = {column: self._kinds[name] for column, name in own.items()}
             names = {column: own.get(column, column) for column in table.columns if self.whole or column in own}
-            for records in read_records(table, list(names), kinds, self.inference):
+            for records in read_records(table, table.chunks(list(names)), kinds, self.inference):
                 rows = self._framed(records, names).with_columns(pl.lit(number, pl.UInt32).alias(_FILE))
                 self.progress = (done + records.done * table.source.size) / total * (0.2 if self.sort else 1)
                 if not self.sort:
@@ -128,9 +130,6 @@ class FeedFiles:
         for name, kind in self._kinds.items():
             if name not in columns:
                 columns[name] = pl.Series(dtype=_DTYPES[kind]).clear(len(records.cells))
-        if FAULT in records.cells:
-            unreadable = records.cells[FAULT].is_not_null()
-            columns = {name: cells.clone().scatter(unreadable.arg_true(), None) for name, cells in columns.items()}
         beside = {name: records.cells[name] for name in (LINE, FAULT, TEXT) if name in records.cells}
         return pl.DataFrame(columns | written | beside)
 
@@ -172,12 +171,13 @@ def _in_batches(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield stack(held)
 
 
-def _with_columns(tables: list[Table], config: Config, notes: list[str]) -> list[Table]:
+def _with_columns(tables: list[Table], config: Config, also: Sequence[str], notes: list[str]) -> list[Table]:
     """The tables that hold the feed. A column must be in one of them, and counts as empty in the others."""
+    wanted = [*config.columns, *also]
     for table in tables:
-        if not all(map(table.column_like, config.columns)):
+        if not all(map(table.column_like, wanted)):
             table.find_late_columns()
-    for name in config.columns:
+    for name in wanted:
         if not any(table.column_like(name) for table in tables):
             where = tables[0].name if len(tables) == 1 else f"any of the {len(tables)} files"
             others = [column for table in tables for column in table.columns]

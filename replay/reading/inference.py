@@ -26,7 +26,7 @@ class UndecidedError(OddlotError):
         first, second = question.answers
         super().__init__(
             f'Column {column!r} {complaint} Set {question.key} = "{first}" or "{second}" under [formats], '
-            f"or give `oddlot init` {question.option}."
+            f"or pass --{question.key.replace('_', '-')} to `oddlot init` or `oddlot scan`."
         )
         self.column = column
 
@@ -62,14 +62,23 @@ def _sample(cells: pl.Series) -> pl.Series:
 
 
 class Inference:
-    def __init__(self, tables: Sequence[Table], formats: Formats) -> None:
-        self._tables, self._formats = tables, formats
+    def __init__(self, tables: Sequence[Table], formats: Formats, *, guessing: bool = False) -> None:
+        """With `guessing`, a column is read by its first cells alone, and none is left undecided."""
+        self._tables, self._formats, self._guessing = tables, formats, guessing
         self._sampled: dict[tuple[Table, str, Question], Evidence] = defaultdict(Evidence)
         self._whole: dict[tuple[Table, str, Question], Evidence] = {}
         self.answers: dict[tuple[Table, str, Question], str] = {}
+        self._assumed: set[tuple[Table, str, Question]] = set()
+
+    def findings(self) -> dict[str, str]:
+        """The settings that the data has shown, where all columns and files agree on them."""
+        found = defaultdict(set)
+        for key in self.answers.keys() - self._assumed:
+            found[key[2].key].add(self.answers[key])
+        return {setting: min(answers) for setting, answers in sorted(found.items()) if len(answers) == 1}
 
     def numbers(self, table: Table, column: str, chunk: Chunk) -> pl.Series:
-        cells = chunk.column(column)
+        cells = chunk.cells[column]
         if cells.dtype == pl.String and any(
             some.str.contains_any([".", ","]).any() for some in (cells.head(SAMPLE_CELLS), cells)
         ):
@@ -77,7 +86,7 @@ class Inference:
         return parse_numbers(cells, self._formats_of(table, column))
 
     def times(self, table: Table, column: str, chunk: Chunk) -> pl.Series:
-        cells, formats = chunk.column(column), self._formats_of(table, column)
+        cells, formats = chunk.cells[column], self._formats_of(table, column)
         times = parse_times(cells, formats)
         if cells.dtype == pl.String and times.null_count() > cells.null_count():
             self._ask(DATE_ORDER, table, column, chunk)
@@ -98,14 +107,17 @@ class Inference:
         if key in self._whole and key in self.answers or (setting and question is TIME_NUMBERS):
             return
         sampled = self._sampled[key]
-        sampled.add(question, _sample(chunk.column(column)), _sample(chunk.cells[LINE]), table.name)
+        sampled.add(question, _sample(chunk.cells[column]), _sample(chunk.cells[LINE]), table.name)
         proofs = sampled.proofs
         if setting and set(proofs) <= {setting}:
+            return
+        if self._guessing:
+            self.answers[key] = max(proofs, key=proofs.__getitem__, default=question.answers[0])
             return
         if not setting and len(proofs) == 1 and proofs.total() >= CONCLUSIVE:
             self.answers[key] = next(iter(proofs))
             return
-        if not sampled.votes and not question.votes(chunk.column(column).unique()).count():
+        if not sampled.votes and not question.votes(chunk.cells[column].unique()).count():
             return
         answer = self._settle(question, table, column, setting)
         if self.answers.setdefault(key, answer) != answer:
@@ -116,7 +128,7 @@ class Inference:
         if (table, column, question) not in self._whole:
             evidence = self._whole[table, column, question] = Evidence()
             for chunk in table.chunks([column]):
-                cells = chunk.column(column)
+                cells = chunk.cells[column]
                 if cells.dtype == pl.String or (question is TIME_NUMBERS and cells.dtype.is_numeric()):
                     evidence.add(question, cells, chunk.cells[LINE], table.name)
         return self._whole[table, column, question]
@@ -137,8 +149,11 @@ class Inference:
             return majority or "epoch"
         if proofs and not majority:
             raise _mixed(question, column, evidence)
-        if majority or not evidence.votes[EITHER]:
-            return majority or question.answers[0]
+        if majority:
+            return majority
+        if not evidence.votes[EITHER]:
+            self._assumed.add((table, column, question))
+            return question.answers[0]
         return self._from_elsewhere(question, table, column, evidence)
 
     def _from_elsewhere(self, question: Question, table: Table, column: str, evidence: Evidence) -> str:
@@ -150,6 +165,7 @@ class Inference:
             return answer
         cell = evidence.examples[EITHER][0]
         if question is DECIMAL and "," in cell and table.separator != ";":
+            self._assumed.add((table, column, question))
             table.note(
                 f"In column {column!r} a comma was taken to group thousands, as in {evidence.quote(EITHER)}. "
                 'If it is a decimal comma, set decimal = "," under [formats].'
@@ -165,7 +181,7 @@ class Inference:
     def _neighbours(self, question: Question, table: Table, column: str) -> Iterable[Counter[str]]:
         for chunk in table.chunks(table.columns):
             for name in table.columns:
-                cells = _sample(chunk.column(name).drop_nulls())
+                cells = _sample(chunk.cells[name].drop_nulls())
                 if name != column and cells.dtype == pl.String:
                     votes = Counter(question.votes(cells).drop_nulls())
                     if 2 * votes.total() > len(cells):

@@ -13,7 +13,7 @@ import polars as pl
 from monitor.errors import OddlotError
 from monitor.kafka.decoding import JsonDecoder, flatten, original_text
 from replay.reading.layout import HEAD_ROWS
-from replay.reading.table import BATCH_ROWS, FAULT, LINE, TEXT, Chunk, Table
+from replay.reading.table import BATCH_ROWS, LINE, Chunk, Table, with_faults
 from replay.reading.text import NotATableError, Text
 
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
@@ -54,11 +54,10 @@ class JsonTable(Table):
             N(columns=list(columns), number_columns=self._fractional | self.numbers, formats=N(decimal=None))
         )
         for messages, lines, done in self._messages():
-            cells, faults = decoder.decode(messages)
-            if faults is not None:
-                texts = [fault and original_text(message) for fault, message in zip(faults, messages, strict=True)]
-                cells = cells.with_columns(faults.alias(FAULT), pl.Series(TEXT, texts, pl.String))
-            yield Chunk(cells.with_columns(lines), done)
+            cells, reasons = decoder.decode(messages)
+            rows = () if reasons is None else reasons.is_not_null().arg_true()
+            faults = {row: (reasons[row], original_text(messages[row])) for row in rows if reasons is not None}
+            yield Chunk(with_faults(cells.with_columns(lines), faults), done)
 
     def _messages(self) -> Iterator[tuple[list[bytes], pl.Series, float]]:
         """Records with their line numbers, or in a document their places."""

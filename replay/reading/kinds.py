@@ -16,6 +16,11 @@ SAMPLE_CELLS = 500
 MOST = 0.8
 TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "dt", "day", "at", "when", "epoch", "created", "datum"}
 TIME_WORDS |= {"fecha", "data", "zeit", "posted", "booked", "executed", "paid", "תאריך"}
+CODE_WORDS = {"id", "no", "number", "code", "ref", "centre", "center", "card", "account", "type"}
+AMOUNT_WORDS = frozenset(
+    "amount amt notional value price spend spent cost total sum gross net debit credit balance expenditure nominal "
+    "principal gbp usd eur betrag umsatz preis montant prix importe importo valor bedrag belopp kwota סכום".split()
+)
 
 
 def words_of(name: str) -> list[str]:
@@ -30,7 +35,7 @@ def kind_of(cells: pl.Series) -> Kind:
     filled = cells.drop_nulls()
     filled = filled.gather_every(len(filled) // SAMPLE_CELLS + 1)
     if cells.dtype.is_numeric():
-        return "time" if _named_as_time(cells.name) and _are_times(filled.cast(pl.Float64)) else "number"
+        return "time" if named_as_time(cells.name) and are_times(filled.cast(pl.Float64)) else "number"
     if cells.dtype != pl.String:
         return "text"
     filled = filled.str.strip_chars()
@@ -43,7 +48,7 @@ def kind_of(cells: pl.Series) -> Kind:
     return "number" if _hold_numbers(sample) else "text"
 
 
-def _named_as_time(name: str) -> bool:
+def named_as_time(name: str) -> bool:
     words = words_of(name)
     counts = {"id", "no", "number", "amount", "paid"}
     return any(
@@ -51,7 +56,7 @@ def _named_as_time(name: str) -> bool:
     ) and not counts.intersection(words)
 
 
-def _are_times(numbers: pl.Series) -> bool:
+def are_times(numbers: pl.Series) -> bool:
     """Serials, compact dates, or epochs from 1990 to 2100."""
     plausible = numbers.is_between(*LIKELY_SERIALS) | parse_times(numbers, Formats()).dt.year().is_between(1990, 2100)
     return len(numbers) > 0 and plausible.sum() >= MOST * len(numbers)
@@ -67,18 +72,23 @@ def _hold_times(sample: pl.Series) -> bool:
         )
         year_first = parse_times(dated, Formats(date_order="year-first"))
         dated = day_first.fill_null(month_first).fill_null(year_first).drop_nulls()
-    if numbers.count() and (len(dated) or _named_as_time(sample.name)) and _are_times(numbers.drop_nulls()):
+    if numbers.count() and (len(dated) or named_as_time(sample.name)) and are_times(numbers.drop_nulls()):
         return len(dated) + numbers.count() >= MOST * len(sample)
     return len(dated) >= MOST * len(sample)
 
 
 def _hold_numbers(sample: pl.Series) -> bool:
     """Codes are text: typing would lose their leading zeros, their last digits or their letters."""
-    if sample.str.contains(r"^(?:0[0-9]+|[0-9]{19,})$").sum() > len(sample) / 50:
+    is_amount = not AMOUNT_WORDS.isdisjoint(words_of(sample.name)[-2:]) and not CODE_WORDS.intersection(
+        words_of(sample.name)
+    )
+    if not is_amount and sample.str.contains(r"^(?:0[0-9]+|[0-9]{19,})$").sum() > len(sample) / 50:
         return False
     numbers = parse_numbers(sample, Formats())
     if numbers.has_nulls():
         numbers = numbers.fill_null(parse_numbers(sample, Formats(decimal=",")))
     return (
-        numbers.count() > 0 and numbers.null_count() <= max(1, len(sample) / 50) and 2 * numbers.count() > len(sample)
+        numbers.count() > 0
+        and (is_amount or numbers.null_count() <= max(1, len(sample) / 50))
+        and 2 * numbers.count() > len(sample)
     )

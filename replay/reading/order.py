@@ -41,7 +41,7 @@ class Disorder:
             return None
         return (
             f"The records are far out of time order: about {self._behind / self._seen:.0%} come more than an hour "
-            "behind earlier ones. Add --sort to take them in time order."
+            "behind earlier ones. Replay or publish them with --sort."
         )
 
 

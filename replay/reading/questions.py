@@ -16,7 +16,6 @@ LIKELY_SERIALS = (10_000, 80_000)  # From 1927 to 2119.
 @dataclass(frozen=True)
 class Question:
     key: str  # The setting in [formats] that answers it.
-    option: str  # The option of `oddlot init` that does.
     subject: str
     answers: tuple[str, str]
     votes: Callable[[pl.Series], pl.Series]  # For each cell an answer, EITHER, ANY, or null if it has no bearing.
@@ -69,8 +68,6 @@ def _serial_votes(cells: pl.Series) -> pl.Series:
     return cells.to_frame().select(pl.when(number.is_between(1, LAST_SERIAL)).then(vote)).to_series()
 
 
-DECIMAL = Question("decimal", "--decimal", "the decimal mark", (".", ","), _decimal_votes)
-DATE_ORDER = Question(
-    "date_order", "--date-order", "the order of day and month", ("day-first", "month-first"), _order_votes
-)
-TIME_NUMBERS = Question("time_numbers", "--time-numbers", "what its numbers count", ("excel", "epoch"), _serial_votes)
+DECIMAL = Question("decimal", "the decimal mark", (".", ","), _decimal_votes)
+DATE_ORDER = Question("date_order", "the order of day and month", ("day-first", "month-first"), _order_votes)
+TIME_NUMBERS = Question("time_numbers", "what its numbers count", ("excel", "epoch"), _serial_votes)

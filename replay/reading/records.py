@@ -1,6 +1,6 @@
 """One pass over a table: typed, and without the rows that are no records."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import polars as pl
@@ -8,7 +8,7 @@ import polars as pl
 from replay.reading.clutter import Clutter
 from replay.reading.inference import Inference
 from replay.reading.kinds import Kind
-from replay.reading.table import Table
+from replay.reading.table import Chunk, Table
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,12 @@ class Records:
 
 
 def read_records(
-    table: Table, columns: Sequence[str], kinds: Mapping[str, Kind], inference: Inference
+    table: Table, chunks: Iterable[Chunk], kinds: Mapping[str, Kind], inference: Inference
 ) -> Iterator[Records]:
     """The first time column of `kinds` is the one that every record should have."""
     clutter = table.layout and Clutter(table.name, table.layout)
     table.numbers = {name for name, kind in kinds.items() if kind == "number"}
-    for chunk in table.chunks(columns):
+    for chunk in chunks:
         times = {name: inference.times(table, name, chunk) for name, kind in kinds.items() if kind == "time"}
         numbers = {name: inference.numbers(table, name, chunk) for name, kind in kinds.items() if kind == "number"}
         keep = clutter.sift(chunk, next(iter(times.values()), None), list(numbers.values())) if clutter else None

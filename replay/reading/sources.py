@@ -34,10 +34,6 @@ class Upload(Protocol):
     def getvalue(self) -> bytes: ...
 
 
-Named = str | os.PathLike[str] | tuple[str, bytes] | Upload
-Sources = Named | Iterable[Named]
-
-
 @dataclass(frozen=True)
 class Source:
     """One file, with the steps that unwrap it."""
@@ -80,9 +76,13 @@ class Source:
         return OddlotError(f"{self.name} is damaged or incomplete ({cause}). Copy or export it again.")
 
 
+Named = str | os.PathLike[str] | tuple[str, bytes] | Upload | Source
+Sources = Named | Iterable[Named]
+
+
 def find_sources(sources: Sources) -> list[Source]:
     """The files in the order given; a folder's or a glob's in the order of their names."""
-    alone = isinstance(sources, str | os.PathLike | Upload) or (
+    alone = isinstance(sources, str | os.PathLike | Upload | Source) or (
         isinstance(sources, tuple) and len(sources) == 2 and isinstance(sources[1], bytes)
     )
     given: Any = [sources] if alone else sources
@@ -98,6 +98,8 @@ def find_sources(sources: Sources) -> list[Source]:
 
 
 def _files(named: Named) -> list[Source]:
+    if isinstance(named, Source):
+        return [named]
     if isinstance(named, Upload):
         named = (named.name, named.getvalue())
     if isinstance(named, tuple):

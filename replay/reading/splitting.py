@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -40,6 +41,7 @@ class Rows:
             columns=[str(place) for place in places],
             separator=self.separator,
             quote_char='"' if b'"' in self.block else None,
+            null_values="",
             infer_schema=False,
             infer_schema_length=0,
             truncate_ragged_lines=True,
@@ -52,9 +54,12 @@ class Rows:
         """The rows whose quote is never closed."""
         return [at for at, row in enumerate(self.split or ()) if row is None]
 
-    def texts(self, rows: Sequence[int]) -> list[str]:
-        lines = self.block.split(b"\n")
-        return [b"\n".join(lines[self.lines[row] : self.lines[row + 1]]).decode() for row in rows]
+    def text(self, row: int) -> str:
+        return b"\n".join(self._by_line[self.lines[row] : self.lines[row + 1]]).decode().replace("\0", "\\x00")
+
+    @cached_property
+    def _by_line(self) -> list[bytes]:
+        return self.block.split(b"\n")
 
 
 def cut_rows(block: bytes, separator: str, *, is_last: bool) -> Rows:

@@ -1,7 +1,7 @@
 """What every format gives the reader: named columns, in chunks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -21,10 +21,20 @@ class Chunk:
     # Gives all cells of some rows, in formats that can hold totals and notes among their records.
     whole_rows: Callable[[pl.Series], pl.DataFrame] | None = None
 
-    def column(self, name: str) -> pl.Series:
-        """The column, without what unreadable rows seem to hold in it."""
-        cells = self.cells[name]
-        return cells.set(self.cells[FAULT].is_not_null(), None) if FAULT in self.cells else cells
+
+def with_faults(cells: pl.DataFrame, faults: Mapping[int, tuple[str, str | None]]) -> pl.DataFrame:
+    """Empty the rows that could not be read, and keep each one's reason and text beside it."""
+    if not faults:
+        return cells
+    rows = sorted(faults)
+    nothing = pl.Series(dtype=pl.String).clear(len(cells))
+    return pl.DataFrame(
+        [
+            *(column if column.name == LINE else column.clone().scatter(rows, None) for column in cells),
+            nothing.clone().scatter(rows, [faults[row][0] for row in rows]).alias(FAULT),
+            nothing.clone().scatter(rows, [faults[row][1] for row in rows]).alias(TEXT),
+        ]
+    )
 
 
 class Table(ABC):

@@ -1,13 +1,14 @@
-"""A whole table in memory, with no configuration."""
+"""Tables in memory, with no configuration."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
 
 import polars as pl
 
-from monitor.cells.text import as_text
+from monitor.cells.text import as_text, trimmed
 from monitor.config.formats import Formats
-from monitor.errors import OddlotError
 from replay.reading.inference import Inference, UndecidedError
 from replay.reading.kinds import Kind, kind_of
 from replay.reading.opening import open_tables
@@ -15,12 +16,25 @@ from replay.reading.records import Records, read_records
 from replay.reading.sources import Sources
 from replay.reading.table import FAULT, LINE, Chunk, Table, counted, fold
 
+SAMPLE_ROWS = 60_000
+SAMPLE_TABLES = 6
 
-@dataclass
-class Loaded:
-    frame: pl.DataFrame
-    notes: list[str] = field(default_factory=list)
-    undecided: dict[str, UndecidedError] = field(default_factory=dict)  # Columns left as text, and why.
+
+def read(sources: Sources, formats: Formats | Mapping[str, Any] | None = None) -> pl.DataFrame:
+    """Read files as every command does, into one frame with times and numbers typed.
+
+    `formats` takes the keys of [formats]. Anything that was skipped is reported as a warning.
+    """
+    import warnings
+
+    from monitor.config import parse_config
+
+    notes: list[str] = []
+    settings = parse_config({"fields": {"time": "time", "values": ["value"]}, "formats": formats or {}}, "read")
+    frame = read_table(sources, settings.formats, notes=notes)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return frame
 
 
 def read_table(
@@ -36,84 +50,90 @@ def read_table(
     Sentences on what was skipped are appended to `notes`. A row that cannot be read is all nulls.
     """
     notes = [] if notes is None else notes
-    loaded = load(open_tables(sources, notes), formats or Formats())
-    for name, error in loaded.undecided.items():
-        if needed is None or fold(name) in map(fold, needed):
-            raise error
-    notes += loaded.notes
-    return loaded.frame
-
-
-def load(tables: Sequence[Table], formats: Formats, most_rows: int | None = None) -> Loaded:
-    """Stack the tables that belong together. With `most_rows`, take about that many from their starts."""
-    loaded = Loaded(pl.DataFrame())
-    for table in tables if most_rows is None else ():
+    tables = open_tables(sources, notes)
+    for table in tables:
         table.find_late_columns()
-    tables = _belonging(tables, loaded.notes)
-    names = {fold(name): name for table in reversed(tables) for name in table.columns}
-    spellings = {table: _spellings(table, names) for table in tables}
-    starts = {table: next(table.chunks(table.columns), None) for table in tables}
-    kinds = _kinds(starts, spellings)
-    inference = Inference(tables, formats)
-    frames = []
-    while len(frames) < len(tables):
-        table = tables[len(frames)]
-        own = {column: kinds[name] for name in kinds for column in table.columns if spellings[table][column] == name}
+    tables = _belonging(tables, notes)
+    inference = Inference(tables, formats or Formats())
+    as_written: set[str] = set()
+    while True:
         try:
-            share = most_rows and most_rows // len(tables) + 1
-            frames.append(_read(table, own, inference, share).rename(spellings[table]))
+            frame = _stacked(tables, lambda table: table.chunks(table.columns), inference, as_written)
         except UndecidedError as error:
-            name = spellings[table][error.column]
-            loaded.undecided[name], kinds[name], frames = error, "text", []
-    loaded.frame = pl.concat(frames, how="diagonal_relaxed")
-    loaded.notes += [note for table in tables for note in table.notes]
-    return loaded
+            if needed is None or fold(error.column) in map(fold, needed):
+                raise
+            as_written.add(fold(error.column))
+        else:
+            notes += [note for table in tables for note in table.notes]
+            return frame
+
+
+def sample_tables(sources: Sources, formats: Formats) -> pl.DataFrame:
+    """The first rows of a few files, to choose columns by. Where their formats are in doubt, any reading serves."""
+    tables = _belonging(open_tables(sources, []), [])
+    largest = max(tables, key=lambda table: table.source.size)
+    tables = list(dict.fromkeys([*tables[:: len(tables) // SAMPLE_TABLES + 1], largest]))
+    starts = {table: list(islice(table.chunks(table.columns), 1)) for table in tables}
+    keep = min(1.0, SAMPLE_ROWS / max(sum(len(chunk.cells) for start in starts.values() for chunk in start), 1))
+
+    def start_of(table: Table) -> list[Chunk]:
+        return [replace(chunk, cells=chunk.cells.head(int(keep * len(chunk.cells)) + 1)) for chunk in starts[table]]
+
+    return _stacked(tables, start_of, Inference(tables, formats, guessing=True), set())
 
 
 def _belonging(tables: Sequence[Table], notes: list[str]) -> list[Table]:
     """Leave out what else lies in a folder or a workbook: a read-me, a cover sheet, a list of codes."""
-    folded = {table: set(map(fold, table.columns)) for table in tables}
-    main = max(
-        tables,
-        key=lambda table: (
-            table.layout is None or table.layout.merit[0],
-            table.source.size,
-            table.layout.merit if table.layout else (),
-        ),
-    )
-    if not main.columns:
-        raise OddlotError(f"{main.name} has no columns.")
-    kept = [
-        table
-        for table in tables
-        if table.source.named
-        or 2 * len(folded[table] & folded[main]) > min(len(folded[main]), 2 * len(folded[table]) - 1, 8)
-    ]
-    notes += [
-        f"{table.name} was passed over: its columns are not those of {main.name}."
-        for table in tables
-        if table not in kept
-    ]
+
+    def weight(table: Table) -> tuple[Any, ...]:
+        merit = table.layout.merit if table.layout else (True,)
+        return merit[0], table.source.size, merit
+
+    main = max(tables, key=weight)
+    main_columns = set(map(fold, main.columns))
+    kept = []
+    for table in tables:
+        if table.source.named or 2 * len(main_columns.intersection(map(fold, table.columns))) > len(main_columns):
+            kept.append(table)
+        else:
+            notes.append(f"{table.name} was passed over: its columns are not those of {main.name}.")
     return kept
 
 
-def _spellings(table: Table, names: dict[str, str]) -> dict[str, str]:
-    """Each column's name in the first table that has it."""
-    folded = [fold(column) for column in table.columns]
-    return {
-        column: names[key] if folded.count(key) == 1 else column
-        for column, key in zip(table.columns, folded, strict=True)
-    }
+def _stacked(
+    tables: Sequence[Table], chunks_of: Callable[[Table], Iterable[Chunk]], inference: Inference, as_written: set[str]
+) -> pl.DataFrame:
+    names = _common_names(tables)
+    chunks = {table: list(chunks_of(table)) for table in tables}
+    kinds = {name: kind for name, kind in _kinds(chunks, names).items() if fold(name) not in as_written}
+    frames = []
+    for table in tables:
+        columns = {name: column for column, name in names[table].items()}
+        own = {columns[name]: kind for name, kind in kinds.items() if name in columns}
+        frames.append(_frame(table, list(read_records(table, chunks[table], own, inference))).rename(names[table]))
+    return pl.concat(frames, how="diagonal_relaxed")
 
 
-def _kinds(starts: dict[Table, Chunk | None], spellings: dict[Table, dict[str, str]]) -> dict[str, Kind]:
+def _common_names(tables: Sequence[Table]) -> dict[Table, dict[str, str]]:
+    """Each column's name as the first table that has it spells it."""
+    spellings: dict[str, str] = {}
+    names = {}
+    for table in tables:
+        keys = [fold(column) for column in table.columns]
+        names[table] = {
+            column: spellings.setdefault(key, column) if keys.count(key) == 1 else column
+            for column, key in zip(table.columns, keys, strict=True)
+        }
+    return names
+
+
+def _kinds(chunks: dict[Table, list[Chunk]], names: dict[Table, dict[str, str]]) -> dict[str, Kind]:
     """The fullest columns come first, so the first time column is the one that records have."""
     pieces: dict[str, list[pl.Series]] = {}
-    for table, chunk in starts.items():
-        for column, name in spellings[table].items():
-            pieces.setdefault(name, []).append(
-                chunk.column(column).drop_nulls().alias(name) if chunk else pl.Series(name, dtype=pl.String)
-            )
+    for table, own in chunks.items():
+        for chunk in own:
+            for column, name in names[table].items():
+                pieces.setdefault(name, []).append(chunk.cells[column].drop_nulls().alias(name))
     columns = [
         pl.concat(parts if len({part.dtype for part in parts}) == 1 else map(as_text, parts))
         for parts in pieces.values()
@@ -121,30 +141,24 @@ def _kinds(starts: dict[Table, Chunk | None], spellings: dict[Table, dict[str, s
     return {cells.name: kind_of(cells) for cells in sorted(columns, key=len, reverse=True)}
 
 
-def _read(table: Table, kinds: dict[str, Kind], inference: Inference, most_rows: int | None) -> pl.DataFrame:
-    frames, faults = [], []
-    for records in read_records(table, table.columns, kinds, inference):
-        frame = pl.DataFrame([_typed(records, name) for name in table.columns])
-        if FAULT in records.cells:
-            faults += records.cells.drop_nulls(FAULT).select(LINE, FAULT).rows()
-            frame = frame.select(pl.when(records.cells[FAULT].is_null()).then(pl.all()).name.keep())
-        frames.append(frame)
-        if most_rows and sum(map(len, frames)) >= most_rows and records.done < 1:
-            break
+def _frame(table: Table, parts: list[Records]) -> pl.DataFrame:
+    frames = [pl.DataFrame([_typed(records, name) for name in table.columns]) for records in parts]
+    faults = [
+        row
+        for records in parts
+        if FAULT in records.cells
+        for row in records.cells.drop_nulls(FAULT).select(LINE, FAULT).rows()
+    ]
     if faults:
         line, reason = faults[0]
         table.note(f"{table.name}: {counted(len(faults), 'row')} could not be read. On line {line}, {reason}.")
-    return (
-        pl.concat(frames, how="vertical_relaxed")
-        if frames
-        else pl.DataFrame(schema=dict.fromkeys(table.columns, pl.Null))
-    )
+    return pl.concat(frames or [pl.DataFrame(schema=dict.fromkeys(table.columns, pl.Null))], how="vertical_relaxed")
 
 
 def _typed(records: Records, name: str) -> pl.Series:
     cells, typed = records.cells[name], records.typed.get(name)
     if typed is None:
-        return cells.str.strip_chars().replace("", None) if cells.dtype == pl.String else cells
+        return trimmed(cells) if cells.dtype == pl.String else cells
     if typed.dtype == pl.Float64 and (cells.dtype == pl.String or cells.dtype.is_integer()):
         whole = cells.cast(pl.Int64, strict=False)
         return whole if whole.null_count() == typed.null_count() else typed

@@ -1,0 +1,117 @@
+"""Chooses the fields from a sample, then tries the draft on all of the data."""
+
+import io
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from monitor.cells import parse_labels
+from monitor.config import Config, parse_config
+from monitor.config.formats import Formats
+from monitor.config.kafka import Kafka
+from monitor.errors import OddlotError
+from replay.profiling.columns import Choice, Column
+from replay.profiling.identity import Actions, choose_corrections, choose_reporter, find_actions, id_candidates
+from replay.profiling.segments import choose_segment
+from replay.profiling.times import choose_reported, choose_time
+from replay.profiling.values import choose_values
+from replay.reading import FeedFiles
+from replay.reading.sources import Sources, find_sources
+from replay.reading.whole import sample_tables
+
+MOST_ID_CANDIDATES = 3
+KEY_ORDER = ("id", "time", "reporter", "segment", "values", "reported", "action", "reference")
+
+
+@dataclass
+class Draft:
+    choices: list[Choice]
+    sections: dict[str, dict[str, Any]] = field(default_factory=dict)  # Those other than [fields].
+    rows: int = 0
+    usable: int = 0  # Rows with a time and a value.
+    span: list[datetime] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def config(self) -> Config:
+        fields = {choice.key: choice.value for choice in self.choices if choice.value}
+        return parse_config({"fields": fields, **self.sections}, "The draft")
+
+
+def draft_from_topic(kafka: Kafka, formats: Formats) -> Draft:
+    from monitor.kafka.sampling import sample_topic
+
+    sample = io.BytesIO()
+    sample_topic(kafka).write_parquet(sample)
+    draft = draft_from_files((f"topic {kafka.topic}", sample.getvalue()), formats)
+    draft.sections["kafka"] = kafka.model_dump(include={"brokers", "topic"})
+    return draft
+
+
+def draft_from_files(given: Sources, formats: Formats) -> Draft:
+    sources = find_sources(given)
+    sample = sample_tables(sources, formats)
+    if sample.is_empty():
+        raise OddlotError(f"{sources[0].name} holds no records. Give a file that has some.")
+    columns = {cells.name: Column(cells) for cells in sample}
+    time = choose_time([column for column in columns.values() if column.filled])
+    values = choose_values([column for name, column in columns.items() if column.filled and name != time.value])
+    rest = [column for name, column in columns.items() if name not in (time.value, *values.value)]
+    actions = find_actions(rest)
+    rest = [
+        column for column in rest if column.filled and not (actions and column in (actions.column, actions.reference))
+    ]
+    reporter = choose_reporter(rest)
+    rest = [column for column in rest if column.name != reporter.value]
+    choices = [time, reporter, choose_segment(rest, [columns[name] for name in values.value]), values]
+    choices += filter(None, [choose_reported(rest, sample[time.value])])
+
+    draft = Draft(choices, {"formats": formats.model_dump(exclude_defaults=True)})
+    candidates, others = id_candidates(rest, actions)
+    repeats = _try_out(draft, sources, candidates[:MOST_ID_CANDIDATES], actions)
+    identity = _choose_id(repeats, others)
+    choices.append(identity)
+    if actions and identity.value and (corrections := choose_corrections(actions, columns[identity.value])):
+        choices += corrections
+        draft.sections["corrections"] = {"correct": actions.correct, "cancel": actions.cancel}
+    choices.sort(key=lambda choice: KEY_ORDER.index(choice.key))
+    return draft
+
+
+def _try_out(draft: Draft, sources: Sources, ids: list[str], actions: Actions | None) -> Counter[str]:
+    """Read everything as the draft says, to settle the formats and to count how often each possible id repeats."""
+    extra = [*ids, actions.column.name] if actions else ids
+    config = draft.config
+    feed = FeedFiles(sources, config, also=extra)
+    hashes: dict[str, list[pl.Series]] = {name: [] for name in ids}
+    fields, ends = config.fields, []
+    for frame in feed.frames():
+        valued = pl.DataFrame([frame[name] for name in fields.values]).select(pl.any_horizontal(pl.all().is_not_null()))
+        times = frame[fields.time].filter(valued.to_series()).drop_nulls()
+        draft.rows, draft.usable = draft.rows + len(frame), draft.usable + len(times)
+        ends.append(times.sort().gather([0, -1]) if len(times) else times)
+        ordinary = frame.filter(actions.is_ordinary(frame[actions.column.name])) if actions else frame
+        for name in ids:
+            hashes[name].append(parse_labels(ordinary[name]).drop_nulls().hash())
+    if not draft.usable:
+        raise OddlotError(
+            f"No row has both a time in {fields.time!r} and a number in {fields.values[0]!r}. Check the file."
+        )
+    draft.span = pl.concat(ends).sort().gather([0, -1]).to_list()
+    draft.notes = feed.notes
+    draft.sections["formats"] = feed.inference.findings() | draft.sections["formats"]
+    return Counter({name: len(seen := pl.concat(parts)) - seen.n_unique() for name, parts in hashes.items()})
+
+
+def _choose_id(repeats: Counter[str], others: dict[str, str]) -> Choice:
+    best = next((name for name, count in repeats.items() if not count), None)
+    tried = {
+        name: f"repeats in {count:,} rows" if count else "could serve too"
+        for name, count in repeats.items()
+        if name != best
+    }
+    reason = "different in every record" if best else "no id is unique, so every row counts as a record of its own"
+    return Choice("id", best, reason, tried | others)

@@ -1,0 +1,72 @@
+"""Choosing the time of the event and the time of its report."""
+
+from math import log10
+
+import polars as pl
+
+from monitor.cells import parse_times
+from monitor.cells.times import DAY
+from monitor.config.formats import Formats
+from monitor.errors import OddlotError
+from replay.profiling.columns import Choice, Column, share, vocabulary
+from replay.reading.kinds import are_times, named_as_time
+
+EVENT = vocabulary("event execution executed trade transaction txn deal payment paid posted posting booking booked")
+TERMS = vocabulary(
+    "expiration expiry maturity end start due effective settlement settle value birth dob exercise delivery fixing "
+    "period termination opened"
+)
+REPORT = vocabulary("report reporting reported received submitted submission dissemination ingested loaded inserted")
+
+
+def choose_time(columns: list[Column]) -> Choice:
+    candidates = [column for column in columns if column.is_time] or _numbers_as_times(columns)
+    if not candidates:
+        shown = ", ".join(repr(column.name) for column in columns[:12]) + (", …" if len(columns) > 12 else "")
+        raise OddlotError(
+            f"No column holds dates or times (there are {shown}). A feed needs one; "
+            "to look for outliers in a table without times, use `oddlot scan`."
+        )
+    best, *rest = sorted(candidates, key=_merit, reverse=True)
+    reason = f"{'times' if _has_clock(best) else 'dates'} in {best.filled:.0%} of rows"
+    return Choice("time", best.name, reason, {column.name: _drawback(column, best) for column in rest})
+
+
+def _numbers_as_times(columns: list[Column]) -> list[Column]:
+    """The last resort: epochs under any name, or any numbers under a time's name."""
+    return [
+        Column(parse_times(column.cells, Formats()))
+        for column in columns
+        if column.is_number
+        and (named_as_time(column.name) or (are_times(column.present) and (column.present > 1e7).all()))
+    ]
+
+
+def _has_clock(column: Column) -> bool:
+    return share(column.present.to_physical() % DAY != 0) > 0.5
+
+
+def _merit(column: Column) -> float:
+    micros = column.present.to_physical()
+    # Records of one export happened close together, whereas their maturities and origins lie years apart.
+    days = ((micros.quantile(0.98) or 0) - (micros.quantile(0.02) or 0)) / DAY
+    named = 2 * column.says(EVENT) - 4 * column.says(TERMS) - 3 * column.says(REPORT | {"updated", "modified"})
+    return 10 * column.filled + named + _has_clock(column) - 3 * (column.distinct == 1) - log10(1 + days) / 2
+
+
+def _drawback(column: Column, best: Column) -> str:
+    if column.filled < 0.9 * best.filled:
+        return f"filled in {column.filled:.0%} of rows"
+    if column.says(TERMS):
+        return "a term of the deal"
+    if column.says(REPORT):
+        return "the time of the report"
+    return "has no time of day" if _has_clock(best) and not _has_clock(column) else "less like the time of the event"
+
+
+def choose_reported(columns: list[Column], time: pl.Series) -> Choice | None:
+    for column in columns:
+        is_report = column.is_time and column.name != time.name and column.says(REPORT) and column.filled > 0.5
+        if is_report and time.dtype == pl.Datetime and share(column.cells >= time) >= 0.95:
+            return Choice("reported", column.name, "named as the time of the report, and follows the event")
+    return None

@@ -1,0 +1,57 @@
+"""A draft in words: as a configuration file, and as an account of the choices."""
+
+import json
+from typing import Any
+
+from replay.profiling.columns import Choice
+from replay.profiling.draft import Draft
+from replay.reading.table import counted
+
+MOST_OTHERS = 4
+HINTS = {
+    "formats": '# time_zone = "Europe/London"  # For times that name no zone. The default is UTC.',
+    "alerts": "rate = 0.001  # At most about this share of ordinary records raises an alert.",
+}
+KAFKA_HINT = '# For `oddlot run`:\n# [kafka]\n# brokers = "localhost:9092"\n# topic = "transactions"'
+
+
+def as_toml(draft: Draft) -> str:
+    lines = ["# Drafted by `oddlot init`. Change whatever you know better.", "", "[fields]"]
+    for choice in draft.choices:
+        lines.append(f"# {_sentence(choice.reason)}")
+        lines.append(f"{choice.key} = {_toml(choice.value)}" if choice.value else f"# {choice.key} = ...")
+    sections = draft.sections | {"alerts": {}}
+    for name, settings in sections.items():
+        lines += ["", f"[{name}]", *(f"{key} = {_toml(value)}" for key, value in settings.items())]
+        lines += [HINTS[name]] if name in HINTS else []
+    return "\n".join([*lines, *([] if "kafka" in sections else ["", KAFKA_HINT])]) + "\n"
+
+
+def account(draft: Draft) -> str:
+    first, last = draft.span
+    lines = [f"Read {counted(draft.rows, 'row')}, from {first:%Y-%m-%d} to {last:%Y-%m-%d}."]
+    if draft.usable < draft.rows:
+        lines.append(f"{counted(draft.rows - draft.usable, 'row')} had no readable time or no value.")
+    lines += [*draft.notes, ""]
+    for choice in draft.choices:
+        lines += [f"{choice.key:<10} {_toml(choice.value) if choice.value else 'none'}", *_why(choice)]
+    if formats := draft.sections["formats"]:
+        lines.append(f"{'formats':<10} {', '.join(f'{key} = {_toml(value)}' for key, value in formats.items())}")
+    # Headers and cells are the user's text, which must not steer the terminal.
+    return "\n".join("".join(char if char.isprintable() else " " for char in line) for line in lines)
+
+
+def _why(choice: Choice) -> list[str]:
+    others = [f"not {_toml(name)}: {why}" for name, why in choice.others.items()]
+    if len(others) > MOST_OTHERS + 1:
+        others[MOST_OTHERS:] = [f"nor {len(others) - MOST_OTHERS} more"]
+    return [f"{'':<10}   {line}" for line in (choice.reason, *others)]
+
+
+def _toml(value: Any) -> str:
+    """JSON's strings and lists are TOML's, but for one control character."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _sentence(reason: str) -> str:
+    return f"{reason[0].upper()}{reason[1:]}."
