@@ -6,7 +6,9 @@ import typer
 
 from monitor.errors import OddlotError
 from oddlot.commands import store
+from oddlot.commands.backtest import backtest
 from oddlot.commands.dashboard import dashboard
+from oddlot.commands.demo import demo
 from oddlot.commands.init import init
 from oddlot.commands.publish import publish
 from oddlot.commands.replay import replay
@@ -20,7 +22,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
 app.command()(init)
+app.command()(backtest)
 app.command()(run)
 app.command()(replay)
 app.command()(publish)

@@ -1,0 +1,3 @@
+from oddlot.cli import main
+
+main()

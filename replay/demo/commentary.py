@@ -1,0 +1,36 @@
+"""Tells what the demo's monitor has stored."""
+
+from collections.abc import Callable
+from typing import Self
+
+import sqlalchemy as sa
+
+from monitor.config.outputs import StoreSettings
+from monitor.store import Store, schema
+
+RECENT = 200  # An incident is told again if it changes kind while it is among these.
+
+
+class Commentary:
+    def __init__(self, settings: StoreSettings, say: Callable[[str], None]) -> None:
+        self._store, self._say = Store(settings, create=True), say
+        self._told: set[tuple[int, str]] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._store.close()
+
+    def catch_up(self) -> int:
+        """Tell of new incidents, and return how many records the monitor has taken."""
+        incidents = schema.incidents
+        with self._store.reading() as connection:
+            recent = connection.execute(sa.select(incidents).order_by(incidents.c.id.desc()).limit(RECENT)).all()
+            received = connection.scalar(sa.select(schema.streams.c.received))
+        for row in reversed(recent):
+            if (row.id, row.kind) not in self._told:
+                kind = "alert" if row.kind == "outliers" else row.kind
+                self._say(f"{row.opened_at:%a %d %b %H:%M}  {kind:<10}  {row.reporter or 'All banks'}: {row.cause}")
+        self._told = {(row.id, row.kind) for row in recent}
+        return received or 0
