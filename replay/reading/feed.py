@@ -17,7 +17,7 @@ from replay.reading.kinds import Kind, kind_of
 from replay.reading.opening import open_tables
 from replay.reading.order import Disorder, in_time_order, stack
 from replay.reading.records import Records, read_records
-from replay.reading.sources import Sources
+from replay.reading.sources import Sources, find_sources
 from replay.reading.table import BATCH_ROWS, FAULT, LINE, TEXT, Table, fold
 
 POSITION = "__position"
@@ -35,9 +35,10 @@ class FeedFiles:
         self, sources: Sources, config: Config, sort: bool = False, whole: bool = False, also: Sequence[str] = ()
     ) -> None:
         self.config, self.sort, self.whole = config, sort, whole
+        self.sources = find_sources(sources)  # Another reader can be given these, even for a pipe.
         self.progress = 0.0
         self._notes: list[str] = []
-        self._tables = _with_columns(open_tables(sources, self._notes), config, also, self._notes)
+        self._tables = _with_columns(open_tables(self.sources, self._notes), config, also, self._notes)
         self._kinds = dict.fromkeys(also, "text") | self._column_kinds()
         self.inference = Inference(self._tables, config.formats)
         self._disorder = Disorder()
@@ -45,8 +46,7 @@ class FeedFiles:
     @property
     def paths(self) -> list[Path]:
         """The files on disk; for a pipe, its temporary copy."""
-        origins = (table.source.origin for table in self._tables)
-        return list(dict.fromkeys(origin for origin in origins if isinstance(origin, Path)))
+        return [source.origin for source in self.sources if isinstance(source.origin, Path)]
 
     @property
     def notes(self) -> list[str]:

@@ -1,11 +1,12 @@
 """Opens each source as the tables that it holds."""
 
 import re
+from itertools import chain
 
 from monitor.errors import OddlotError
 from replay.reading.binary import ParquetTable, open_sheets
 from replay.reading.delimited import DelimitedTable
-from replay.reading.sources import Source, Sources, find_sources
+from replay.reading.sources import Source, Sources, find_sources, unwrapped
 from replay.reading.table import Table
 from replay.reading.text import NotATableError, Text
 
@@ -16,7 +17,7 @@ def open_tables(sources: Sources, notes: list[str]) -> list[Table]:
     """An empty or foreign file among others is passed over, with a note."""
     tables: list[Table] = []
     refusals = []
-    for source in find_sources(sources):
+    for source in chain.from_iterable(map(unwrapped, find_sources(sources))):
         try:
             tables += _tables_in(source)
         except NotATableError as error:

@@ -90,11 +90,10 @@ def find_sources(sources: Sources) -> list[Source]:
     if not files:
         raise OddlotError("No file was given. Name files, folders or globs, or - for standard input.")
     namesakes = Counter(file.name for file in files)
-    files = [
+    return [
         replace(file, name=str(file.origin)) if namesakes[file.name] > 1 and isinstance(file.origin, Path) else file
         for file in files
     ]
-    return [inner for file in files for inner in _unwrapped(file)]
 
 
 def _files(named: Named) -> list[Source]:
@@ -154,7 +153,7 @@ def _natural_order(path: object) -> list[Any]:
     return [int(part) if at % 2 else part for at, part in enumerate(re.split("([0-9]+)", str(path).casefold()))]
 
 
-def _unwrapped(source: Source) -> list[Source]:
+def unwrapped(source: Source) -> list[Source]:
     """Tell formats by their first bytes, as names mislead."""
     if len(source.steps) > MOST_WRAPPINGS:
         raise OddlotError(f"{source.name} is packed more than {MOST_WRAPPINGS} levels deep. Unpack it first.")
@@ -167,7 +166,7 @@ def _unwrapped(source: Source) -> list[Source]:
         return [replace(source, kind="workbook")]
     for start, decompress in _DECOMPRESSORS.items():
         if magic.startswith(start):
-            return _unwrapped(replace(source, steps=(*source.steps, decompress)))
+            return unwrapped(replace(source, steps=(*source.steps, decompress)))
     return [source] if members is None else _members(source, members)
 
 
@@ -184,7 +183,7 @@ def _members(archive: Source, members: list[zipfile.ZipInfo]) -> list[Source]:
     return [
         source
         for member in sorted(tables, key=lambda member: _natural_order(member.filename))
-        for source in _unwrapped(
+        for source in unwrapped(
             replace(
                 archive,
                 name=archive.name if alone else f"{archive.name}/{member.filename}",
