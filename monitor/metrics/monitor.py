@@ -2,15 +2,15 @@
 
 import collections
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Any, Protocol
 
 import polars as pl
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from monitor.config import Config
-from monitor.metrics.labels import FirstComers, label
+from monitor.metrics.labels import FirstComers
 from monitor.metrics.serving import serve
 from monitor.metrics.streams import StreamCollector, StreamView
 from monitor.outcome import STATUSES, Outcome
@@ -82,9 +82,8 @@ class MonitorMetrics:
         """Count a batch that has been stored. `muted` holds the ids of its muted alerts."""
         for status, count in outcome.tally.items():
             self._records.labels(status).inc(count)
-        if outcome.rejects.height:
-            for reason, count in outcome.rejects.group_by(label(pl.col("reason"))).len().iter_rows():
-                self._rejects.labels(self._reason_label(reason)).inc(count)
+        for reason, count in collections.Counter(outcome.rejects["reason"].to_list()).items():
+            self._rejects.labels(self._reason_label(reason)).inc(count)
         if outcome.alerts.height:
             self._count_alerts(outcome, muted)
         self._batch_time.observe(seconds)
@@ -92,11 +91,11 @@ class MonitorMetrics:
             self._latency.observe(max(latency, 0.0))
 
     def _count_alerts(self, outcome: Outcome, muted: Collection[str]) -> None:
-        kinds = dict(outcome.incidents["incident_id", "kind"].iter_rows())
-        alerts = outcome.alerts.select("alert_id", "incident_id", label(pl.col("reporter")))
+        kinds = dict(_rows(outcome.incidents, "incident_id", "kind"))
+        alerts = _rows(outcome.alerts, "alert_id", "incident_id", "reporter")
         heard = collections.Counter(
             (kinds.get(incident, "outliers"), self._reporter_label(reporter))
-            for alert, incident, reporter in alerts.iter_rows()
+            for alert, incident, reporter in alerts
             if alert not in muted
         )
         for labels, count in heard.items():
@@ -153,3 +152,7 @@ class MonitorMetrics:
 
     def _since_beat(self) -> float:
         return time.monotonic() - self._last_beat
+
+
+def _rows(frame: pl.DataFrame, *columns: str) -> Iterator[tuple[Any, ...]]:
+    return zip(*(frame[name].to_list() for name in columns), strict=True)

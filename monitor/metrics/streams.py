@@ -1,14 +1,17 @@
 """Gauges of the streams that this monitor owns. A scrape reads what was last fetched, and never waits for the store."""
 
+import math
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import polars as pl
 from prometheus_client.core import GaugeMetricFamily
 
-from monitor.metrics.labels import OTHER, label
+from monitor.metrics.labels import FirstComers, label
 from monitor.outcome import SEVERITY_OF_KIND
 from monitor.store.status import Status
 
@@ -57,37 +60,34 @@ class StreamCollector:
         )
 
     def _incidents(self, counted: pl.DataFrame) -> Iterator[GaugeMetricFamily]:
-        heard = counted.filter(~pl.col("muted")).with_columns(label(pl.col("reporter")))
+        quiet = {(kind, "", severity): 0 for kind, severity in SEVERITY_OF_KIND.items()}  # So that sums read 0.
+        still_open, active = Counter(quiet), Counter(quiet)
         # Names go to the reporters with the gravest incidents. The others still page, together.
-        gravest = heard.sort(pl.col("severity").cast(pl.Enum(SEVERITIES)), "reporter")["reporter"]
-        named = gravest.unique(maintain_order=True).head(self._most_reporters)
-        heard = heard.with_columns(
-            pl.when(pl.col("reporter").is_in(named.implode())).then("reporter").otherwise(pl.lit(OTHER))
-        )
-        yield _by_labels("oddlot_open_incidents", "Open incidents, muted ones aside.", heard.filter("open"))
-        yield _by_labels(
-            "oddlot_active_incidents", "Unmuted incidents that are open, or too new to be sure of a scrape.", heard
-        )
+        name = FirstComers(self._most_reporters)
+        gravest_first = counted.sort(pl.col("severity").cast(pl.Enum(SEVERITIES)), "reporter")
+        for kind, reporter, severity, is_open, _, count in gravest_first.filter(~pl.col("muted")).iter_rows():
+            labels = (kind, name(reporter), severity)
+            active[labels] += count
+            if is_open:
+                still_open[labels] += count
+        yield _family("oddlot_open_incidents", "Open incidents, muted ones aside.", INCIDENT_LABELS, still_open)
+        yield _family("oddlot_active_incidents", "Unmuted incidents that are open or new.", INCIDENT_LABELS, active)
         muted = counted.filter("muted", "open")["count"].sum()
         yield GaugeMetricFamily("oddlot_muted_incidents", "Open incidents that are muted.", int(muted))
 
 
-def _by_labels(name: str, description: str, counted: pl.DataFrame) -> GaugeMetricFamily:
-    family = GaugeMetricFamily(name, description, labels=INCIDENT_LABELS)
-    totals = {(kind, "", severity): 0 for kind, severity in SEVERITY_OF_KIND.items()}  # So that quiet reads as 0.
-    totals |= {row[:-1]: row[-1] for row in counted.group_by(INCIDENT_LABELS).agg(pl.col("count").sum()).iter_rows()}
-    for labels, count in totals.items():
-        family.add_metric(labels, count)
-    return family
-
-
 def _estimators(views: dict[str, StreamView]) -> GaugeMetricFamily:
-    family = GaugeMetricFamily(
-        "oddlot_estimator_state", "Fence bounds and detector scores of the busiest segments.", labels=ESTIMATOR_LABELS
-    )
-    names = ESTIMATOR_LABELS[1:]
-    for stream, view in views.items():
-        known = view.estimators.filter(pl.col("value").is_finite()).select(label(pl.col(names)), "value")
-        for *labels, value in known.unique(names, keep="first", maintain_order=True).iter_rows():
-            family.add_metric([stream, *labels], value)
+    values = {
+        (stream, *map(label, names)): value
+        for stream, view in views.items()
+        for *names, value in view.estimators.iter_rows()
+        if math.isfinite(value)
+    }
+    return _family("oddlot_estimator_state", "Fences and scores of the busiest segments.", ESTIMATOR_LABELS, values)
+
+
+def _family(name: str, description: str, labels: list[str], values: Mapping[Any, float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(name, description, labels=labels)
+    for series, value in values.items():
+        family.add_metric(series, value)
     return family

@@ -37,6 +37,7 @@ class Store:
             self._check_file(Path(self.name), create)
         self.engine = create_engine(url)
         self._writing_engine = self.engine.execution_options(writes=True)
+        self._repeatable_engine = self.engine.execution_options(writes=True, repeatable=True)
         self._opened = False
         try:
             self._bring_up_to_date(create)
@@ -57,8 +58,9 @@ class Store:
     def reading(self) -> AbstractContextManager[sa.Connection]:
         return self._transaction(self.engine)
 
-    def writing(self) -> AbstractContextManager[sa.Connection]:
-        return self._transaction(self._writing_engine)
+    def writing(self, *, repeatable: bool = False) -> AbstractContextManager[sa.Connection]:
+        """A `repeatable` write need not wait for the disk: if a power cut takes it, its records are read again."""
+        return self._transaction(self._repeatable_engine if repeatable else self._writing_engine)
 
     def frame(self, query: sa.Select[Any]) -> pl.DataFrame:
         """The query's rows, with the right column types even when there are none."""

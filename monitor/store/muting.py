@@ -11,6 +11,7 @@ from monitor.store.schema import SCOPE, alerts, incidents, judged_alerts, mutes
 
 Condition = sa.ColumnElement[bool]
 IN_OPEN_INCIDENT = alerts.c.incident_id.in_(sa.select(incidents.c.incident_id).where(incidents.c.closed_at.is_(None)))
+_ANY_MUTE = sa.exists().where(mutes.c.expires_at > sa.bindparam("at")).select()
 
 
 def _covers(at: datetime, **subject: Any) -> Condition:
@@ -18,18 +19,21 @@ def _covers(at: datetime, **subject: Any) -> Condition:
     return sa.and_(mutes.c.expires_at > at, *matches)
 
 
-def mute_alerts(connection: sa.Connection, which: Condition, at: datetime) -> None:
-    """Mark each of these alerts with a mute that covers it."""
-    if connection.scalar(sa.select(mutes.c.id).where(mutes.c.expires_at > at).limit(1)) is None:
-        return
+def any_mute(connection: sa.Connection, at: datetime) -> bool:
+    return bool(connection.scalar(_ANY_MUTE, {"at": at}))
+
+
+def mute_alerts(connection: sa.Connection, which: Condition, at: datetime) -> Sequence[str]:
+    """Mark each of these alerts with a mute that covers it, if there is one. Return the ids of those marked."""
     kind = sa.select(incidents.c.kind).where(incidents.c.incident_id == alerts.c.incident_id).correlate(alerts)
     own = {name: alerts.c[name] for name in ("reporter", "segment", "field", "cause", "incident_id")}
     covering = sa.select(mutes.c.id).where(_covers(at, kind=kind.scalar_subquery(), **own)).correlate(alerts)
-    connection.execute(
+    return connection.scalars(
         alerts.update()
         .where(which, alerts.c.mute_id.is_(None), covering.exists())
         .values(mute_id=covering.limit(1).scalar_subquery())
-    )
+        .returning(alerts.c.alert_id)
+    ).all()
 
 
 def incident_is_muted(at: datetime) -> Condition:

@@ -1,70 +1,59 @@
 """Writing what a batch caused, inside the caller's transaction."""
 
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-import polars as pl
 import sqlalchemy as sa
 
 from monitor import outcome as tables
 from monitor.outcome import Outcome
-from monitor.store.muting import mute_alerts
-from monitor.store.rows import now, pack_slice, to_rows, upsert
+from monitor.store.bulk import BulkStatement
+from monitor.store.muting import any_mute, mute_alerts
+from monitor.store.rows import in_parts, now, pack_slices, replacing, upsert
 from monitor.store.schema import alerts, counts, findings, incidents, rejects, slices
 
 ADDED_COUNTS = ("received", *tables.STATUSES, "alerts", "late")
 
 
-def write_outcome(connection: sa.Connection, outcome: Outcome, stream: str, historical: bool) -> None:
-    at = now()
-    origin = {"stream": stream, "historical": historical, "stored_at": at}
-    statements = _statements(connection.dialect.name)
-
-    def write(name: str, frame: pl.DataFrame, **shared: Any) -> None:
-        if frame.height:
-            connection.execute(statements[name], to_rows(frame, **shared))
-
-    write("incidents", outcome.incidents, wall_clock=False, first_stored_at=at, **origin)
-    if outcome.alerts.height:
-        newest = connection.scalar(sa.select(sa.func.max(alerts.c.id))) or 0
-        write("alerts", outcome.alerts, **origin)
-        mute_alerts(connection, (alerts.c.id > newest) & (alerts.c.stream == stream), at)
-    write("rejects", outcome.rejects, **origin)
-    write("findings", outcome.findings, **origin)
-    write("counts", outcome.counts, stream=stream, stored_at=at)
+def write_outcome(connection: sa.Connection, outcome: Outcome, stream: str, historical: bool) -> frozenset[str]:
+    """Return the ids of the alerts that were muted."""
+    at, statements = now(), _statements(connection.dialect.name)
+    shared = {"stream": stream, "historical": historical, "stored_at": at, "first_stored_at": at, "wall_clock": False}
+    frames = {name: getattr(outcome, name) for name in statements}
     if outcome.slices.height:
-        parts = zip(outcome.slices["slice_id"], outcome.slices["times"], outcome.slices["values"], strict=True)
-        packed = [{"slice_id": name, "stored_at": at, **pack_slice(times, values)} for name, times, values in parts]
-        connection.execute(statements["slices"], packed)
-    if outcome.corrections.height:
-        write("corrections", outcome.corrections.rename(lambda name: f"its_{name}"), its_stream=stream)
+        frames["slices"] = pack_slices(outcome.slices)
+    for name, statement in statements.items():
+        statement.run(connection, frames[name], **shared)
+    if not (outcome.alerts.height and any_mute(connection, at)):
+        return frozenset()
+    parts = in_parts(outcome.alerts["alert_id"].to_list())
+    return frozenset(name for part in parts for name in mute_alerts(connection, alerts.c.alert_id.in_(part), at))
 
 
 @cache
-def _statements(dialect: str) -> dict[str, sa.Executable]:
-    """Built once, because building a statement costs more than running it."""
-    slice_insert = upsert(dialect, slices)
-    return {
-        "incidents": _incident_upsert(dialect),
-        "alerts": upsert(dialect, alerts).on_conflict_do_nothing(),
-        "rejects": rejects.insert(),
-        "findings": upsert(dialect, findings).on_conflict_do_nothing(),
-        "counts": _count_upsert(dialect),
-        "slices": slice_insert.on_conflict_do_update(
-            index_elements=["slice_id"],
-            set_={name: slice_insert.excluded[name] for name in ("times", "values", "stored_at")},
-        ),
-        "corrections": alerts.update()
-        .where(
-            alerts.c.record_id == sa.bindparam("its_record_id"),
-            alerts.c.stream == sa.bindparam("its_stream"),
-            alerts.c.serial < sa.bindparam("its_serial"),
-        )
-        .values(status=sa.bindparam("its_status")),
+def _statements(dialect: str) -> dict[str, BulkStatement]:
+    """By the outcome's table, in the order in which they must run."""
+    origin = ("stream", "historical", "stored_at")
+    correct = alerts.update().values(status=sa.bindparam("status"))
+    correct = correct.where(
+        alerts.c.record_id == sa.bindparam("record_id"),
+        alerts.c.stream == sa.bindparam("stream"),
+        alerts.c.serial < sa.bindparam("serial"),
+    )
+    statements: dict[str, tuple[Any, Iterable[str]]] = {
+        "incidents": (_incident_upsert(dialect), [*tables.INCIDENTS, *origin, "first_stored_at", "wall_clock"]),
+        "alerts": (upsert(dialect, alerts).on_conflict_do_nothing(), [*tables.ALERTS, *origin]),
+        "rejects": (rejects.insert(), [*tables.REJECTS, *origin]),
+        "findings": (upsert(dialect, findings).on_conflict_do_nothing(), [*tables.FINDINGS, *origin]),
+        "counts": (_count_upsert(dialect), counts.c.keys()),
+        "slices": (replacing(dialect, slices), slices.c.keys()),
+        "corrections": (correct, ()),
     }
+    return {name: BulkStatement(statement, dialect, columns) for name, (statement, columns) in statements.items()}
 
 
-def _incident_upsert(dialect: str) -> sa.Executable:
+def _incident_upsert(dialect: str) -> sa.Insert:
     insert = upsert(dialect, incidents)
     new = insert.excluded
     # A historical incident becomes live when the live feed adds to it, but not when it merely closes.
@@ -73,7 +62,7 @@ def _incident_upsert(dialect: str) -> sa.Executable:
     return insert.on_conflict_do_update(index_elements=["incident_id"], set_={**changes, "historical": historical})
 
 
-def _count_upsert(dialect: str) -> sa.Executable:
+def _count_upsert(dialect: str) -> sa.Insert:
     insert = upsert(dialect, counts)
     old, new = counts.c, insert.excluded
     last_seen = sa.case((old.last_seen.is_(None) | (new.last_seen > old.last_seen), new.last_seen), else_=old.last_seen)

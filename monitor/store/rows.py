@@ -14,9 +14,7 @@ from monitor.outcome import TIME
 # PostgreSQL indexes at most 2,704 bytes, and a character can take four.
 MOST_KEY_CHARACTERS = 512
 MOST_TEXT_CHARACTERS = 100_000
-FREE_TEXT = ("record", "explanation", "cause", "verdicts", "position")
 REPLACEMENT = "\N{REPLACEMENT CHARACTER}"  # For NUL, which PostgreSQL refuses.
-EARLIEST, LATEST = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 30, tzinfo=UTC)
 FRAME_TYPES: list[tuple[Any, Any]] = [
     (sa.Boolean, pl.Boolean),
     (sa.Integer, pl.Int64),
@@ -33,26 +31,6 @@ def now() -> datetime:
 
 def clean_text(text: str, most: int = MOST_TEXT_CHARACTERS) -> str:
     return text[:most].encode(errors="replace").decode().replace("\0", REPLACEMENT)
-
-
-def to_rows(frame: pl.DataFrame, **shared: Any) -> list[dict[str, Any]]:
-    """Rows that no cell can stop from being written, each with the `shared` columns too."""
-    kinds = frame.dtypes
-    cleaners = [_cleaner(name, kind) for name, kind in zip(frame.columns, kinds, strict=True)]
-    # Cell by cell, because these frames are so short that a Polars expression costs more than it saves.
-    columns = [clean(column) for clean, column in zip(cleaners, frame, strict=True)]
-    return [dict(zip(frame.columns, row, strict=True), **shared) for row in zip(*columns, strict=True)]
-
-
-def _cleaner(name: str, kind: pl.DataType) -> Any:
-    if kind == pl.String:
-        most = MOST_TEXT_CHARACTERS if name in FREE_TEXT else MOST_KEY_CHARACTERS
-        return lambda column: [text and text[:most].replace("\0", REPLACEMENT) for text in column.to_list()]
-    if kind == pl.Float64:
-        return lambda column: [number if number == number else None for number in column.to_list()]
-    if kind == TIME:
-        return lambda column: column.clip(EARLIEST, LATEST).to_list()
-    return pl.Series.to_list
 
 
 def to_frame(query: sa.Select[Any], rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
@@ -78,11 +56,19 @@ def upsert(dialect: str, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
     return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
 
 
-def pack_slice(times: pl.Series, values: pl.Series) -> dict[str, bytes]:
-    return {
-        "times": times.to_physical().to_numpy().astype("<i8").tobytes(),
-        "values": values.to_numpy().astype("<f4").tobytes(),
-    }
+def replacing(dialect: str, table: sa.Table) -> sa.Insert:
+    """An INSERT that overwrites the row with the same primary key."""
+    insert = upsert(dialect, table)
+    others = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=others)
+
+
+def pack_slices(slices: pl.DataFrame) -> pl.DataFrame:
+    """An outcome's slices as the table holds them."""
+    packed = [slices["slice_id"]]
+    for name, kind in (("times", "<i8"), ("values", "<f4")):
+        packed.append(pl.Series(name, [cells.astype(kind).tobytes() for cells in slices[name].to_numpy()], pl.Binary))
+    return pl.DataFrame(packed)
 
 
 def unpack_slice(times: bytes, values: bytes) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from detectors.state import Array, Snapshot
 from monitor.errors import OddlotError
-from monitor.store.rows import in_parts, now, upsert
+from monitor.store.rows import in_parts, now, replacing
 from monitor.store.schema import batch_log, chunks, snapshots
 
 FORMAT = 1
@@ -97,8 +97,7 @@ def _write_chunks(connection: sa.Connection, stream: str, slot: int, image: Imag
         connection.execute(in_slot)
     for name, start in (held or {}).keys() - image.digests.keys():
         connection.execute(in_slot.filter_by(array=name, start=start))
-    insert = upsert(connection.dialect.name, chunks)
-    replace = insert.on_conflict_do_update(index_elements=list(chunks.primary_key), set_={"data": insert.excluded.data})
+    replace = replacing(connection.dialect.name, chunks)
     changed = [key for key, digest in image.digests.items() if not held or held.get(key) != digest]
     for part in in_parts(changed, CHUNKS_A_STATEMENT):
         rows = [{"array": name, "start": start, "data": image.chunks[name, start]} for name, start in part]

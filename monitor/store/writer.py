@@ -18,7 +18,7 @@ from monitor.store.database import Store
 from monitor.store.errors import FencedError
 from monitor.store.results import write_outcome
 from monitor.store.rows import clean_text, in_parts, now, upsert
-from monitor.store.schema import actions, alerts, batch_log, incidents, streams
+from monitor.store.schema import actions, batch_log, incidents, streams
 
 
 class LogEntry(NamedTuple):
@@ -69,6 +69,7 @@ class StreamWriter:
         self._held: dict[int, snapshots.Digests] = {}
         self._last_beat = (time.monotonic(), self.received)
         self._update = streams.update().filter_by(stream=stream, epoch=self.epoch).returning(streams.c.sequence)
+        self._log = upsert(store.engine.name, batch_log).on_conflict_do_nothing().returning(batch_log.c.sequence)
 
     def recover(self) -> Recovery:
         """Call this before anything else."""
@@ -84,9 +85,9 @@ class StreamWriter:
         """Store a batch with the next offsets of the partitions it moved. Return the ids of its muted alerts."""
         offsets, received = {**self.offsets, **offsets}, self.received + sum(outcome.tally.values())
         progress = {"offsets": offsets, "received": received, "last_record_at": now()}
-        with self._next_entry(outcome, LogEntry(payload, None), **progress) as connection:
-            muted = _muted(connection, outcome.alerts["alert_id"].to_list())
-        self.offsets, self.received = offsets, received
+        with self._owning(sequence=self._sequence + 1, **progress) as connection:
+            muted = self._append(connection, LogEntry(payload, None), outcome)
+        self.offsets, self.received, self._sequence = offsets, received, self._sequence + 1
         return muted
 
     def move(self, offsets: Mapping[int, int], source: Any = None) -> None:
@@ -107,10 +108,12 @@ class StreamWriter:
             return [AcceptRequest(*row) for row in connection.execute(query.order_by(actions.c.id))]
 
     def commit_accept(self, request: AcceptRequest, outcome: Outcome) -> None:
-        with self._next_entry(outcome, LogEntry(None, request.incident_id)) as connection:
+        with self._owning(sequence=self._sequence + 1) as connection:
+            self._append(connection, LogEntry(None, request.incident_id), outcome)
             # An undo that slipped in since the request was read came too late.
             applied = actions.update().filter_by(id=request.action_id).values(applied_at=now(), undone_at=None)
             connection.execute(applied)
+        self._sequence += 1
 
     def snapshot(self, state: Mapping[str, Array]) -> None:
         """Save the state of an engine that has taken exactly what was committed."""
@@ -182,25 +185,18 @@ class StreamWriter:
     @contextmanager
     def _owning(self, **changes: Any) -> Iterator[sa.Connection]:
         """A transaction that holds the stream's row, so that no takeover can come between the check and the write."""
-        with self.store.writing() as connection:
+        with self.store.writing(repeatable=True) as connection:
             if connection.scalar(self._update, {"heartbeat_at": now(), **changes}) is None:
                 owner = connection.scalar(sa.select(streams.c.owner).filter_by(stream=self.stream))
                 raise FencedError(f"Another monitor ({owner}) has taken over the store {self.store.name}.")
             yield connection
 
-    @contextmanager
-    def _next_entry(self, outcome: Outcome, entry: LogEntry, **changes: Any) -> Iterator[sa.Connection]:
-        sequence = self._sequence + 1
-        with self._owning(sequence=sequence, **changes) as connection:
-            append = upsert(connection.dialect.name, batch_log).on_conflict_do_nothing().returning(batch_log.c.sequence)
-            # If the entry is there, an earlier try was committed and only its answer was lost.
-            if connection.scalar(append, {"stream": self.stream, "sequence": sequence, **entry._asdict()}):
-                write_outcome(connection, outcome, self.stream, historical=False)
-                self._enqueue(
-                    connection, outcome.incidents["incident_id"].to_list(), outcome.alerts["alert_id"].to_list()
-                )
-            yield connection
-        self._sequence = sequence
+    def _append(self, connection: sa.Connection, entry: LogEntry, outcome: Outcome) -> frozenset[str]:
+        if not connection.scalar(self._log, {"stream": self.stream, "sequence": self._sequence + 1, **entry._asdict()}):
+            return frozenset()  # An earlier try was committed, and only its answer was lost.
+        muted = write_outcome(connection, outcome, self.stream, historical=False)
+        self._enqueue(connection, outcome.incidents["incident_id"].to_list(), outcome.alerts["alert_id"].to_list())
+        return muted
 
     def _close(self, connection: sa.Connection, which: sa.ColumnElement[bool], at: datetime) -> None:
         close = incidents.update().where(which, incidents.c.closed_at.is_(None))
@@ -210,10 +206,3 @@ class StreamWriter:
     def _enqueue(self, connection: sa.Connection, incident_ids: Sequence[str], alert_ids: Sequence[str] = ()) -> None:
         if self._uses_outbox:
             outbox.enqueue(connection, self.stream, incident_ids, alert_ids)
-
-
-def _muted(connection: sa.Connection, alert_ids: Sequence[str]) -> frozenset[str]:
-    muted = sa.select(alerts.c.alert_id).where(alerts.c.mute_id.is_not(None))
-    return frozenset(
-        name for part in in_parts(alert_ids) for name in connection.scalars(muted.where(alerts.c.alert_id.in_(part)))
-    )

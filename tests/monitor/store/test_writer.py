@@ -81,8 +81,8 @@ def test_a_retry_doubles_nothing_whether_or_not_the_first_try_landed(store, writ
     writing = store.writing
 
     @contextmanager
-    def losing_the_answer():
-        with writing() as connection:
+    def losing_the_answer(**options):
+        with writing(**options) as connection:
             yield connection
             if not committed:
                 raise StoreUnavailableError
