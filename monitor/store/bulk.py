@@ -31,7 +31,7 @@ class BulkStatement:
     def run(self, connection: sa.Connection, frame: pl.DataFrame, **shared: Any) -> None:
         """`shared` gives the parameters that are the same in every row. Its times must be in UTC."""
         if frame.height:
-            given = {column.name: _cells(column) for column in frame}
+            given: dict[str, Iterable[Any]] = {column.name: _cells(column) for column in frame}
             for name, value in shared.items():
                 given[name] = repeat(f"{value:%Y-%m-%d %H:%M:%S.%f}" if isinstance(value, datetime) else value)
             connection.exec_driver_sql(self._sql, list(zip(*(given[name] for name in self._order), strict=False)))

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import polars as pl
 import sqlalchemy as sa
@@ -14,7 +14,7 @@ from monitor.errors import OddlotError
 from monitor.store import schema
 from monitor.store.connecting import create_engine, resolve_url
 from monitor.store.errors import NoStoreError, StoreUnavailableError
-from monitor.store.rows import to_frame
+from monitor.store.rows import Query, to_frame
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 MIGRATION_LOCK = 0x0DD107
@@ -62,12 +62,12 @@ class Store:
         """A `repeatable` write need not wait for the disk: if a power cut takes it, its records are read again."""
         return self._transaction(self._repeatable_engine if repeatable else self._writing_engine)
 
-    def frame(self, query: sa.Select[Any]) -> pl.DataFrame:
+    def frame(self, query: Query) -> pl.DataFrame:
         """The query's rows, with the right column types even when there are none."""
         with self.reading() as connection:
             return to_frame(query, connection.execute(query).all())
 
-    def frames(self, query: sa.Select[Any], rows: int = 20_000) -> Iterator[pl.DataFrame]:
+    def frames(self, query: Query, rows: int = 20_000) -> Iterator[pl.DataFrame]:
         """The same in parts, for results of any size."""
         with self.reading() as connection:
             for part in connection.execute(query.execution_options(yield_per=rows)).partitions():

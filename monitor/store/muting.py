@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from monitor.store.rows import in_parts, now
+from monitor.store.rows import Query, in_parts, now
 from monitor.store.schema import SCOPE, alerts, incidents, judged_alerts, mutes
 
 Condition = sa.ColumnElement[bool]
@@ -64,5 +64,5 @@ def end_mutes(connection: sa.Connection, which: Condition) -> None:
             mute_alerts(connection, alerts.c.id.in_(some), at)
 
 
-def judged_by(action: int) -> sa.Select[Any]:
+def judged_by(action: int) -> Query:
     return sa.select(judged_alerts.c.alert_id).filter_by(action_id=action)

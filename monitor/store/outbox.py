@@ -1,14 +1,14 @@
 """Alerts and incidents that wait to be sent to a topic."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import sqlalchemy as sa
 
 from monitor.outcome import ALERTS, INCIDENTS
 from monitor.store.muting import incident_is_muted
-from monitor.store.rows import in_parts, now
+from monitor.store.rows import Query, in_parts, now
 from monitor.store.schema import alerts, incidents, outbox
 
 KEPT_IN_THE_STORE = ("record", "slice_id")
@@ -30,7 +30,7 @@ def enqueue(connection: sa.Connection, stream: str, incident_ids: Sequence[str],
         connection.execute(outbox.insert(), rows)
 
 
-def _queries(incident_ids: Sequence[str], alert_ids: Sequence[str]) -> Iterator[sa.Select[Any]]:
+def _queries(incident_ids: Sequence[str], alert_ids: Sequence[str]) -> Iterator[Query]:
     for part in in_parts(incident_ids):
         columns = [incidents.c[name] for name in INCIDENTS]
         yield (

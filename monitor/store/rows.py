@@ -23,6 +23,7 @@ FRAME_TYPES: list[tuple[Any, Any]] = [
     (sa.LargeBinary, pl.Binary),
     (sa.String, pl.String),
 ]
+Query = sa.Select[*tuple[Any, ...]]
 
 
 def now() -> datetime:
@@ -33,7 +34,7 @@ def clean_text(text: str, most: int = MOST_TEXT_CHARACTERS) -> str:
     return text[:most].encode(errors="replace").decode().replace("\0", REPLACEMENT)
 
 
-def to_frame(query: sa.Select[Any], rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
+def to_frame(query: Query, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
     types = {name: _frame_type(column.type) for name, column in query.selected_columns.items()}
     columns = zip(*rows, strict=True) if rows else [()] * len(types)
     return pl.DataFrame(

@@ -15,7 +15,7 @@ from monitor.outcome import SEVERITY_OF_KIND
 from monitor.store import listing, schema, verdicts
 from monitor.store.database import Store
 from monitor.store.muting import add_mutes, end_mutes
-from monitor.store.rows import MOST_KEY_CHARACTERS, clean_text, now
+from monitor.store.rows import MOST_KEY_CHARACTERS, Query, clean_text, now
 from monitor.store.schema import actions, incidents
 
 VERDICTS = ("error", "expected", "unsure")
@@ -156,7 +156,7 @@ def _key(text: str) -> str:
     return clean_text(text, MOST_KEY_CHARACTERS)
 
 
-def _matching(query: sa.Select[Any], **wanted: str | None) -> sa.Select[Any]:
+def _matching(query: Query, **wanted: str | None) -> Query:
     return query.filter_by(**{name: _key(value) for name, value in wanted.items() if value is not None})
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from monitor.errors import OddlotError
-from monitor.store.muting import end_mutes, judged_by
-from monitor.store.rows import in_parts, now
+from monitor.store.muting import Condition, end_mutes, judged_by
+from monitor.store.rows import Query, in_parts, now
 from monitor.store.schema import actions, alerts, incidents, judged_alerts, mutes
 
 PATTERN = ("reporter", "segment", "field", "cause")
@@ -15,8 +15,8 @@ MOST_PATTERNS = 1_000  # Every new alert is held against every mute.
 
 
 def attach(connection: sa.Connection, action: int, alert_ids: Sequence[str], incident: str | None) -> None:
-    chosen = [alerts.c.alert_id.in_(part) for part in in_parts(alert_ids)] or [alerts.c.incident_id == incident]
-    for condition in chosen:
+    chosen: list[Condition] = [alerts.c.alert_id.in_(part) for part in in_parts(alert_ids)]
+    for condition in chosen or [alerts.c.incident_id == incident]:
         rows = sa.select(alerts.c.alert_id, sa.literal(action)).where(condition)
         connection.execute(judged_alerts.insert().from_select(["alert_id", "action_id"], rows))
     if alert_ids and (unknown := set(alert_ids) - set(connection.scalars(judged_by(action)))):
@@ -33,7 +33,7 @@ def settle(connection: sa.Connection, action: int, incident: str | None) -> None
         connection.execute(incidents.update().filter_by(incident_id=incident).values(standing))
 
 
-def _standing(about: sa.ColumnElement[bool]) -> dict[str, Any]:
+def _standing(about: Condition) -> dict[str, Any]:
     latest = sa.select(actions).where(about, actions.c.verdict.is_not(None), actions.c.undone_at.is_(None))
     latest = latest.order_by(actions.c.id.desc()).limit(1)
     return {name: latest.with_only_columns(actions.c[name]).scalar_subquery() for name in ("verdict", "note")}
@@ -61,6 +61,6 @@ def end_overruled_mutes(connection: sa.Connection, action: int, incident: str | 
     end_mutes(connection, overruled & (mutes.c.expires_at > now()))
 
 
-def _patterns(action: int) -> sa.Select[Any]:
+def _patterns(action: int) -> Query:
     parts = [sa.func.coalesce(alerts.c[name], "") for name in PATTERN]
     return sa.select(*parts).where(alerts.c.alert_id.in_(judged_by(action))).distinct()
