@@ -62,6 +62,10 @@ def _judgement() -> list[sa.Column[Any]]:
     return [sa.Column("verdict", sa.Text), sa.Column("note", sa.Text)]
 
 
+def _partial_index(name: str, column: str, where: str, unique: bool = False) -> sa.Index:
+    return sa.Index(name, column, unique=unique, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+
+
 # What the monitor found.
 
 alerts = sa.Table(
@@ -77,12 +81,13 @@ alerts = sa.Table(
     sa.Index("alerts_by_reporter", "reporter", "time"),
     sa.Index("alerts_by_segment", "segment", "time"),
     sa.Index("alerts_by_incident", "incident_id", "time"),
-    sa.Index("alerts_by_mute", "mute_id", "incident_id"),
+    _partial_index("alerts_by_mute", "mute_id", where="mute_id IS NOT NULL"),
+    _partial_index("unmuted_alerts_by_incident", "incident_id", where="mute_id IS NULL"),
+    _partial_index("judged_alerts_by_time", "time", where="verdict IS NOT NULL"),
     sa.Index("alerts_by_status", "status", "verdict", "time"),
     sa.Index("alerts_by_record", "record_id"),
     sa.Index("alerts_by_slice", "slice_id"),
 )
-_OPEN_WALL_CLOCK = sa.text("wall_clock AND closed_at IS NULL")
 incidents = sa.Table(
     "incidents",
     metadata,
@@ -97,9 +102,7 @@ incidents = sa.Table(
     sa.Index("incidents_by_closing", "closed_at"),
     sa.Index("incidents_by_reporter", "reporter", "opened_at"),
     sa.Index("incidents_by_kind", "kind", "opened_at"),
-    sa.Index(
-        "one_topic_silence", "wall_clock", unique=True, sqlite_where=_OPEN_WALL_CLOCK, postgresql_where=_OPEN_WALL_CLOCK
-    ),
+    _partial_index("one_topic_silence", "wall_clock", where="wall_clock AND closed_at IS NULL", unique=True),
 )
 rejects = sa.Table(
     "rejects",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oddlot.commands.options import DEFAULT_CONFIG, ConfigPath
+from oddlot.commands.terminal import printable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -188,6 +189,4 @@ def _mark(name: str, value: object) -> str:
 
 
 def _text(value: object) -> str:
-    """Control characters from the feed must not reach the terminal."""
-    text = f"{value:%Y-%m-%d %H:%M:%S}Z" if isinstance(value, datetime) else str(value)
-    return "".join(character if character.isprintable() else " " for character in text)
+    return printable(f"{value:%Y-%m-%d %H:%M:%S}Z" if isinstance(value, datetime) else str(value))

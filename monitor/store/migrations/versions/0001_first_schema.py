@@ -64,7 +64,13 @@ def upgrade() -> None:
     )
     op.create_index("alerts_by_alert_id", "alerts", ["alert_id"], unique=True)
     op.create_index("alerts_by_incident", "alerts", ["incident_id", "time"])
-    op.create_index("alerts_by_mute", "alerts", ["mute_id", "incident_id"])
+    op.create_index(
+        "alerts_by_mute",
+        "alerts",
+        ["mute_id"],
+        sqlite_where=sa.text("mute_id IS NOT NULL"),
+        postgresql_where=sa.text("mute_id IS NOT NULL"),
+    )
     op.create_index("alerts_by_record", "alerts", ["record_id"])
     op.create_index("alerts_by_reporter", "alerts", ["reporter", "time"])
     op.create_index("alerts_by_segment", "alerts", ["segment", "time"])
@@ -72,6 +78,20 @@ def upgrade() -> None:
     op.create_index("alerts_by_status", "alerts", ["status", "verdict", "time"])
     op.create_index("alerts_by_time", "alerts", ["time"])
     op.create_index("ix_alerts_stored_at", "alerts", ["stored_at"])
+    op.create_index(
+        "judged_alerts_by_time",
+        "alerts",
+        ["time"],
+        sqlite_where=sa.text("verdict IS NOT NULL"),
+        postgresql_where=sa.text("verdict IS NOT NULL"),
+    )
+    op.create_index(
+        "unmuted_alerts_by_incident",
+        "alerts",
+        ["incident_id"],
+        sqlite_where=sa.text("mute_id IS NULL"),
+        postgresql_where=sa.text("mute_id IS NULL"),
+    )
     op.create_table(
         "batch_log",
         sa.Column("stream", sa.Text(), nullable=False),
