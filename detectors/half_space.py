@@ -18,7 +18,7 @@ from detectors.trees import BLOCK, descend
 
 WINDOW = 250
 SEED = 42
-EDGE = 6.0  # Deviations at which a scaled value is 85% of the way across its range.
+HALFWAY = 8.0  # Standard deviations that take a scaled value halfway from the middle to an edge.
 
 
 class HalfSpaceForest(Stateful):
@@ -54,8 +54,11 @@ def half_space_scores(points: Array, seed: int) -> Array:
 
 @register_jitable(error_model="numpy")
 def squash(deviation: Any, spread: float) -> Any:
-    """Map a deviation into [0, 1], leaving the edges empty for outliers."""
-    return 0.5 + 0.5 * deviation / np.sqrt(deviation * deviation + EDGE * spread * EDGE * spread)
+    """Map a deviation into [0, 1], with the bulk drawn close to the middle.
+
+    Spread over more of the range, ordinary tails would fall in cells as empty as any outlier's.
+    """
+    return 0.5 + 0.5 * deviation * np.abs(deviation) / (deviation * deviation + (HALFWAY * spread) ** 2)
 
 
 @njit(cache=True, nogil=True)

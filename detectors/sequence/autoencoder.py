@@ -23,7 +23,7 @@ FORMAT = 1
 BATCH = 16
 HELD_OUT = 0.1  # The last of the training span. Its errors set the threshold.
 THRESHOLD_QUANTILE = 0.985
-MOST_TRAINING_WINDOWS = 10_000
+MOST_TRAINING_WINDOWS = 10_000  # The latest, of a longer series.
 WILDEST_INPUT = 10.0  # In robust standard deviations. One absurd value must not swamp the weights.
 READ_AT_ONCE = 512
 
@@ -54,13 +54,15 @@ class Autoencoder:
     ) -> Self:
         """Fit to [step, field] in time order, unshuffled."""
         scaling = Scaling.min_max(series) if classic else Scaling.robust(series)
-        model = cls(Network(series.shape[1], jax.random.key(seed)), scaling, window, classic)
+        model = cls(Network(series.shape[1], np.random.default_rng(seed)), scaling, window, classic)
         scaled, ends = _tamed(scaling.apply(series)), window_ends(len(series), window, not classic)
         cut = int(len(ends) * (1 - HELD_OUT))
-        fitted, held_out = (windows_ending(scaled, _thinned(part), window) for part in (ends[:cut], ends[cut:]))
+        fitted, held_out = (
+            windows_ending(scaled, part[-MOST_TRAINING_WINDOWS:], window) for part in (ends[:cut], ends[cut:])
+        )
         size = min(BATCH, len(fitted))
         batches = fitted[len(fitted) % size :].reshape(-1, size, *fitted.shape[1:])
-        state = _OPTIMISER.init(model.network)
+        state = jax.jit(_OPTIMISER.init)(model.network)
         for epoch in range(epochs):
             model.network, state, loss = _train_epoch(model.network, state, batches, classic)
             model.losses = np.vstack([model.losses, [loss, _loss(model.network, held_out, classic)]])
@@ -100,7 +102,7 @@ class Autoencoder:
         if (found := int(state["format"])) != FORMAT:
             raise IncompatibleStateError(f"it has format {found}, and this release reads {FORMAT}")
         scaling = Scaling(*(state[name] for name in Scaling._fields))
-        leaves, structure = jax.tree.flatten(eqx.filter_eval_shape(Network, len(scaling.form), jax.random.key(0)))
+        leaves, structure = jax.tree.flatten(Network(len(scaling.form), np.random.default_rng(0)))
         weights = [jnp.asarray(state[f"weights.{number}"].reshape(leaf.shape)) for number, leaf in enumerate(leaves)]
         settings = int(state["window"]), bool(state["classic"]), float(state["threshold"])
         return cls(jax.tree.unflatten(structure, weights), scaling, *settings, state["losses"])
@@ -108,11 +110,6 @@ class Autoencoder:
 
 def _tamed(scaled: Array) -> Array:
     return np.nan_to_num(scaled.clip(-WILDEST_INPUT, WILDEST_INPUT)).astype(np.float32)
-
-
-def _thinned(ends: Array) -> Array:
-    """The latest windows, of a series too long to train on whole."""
-    return ends[-MOST_TRAINING_WINDOWS:]
 
 
 @eqx.filter_jit

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from numpy.random import Generator
 
 WIDE, NARROW = 128, 64
 
@@ -23,11 +25,9 @@ class Lstm(eqx.Module):
     from_state: Array
     bias: Array
 
-    def __init__(self, inputs: int, units: int, key: Array) -> None:
-        keys = jax.random.split(key)
-        self.from_input = jax.nn.initializers.glorot_uniform()(keys[0], (inputs, 4 * units))
-        self.from_state = jax.nn.initializers.glorot_uniform()(keys[1], (units, 4 * units))
-        self.bias = jnp.zeros(4 * units).at[units : 2 * units].set(1)  # Start by remembering.
+    def __init__(self, inputs: int, units: int, random: Generator) -> None:
+        self.from_input, self.from_state = _glorot(inputs, 4 * units, random), _glorot(units, 4 * units, random)
+        self.bias = jax.device_put(np.repeat(np.array([0, 1, 0, 0], np.float32), units))  # Start by remembering.
 
     def __call__(self, steps: Array) -> Array:
         def advance(state: tuple[Array, Array], gates: Array) -> tuple[tuple[Array, Array], Array]:
@@ -45,23 +45,29 @@ class Lstm(eqx.Module):
 class Network(eqx.Module):
     encoder: tuple[Lstm, Lstm]
     decoder: tuple[Lstm, Lstm]
-    output: eqx.nn.Linear
+    output: Array
+    bias: Array
 
-    def __init__(self, fields: int, key: Array) -> None:
-        keys = jax.random.split(key, 5)
-        self.encoder = Lstm(fields, WIDE, keys[0]), Lstm(WIDE, NARROW, keys[1])
-        self.decoder = Lstm(NARROW, NARROW, keys[2]), Lstm(2 * NARROW, WIDE, keys[3])
-        self.output = eqx.nn.Linear(2 * WIDE, fields, key=keys[4])
+    def __init__(self, fields: int, random: Generator) -> None:
+        self.encoder = Lstm(fields, WIDE, random), Lstm(WIDE, NARROW, random)
+        self.decoder = Lstm(NARROW, NARROW, random), Lstm(2 * NARROW, WIDE, random)
+        self.output, self.bias = _glorot(2 * WIDE, fields, random), jax.device_put(np.zeros(fields, np.float32))
 
     def __call__(self, windows: Array) -> Reading:
         encoded = self.encoder[0](windows)
         latent = self.encoder[1](encoded)[:, -1:]
         decoded, _ = _attend(self.decoder[0](latent.repeat(windows.shape[1], axis=1)), latent)
         decoded, attention = _attend(self.decoder[1](decoded), encoded)
-        return Reading(jax.vmap(jax.vmap(self.output))(decoded), attention, latent[:, 0])
+        return Reading(decoded @ self.output + self.bias, attention, latent[:, 0])
 
 
 def _attend(queries: Array, values: Array) -> tuple[Array, Array]:
     """Dot-product attention: each query joined to its context, and the weights."""
     weights = jax.nn.softmax(queries @ values.mT)
     return jnp.concatenate([queries, weights @ values], axis=-1), weights
+
+
+def _glorot(inputs: int, outputs: int, random: Generator) -> Array:
+    """Drawn by NumPy, because JAX would compile its generator anew for every shape."""
+    limit = np.sqrt(6 / (inputs + outputs))
+    return jax.device_put(random.uniform(-limit, limit, (inputs, outputs)).astype(np.float32))

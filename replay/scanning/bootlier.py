@@ -9,6 +9,7 @@ from detectors.bootlier.guard import FEWEST_VALUES, MOST_PER_TAIL, Outliers, gua
 from detectors.bootlier.resampling import LARGEST_PLAIN_RESAMPLE
 from detectors.fences import MAD
 from detectors.state import Array
+from detectors.transforms import fit_asinh
 from monitor.errors import OddlotError
 from replay.scanning.columns import Field
 from replay.scanning.fences import Fenced, fence, strangest
@@ -18,7 +19,11 @@ from replay.scanning.options import Options
 MOST_DRAWS = 100_000_000
 TESTS = {
     **dict.fromkeys(("group", "field"), pl.String),
-    "count": pl.Int64, "p_value": pl.Float64, "outliers": pl.Int64, "index": pl.Float64, "verdict": pl.String,
+    "count": pl.Int64,
+    "p_value": pl.Float64,
+    "outliers": pl.Int64,
+    "index": pl.Float64,
+    "verdict": pl.String,
 }
 
 
@@ -36,6 +41,8 @@ def scan_bootlier(job: Job) -> Result:
         _add_plots(job, fenced, result, random)
     if options.classic:
         result.notes.append("The classic test alarms far more often than its level says; the default test does not.")
+    elif options.transform == "none":
+        result.notes.append("Without a transform, the test alarms too often on heavy tails.")
     return result
 
 
@@ -76,6 +83,9 @@ def _test(ordered: Array, options: Options, random: Generator) -> Outliers:
         return identify(
             ordered, Resampling(options.resamples, options.resample_size, options.trim), options.level, random
         )
+    if options.transform == "pct-change":  # Changes have heavier tails than the guard allows for.
+        centre, scale = fit_asinh(ordered)
+        ordered = np.arcsinh((ordered - centre) / scale)
     return guarded_test(ordered, options.level, random)
 
 

@@ -1,0 +1,90 @@
+"""The classic methods beside their peers, each on one thread, and then through `oddlot scan`."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from coniferest.isoforest import IsolationForest as Coniferest
+from river.anomaly import HalfSpaceTrees
+from sklearn.ensemble import IsolationForest
+from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
+
+import oddlot
+from benchmarks.timing import Row, print_rows, scaled, scratch, timed, timed_command
+from detectors.bootlier.classic import Resampling, classic_p_value
+from detectors.bootlier.modes import hall_york
+from detectors.half_space import HalfSpaceForest
+from detectors.neighbours import neighbour_distances
+from replay.simulation import simulate
+from tests.detectors import naive
+
+VALUES = ["AMOUNT1", "AMOUNT2", "RATE"]
+COPY = "import polars, sys; polars.read_csv(sys.argv[1]).write_csv(sys.argv[2])"
+
+
+def measure() -> list[Row]:
+    size = max(scaled(1_000_000), 5000)
+    trades = simulate(days=14, per_day=size // 8).head(size)
+    points = np.ascontiguousarray(np.log(trades.select(VALUES).drop_nulls().to_numpy()))[: size * 29 // 100]
+    with threadpool_limits(1):
+        rows = [_half_space(points), _isolation(points), _bootlier(points[:1024, 0]), _neighbours(points)]
+    with scratch() as folder:
+        return rows + _through_the_command(trades, len(points), Path(folder))
+
+
+def _half_space(points: np.ndarray) -> Row:
+    points = (points - points.min(axis=0)) / np.ptp(points, axis=0)
+    records, learn = [dict(enumerate(point)) for point in points[:20_000].tolist()], np.ones(len(points), np.bool_)
+
+    def river() -> None:
+        model = HalfSpaceTrees(seed=42)
+        for record in records:
+            model.score_one(record)
+            model.learn_one(record)
+
+    ours = len(points) / timed(lambda: HalfSpaceForest(len(VALUES)).update(points, learn), 5).cpu
+    return Row(
+        "Half-space trees, score and learn", ours, "records/s", "river", len(records) / timed(river, 2).cpu, "100×"
+    )
+
+
+def _isolation(points: np.ndarray) -> Row:
+    peers = {
+        "scikit-learn": timed(lambda: IsolationForest(n_jobs=1).fit(points).score_samples(points), 2).cpu,
+        "coniferest": timed(lambda: Coniferest(n_jobs=1).fit(points).score_samples(points), 2).cpu,
+    }
+    ours, fastest = timed(lambda: oddlot.scan(points, "iforest"), 3).cpu, min(peers, key=peers.__getitem__)
+    return Row(f"Isolation forest, fit and score {len(points):,} rows", ours, "s", fastest, peers[fastest], "3×")
+
+
+def _bootlier(window: np.ndarray) -> Row:
+    random = np.random.default_rng(0)
+    ours = timed(lambda: classic_p_value(np.sort(window), Resampling(1000, None, 2), 0.01, random), 10).cpu
+    plain = timed(lambda: naive.bootlier_p_value(window, hall_york(0.01), random), 2).cpu
+    return Row("Bootlier test of one window, unguarded", 1000 * ours, "ms", "naive form", 1000 * plain, "50×")
+
+
+def _neighbours(points: np.ndarray) -> Row:
+    ours = timed(lambda: neighbour_distances(points, 5, threads=1), 2).cpu
+    peer = timed(lambda: NearestNeighbors(n_neighbors=5, n_jobs=1).fit(points).kneighbors()).cpu
+    return Row(f"kNN distances of {len(points):,} rows", ours, "s", "scikit-learn", peer, "1×")
+
+
+def _through_the_command(trades: pl.DataFrame, fewer: int, folder: Path) -> list[Row]:
+    source, out, rows = folder / "trades.csv", folder / "out.csv", []
+    fences = dict.fromkeys(("sd", "mad", "double-mad", "iqr"), ("--values", "AMOUNT1", "--transform", "log"))
+    others = dict.fromkeys(("hst", "iforest", "bootlier", "mahalanobis", "knn"), ("--values", ",".join(VALUES)))
+    for table, methods, target in ((trades, fences, "0.5×"), (trades.head(fewer), others, "")):
+        table.write_csv(source)
+        copy = timed(lambda: subprocess.run([sys.executable, "-c", COPY, source, out], check=True), 3).wall
+        for method, options in methods.items():
+            ours = timed_command("scan", source, "--method", method, *options, "--out", out, repeats=2).wall
+            rows.append(Row(f"oddlot scan, {method}, {len(table):,} rows", ours, "s", "Polars copy", copy, target))
+    return rows
+
+
+if __name__ == "__main__":
+    print_rows(measure())

@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+
+from detectors.mahalanobis import mahalanobis_terms
+from detectors.neighbours import neighbour_distances
+
+
+@pytest.mark.parametrize("fields", [1, 3, 20])
+@pytest.mark.parametrize("k", [1, 4, 299])
+def test_neighbour_distances_match_all_pairs_with_duplicates(fields, k):
+    random = np.random.default_rng(0)
+    points = 1e6 + random.normal(size=(150, fields))[random.integers(150, size=300)]
+    assert_allclose(neighbour_distances(points, k), np.sort(cdist(points, points))[:, k], atol=1e-8)
+
+
+def test_mahalanobis_ignores_units_constants_and_copies():
+    points = np.random.default_rng(0).normal(size=(200, 3)) @ [[1, 2, 0], [0, 1, 1], [0, 0, 3]]
+    expected = cdist(points, [points.mean(axis=0)], "mahalanobis", VI=np.linalg.inv(np.cov(points.T)))[:, 0] ** 2
+    terms, rank = mahalanobis_terms(np.c_[points * [1e12, 1, 1e-9], np.full(200, 0.1), points[:, 0] - points[:, 1]])
+    assert rank == 3
+    assert_allclose(terms.sum(axis=1), expected)
