@@ -7,7 +7,7 @@ import streamlit as st
 
 from dashboards.settings import Settings
 from dashboards.text import plain
-from dashboards.theme import LOGO, STYLE
+from dashboards.theme import LOGO, STYLE, WORDMARK
 from dashboards.triage import alert, alerts, incident, incidents, log, overview, rejects, reporters
 from dashboards.triage.desk import show_at_desk
 from dashboards.widgets import PAGES, empty_state, explaining_errors
@@ -38,8 +38,8 @@ ONLY_BY_LINK = ("incident", "alert")
 
 
 def show_app(settings: Settings) -> None:
-    st.set_page_config(page_icon=LOGO, layout="wide")
-    st.logo(LOGO)
+    st.set_page_config(page_icon=LOGO, layout="wide", initial_sidebar_state=240)
+    st.logo(WORDMARK, icon_image=LOGO)
     st.html(STYLE)
     if settings.dashboard.access == "login" and not _signed_in(settings.dashboard):
         return

@@ -4,6 +4,9 @@ import math
 import re
 from datetime import datetime
 
+from monitor.engine import wording
+from replay.reading.table import counted as counted
+
 _PUNCTUATION = re.compile(r"([!-/:-@\[-`{-~])")
 # Streamlit finds links, emoji, icons and arrows after escapes are gone, so a word joiner has to break those up.
 _ACTIVE = re.compile(r"(:(?=\S)|@|www(?=\.)|[<>~-](?=[=>-]))", re.IGNORECASE)
@@ -27,28 +30,23 @@ def plain(text: object) -> str:
     return _PUNCTUATION.sub(r"\\\1", _ACTIVE.sub("\\1\u2060", " ".join(str(text).split())))
 
 
-def number(value: float | None, digits: int = 6) -> str:
-    """With thousands separated, and an exponent only where that is easier to read."""
+def number(value: float | None, digits: int | None = None) -> str:
+    """As the monitor's sentences write it, or to so many significant digits."""
     if value is None or math.isnan(value):
         return NOTHING
-    if 10 ** (digits - 1) <= abs(value) < 1e15:
-        return f"{value:,.0f}"
-    return f"{value:,.{digits}g}"
+    return wording.rounded(value, digits) if digits else wording.number(value)
 
 
 def span_of(low: float | None, high: float | None) -> str:
     if low is None or high is None:
         return NOTHING
-    digits = 6 if high - low < 0.05 * abs(high) else 3
-    return " to ".join(number(float(f"{bound:.{digits}g}")) for bound in (low, high))
+    # Enough digits to tell the bounds apart.
+    digits = next((digits for digits in (3, 4) if high - low > 10 ** (1.5 - digits) * abs(high)), 5)
+    return f"{number(low, digits)} to {number(high, digits)}"
 
 
 def share(part: float, whole: float) -> str:
     return f"{100 * part / whole:.3g}%" if whole else NOTHING
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def moment(time: datetime | None) -> str:

@@ -12,7 +12,7 @@ BLUE, ORANGE, GREEN, VERMILION, SKY, PINK, OLIVE = CATEGORY_COLOURS = [
     "#B5AA1F",
 ]
 GREY = "#8A94A3"
-LOGO = str(Path(__file__).with_name("logo.svg"))
+LOGO, WORDMARK = (str(Path(__file__).with_name(name)) for name in ("logo.svg", "wordmark.svg"))
 
 THEME = {
     "theme.baseFontSize": 15,
@@ -29,7 +29,11 @@ THEME = {
     "theme.light.secondaryBackgroundColor": "#F5F7FA",
     "theme.light.textColor": "#1B2430",
     "theme.light.borderColor": "#DCE1E8",
-    "theme.dark.primaryColor": "#2B7FBF",
+    "theme.light.grayColor": GREY,
+    "theme.light.grayTextColor": "#5B6675",
+    "theme.dark.grayColor": GREY,
+    "theme.dark.grayTextColor": "#A5AFBD",
+    "theme.dark.primaryColor": "#3C92D4",
     "theme.dark.backgroundColor": "#11161D",
     "theme.dark.secondaryBackgroundColor": "#1A212B",
     "theme.dark.textColor": "#E4E9F0",
@@ -39,7 +43,7 @@ THEME = {
 # A table's own CSV button is hidden, since a spreadsheet would run a formula in that file. Ours are safe.
 STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 3rem 2.2rem 3rem; max-width: 110rem; }
-[data-testid="stSidebar"][aria-expanded="true"] { width: 15rem !important; min-width: 15rem; }
+[class*="st-key-rows-"] [data-testid="stElementToolbar"] { display: none; }
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) { display: none; }
 [class*="st-key-sentence"] [data-testid="stText"] * { font-size: 1.12rem; }
 </style>"""

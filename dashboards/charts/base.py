@@ -19,7 +19,7 @@ _SHORT_NUMBER = (
     "abs(datum.value) >= 1e6 ? format(datum.value / 1e6, ',.7~g') + 'M' : format(datum.value, ',.7~g')"
 )
 _TIME_LABELS = dict.fromkeys(("milliseconds", "seconds"), "%H:%M:%S") | dict.fromkeys(("minutes", "hours"), "%H:%M")
-_TIME_LABELS |= {"date": "%a %-d %b", "week": "%a %-d %b", "month": "%b %Y", "year": "%Y"}
+_TIME_LABELS |= {"date": "%a %-d %b", "week": "%a %-d %b", "month": "%b %Y", "quarter": "%b %Y", "year": "%Y"}
 
 
 def draw(chart: AnyChart, description: str, height: int = 280) -> None:
@@ -41,16 +41,34 @@ def number_axis(title: str | None, *, log: bool = False, zero: bool = False, **s
     }
 
 
-def place_axis(places: pl.Series, title: str | None = None) -> dict[str, Any]:
+def count_axis(title: str) -> dict[str, Any]:
+    return {
+        "type": "quantitative",
+        "title": title,
+        "axis": alt.Axis(labelExpr=_SHORT_NUMBER, tickMinStep=1, tickCount=5),
+    }
+
+
+def place_axis(places: pl.Series, title: str = "Time (UTC)") -> dict[str, Any]:
     """The same for times, or for row numbers where there are no times."""
     if not places.dtype.is_temporal():
-        return number_axis(title or "Row", nice=False, padding=10)
-    return {
-        "type": "temporal",
-        "title": title or "Time (UTC)",
-        "scale": alt.Scale(type="utc", padding=10),
-        "axis": alt.Axis(format=_TIME_LABELS, labelOverlap=True, labelSeparation=12),
-    }
+        return number_axis("Row", nice=False, padding=10)
+    scale = alt.Scale(type="utc", padding=10)
+    if bulk := bulk_of(places):
+        scale = alt.Scale(type="utc", padding=10, domain=list(bulk), clamp=True)
+        title += f"; {(~places.dt.epoch('ms').is_between(*bulk)).sum():,} far-off rows are drawn at the edge"
+    axis = alt.Axis(format=_TIME_LABELS, labelOverlap=True, labelSeparation=12)
+    return {"type": "temporal", "title": title, "scale": scale, "axis": axis}
+
+
+def bulk_of(places: pl.Series) -> tuple[float, float] | None:
+    """The milliseconds within which nearly all times lie, if a few strays would squeeze those into a sliver."""
+    if not places.dtype.is_temporal() or places.count() < 50:
+        return None
+    times = places.drop_nulls().dt.epoch("ms").to_numpy()
+    early, late = np.quantile(times, [0.04, 0.96])
+    near = times[(times >= 2 * early - late) & (times <= 2 * late - early)]
+    return (float(near.min()), float(near.max())) if 0 < 3 * np.ptp(near) < np.ptp(times) else None
 
 
 def place_tip(places: pl.Series) -> alt.Tooltip:

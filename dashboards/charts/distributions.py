@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from dashboards.charts.base import coloured, commonest, number_axis, number_tip
+from dashboards.charts.base import coloured, commonest, count_axis, number_axis, number_tip
 from dashboards.theme import BLUE, GREY, ORANGE, VERMILION
 from detectors.state import Array
 
@@ -34,7 +34,7 @@ def histogram(values: Array, title: str, *, log: bool = False, flagged: Array | 
         .encode(
             alt.X("start", **number_axis(title, log=log, nice=False, padding=12)),
             alt.X2("end"),
-            alt.Y("rows", **number_axis("Rows", zero=True)),
+            alt.Y("rows", **count_axis("Rows")),
             alt.Y2("floor"),
             tooltip=[number_tip("start", "From"), number_tip("end", "To"), number_tip("rows", "Rows")],
         )
@@ -64,7 +64,14 @@ def fenced_histogram(
     rules = alt.Chart(named.filter(pl.col("at").is_finite()).with_row_index("rank")).encode(x="at:Q")
     layers.append(rules.mark_rule(color=GREY, strokeDash=[5, 4], strokeWidth=1.5))
     # Each label has its own height, so that lines close together stay legible.
-    labels = rules.mark_text(color=GREY, align="left", dx=5, dy=alt.ExprRef("8 + 15 * datum.rank"), fontSize=12)
+    far_right = "scale('x', datum.at) > width - 130"
+    labels = rules.mark_text(
+        color=GREY,
+        align=alt.ExprRef(f"{far_right} ? 'right' : 'left'"),
+        dx=alt.ExprRef(f"{far_right} ? -5 : 5"),
+        dy=alt.ExprRef("8 + 15 * datum.rank"),
+        fontSize=12,
+    )
     return alt.layer(*layers, labels.encode(text="name:N", y=alt.value(0)))
 
 

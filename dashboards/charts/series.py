@@ -7,8 +7,10 @@ import altair as alt
 import polars as pl
 
 from dashboards.charts.base import (
+    bulk_of,
     coloured,
     commonest,
+    count_axis,
     marked_points,
     number_axis,
     number_tip,
@@ -30,7 +32,10 @@ def _placed(chart: alt.Chart, places: pl.Series, title: str, log: bool, *tips: a
 def _drawable(points: pl.DataFrame, log: bool) -> pl.DataFrame:
     value = pl.col("value").log() if log else pl.col("value")
     points = points.filter(value.is_finite(), pl.col("place").is_not_null())
-    return thinned(points, [pl.col("place").to_physical(), value])
+    bulk = bulk_of(points["place"])
+    return thinned(
+        points, [pl.col("place").dt.epoch("ms").clip(*bulk) if bulk else pl.col("place").to_physical(), value]
+    )
 
 
 def by_category(points: pl.DataFrame, title: str, *, log: bool) -> alt.Chart:
@@ -69,9 +74,11 @@ def among_neighbours(points: pl.DataFrame, title: str, low: float | None, high: 
         return alt.layer(dots)
     colour = coloured(dict(zip((*labels, "Expected range"), (BLUE, VERMILION, GREEN), strict=True)))
     band = alt.Chart(pl.DataFrame({"value": [low], "high": high, "kind": "Expected range"}))
-    band = band.mark_rect(fillOpacity=0.16, stroke=GREEN, strokeWidth=0.6).encode(y="value:Q", y2="high", color=colour)
+    # The edges keep a narrow range visible.
+    edges = alt.Chart(pl.DataFrame({"value": [low, high]})).mark_rule(color=GREEN, opacity=0.7).encode(y="value:Q")
+    band = band.mark_rect(fillOpacity=0.16).encode(y="value:Q", y2="high", color=colour)
     shape = alt.condition("datum.flagged", alt.value("diamond"), alt.value("circle"))
-    return band + dots.encode(color=colour, shape=shape)
+    return band + edges + dots.encode(color=colour, shape=shape)
 
 
 def around(places: pl.Series, columns: pl.DataFrame, middle: int, title: str) -> alt.LayerChart:
@@ -101,9 +108,9 @@ def hourly(counts: pl.DataFrame, columns: Sequence[str], colours: Sequence[str],
         .encode(
             alt.X("place", **place_axis(bars["place"], "Feed time (UTC)")),
             alt.X2("end"),
-            alt.Y("top", **number_axis(title, zero=True)),
+            alt.Y("top", **count_axis(title)),
             alt.Y2("floor"),
-            colour,
+            colour if len(names) > 1 else colour.legend(None),
             tooltip=[place_tip(bars["place"]), alt.Tooltip("kind:N", title="What"), number_tip("value", "Count")],
         )
     )

@@ -4,7 +4,6 @@ import json
 
 import polars as pl
 import streamlit as st
-from replay.scanning import scan
 
 from dashboards.charts import distributions, series
 from dashboards.charts.base import draw
@@ -16,6 +15,7 @@ from dashboards.widgets import empty_state, facts, link, sentence, table
 from detectors.bootlier.guard import FEWEST_VALUES
 from monitor.outcome import TIME
 from monitor.store import queries
+from replay.scanning import scan
 
 MOST_RECORD_FIELDS = 400
 
@@ -76,7 +76,7 @@ def _baseline(alert: Row) -> str | None:
 def _figures(alert: Row) -> None:
     facts(
         {
-            "Reported": number(alert["value"], 10),
+            "Reported": NOTHING if alert["value"] is None else f"{alert['value']:,.15g}",
             "Expected": span_of(alert["expected_low"], alert["expected_high"]),
             "Record": alert["record_id"] or NOTHING,
             "Time": moment(alert["time"]),
@@ -148,5 +148,5 @@ def show_record(text: str | None) -> None:
         return
     filled = {name: str(cell) for name, cell in record.items() if cell not in (None, "")}
     facts(filled)
-    if len(filled) < len(record):
-        st.caption(f"And {counted(len(record) - len(filled), 'empty field')}.")
+    if empty := [name for name in record if name not in filled]:
+        st.caption(f"Empty: {plain(', '.join(empty))}")

@@ -24,6 +24,9 @@ class Held:
     ids: list[str] = field(default_factory=list)
     round: int = 0  # Names the pager, so that a new round starts on the first page.
 
+    def start_round(self) -> None:
+        self.ids, self.round = [], self.round + 1
+
 
 class LiveList:
     """The selection is a list of ids in the page's address, so neither a new row nor a reload can move it."""
@@ -40,7 +43,7 @@ class LiveList:
         return self._held.ids
 
     def start_over(self) -> None:
-        self._held.ids, self._held.round = [], self._held.round + 1
+        self._held.start_round()
         st.query_params.pop(self.noun, None)
 
     def show(self, find: Find, read: Callable[[list[str]], pl.DataFrame]) -> list[str]:
@@ -69,22 +72,25 @@ class LiveList:
         st.query_params[self.noun] = ids
 
     def _footer(self, find: Find, page: str, selected: list[str], *, still: bool) -> None:
-        @st.fragment(run_every=REFRESH_SECONDS)
-        def offer_arrivals() -> None:
-            with explaining_errors():
-                new = len(set(find()) - set(self.ids))
-                label = f"Show {counted(new, f'new {self.noun}')}" if new else "Clear selection"
-                if (new or selected) and st.button(
-                    label, f"resume {self.noun}", icon=":material/refresh:", size="small"
-                ):
-                    self.start_over()
-                    st.rerun()
-
         with st.container(horizontal=True, vertical_alignment="center"):
             if self.several and len(self.ids) > max(1, len(selected)):
                 label = f"Select all {len(self.ids):,}"
                 st.button(label, "select all", on_click=self._select, args=([EVERYTHING],), size="small")
-            with st.container(width="content"):
-                if still:
-                    offer_arrivals()
+            if selected:
+                st.button("Clear selection", f"clear {self.noun}", on_click=self._select, args=([],), size="small")
+            if still:
+                with st.container(width="content"):
+                    st.fragment(self._offer_arrivals, run_every=REFRESH_SECONDS)(find)
             pager(len(self.ids), PAGE_ROWS, page, capped=len(self.ids) == MOST_LISTED)
+
+    def _offer_arrivals(self, find: Find) -> None:
+        with explaining_errors():
+            # Judging the newest lets older ones into a list that is cut short. Those are not news.
+            listed = set(self.ids)
+            found = find()
+            last = max((rank for rank, name in enumerate(found) if name in listed), default=len(found))
+            new = len(set(found[:last] if len(listed) == MOST_LISTED else found) - listed)
+            label = f"Show {counted(new, f'new {self.noun}')}"
+            if new and st.button(label, f"new {self.noun}", icon=":material/refresh:", type="primary", size="small"):
+                self._held.start_round()
+                st.rerun()

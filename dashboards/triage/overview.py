@@ -17,7 +17,7 @@ from monitor.outcome import STATUSES
 from monitor.store import queries, queries_feed
 from monitor.store.rows import now
 
-MOST_PRESSING = 6
+MOST_PRESSING, MOST_RECENT = 6, 50
 SPAN = timedelta(days=3)
 
 
@@ -45,13 +45,18 @@ def show(desk: Desk) -> None:
 
 
 def _attention(desk: Desk) -> None:
-    by_severity, ids = queries.needing_attention(desk.store, MOST_PRESSING)
-    with st.card("Needs attention", caption="Open incidents with no verdict or mute") as card:
-        card.header_extras.markdown(" ".join(severity_badge(name, count) for name, count in by_severity.items()))
-        for incident in queries.read_incidents(desk.store, ids).to_dicts():
+    by_severity, pressing = queries.needing_attention(desk.store, MOST_PRESSING)
+    # What opened and closed overnight wants a look too.
+    recent = queries.find_incidents(desk.store, queries.Filter(state="To review"), most=MOST_RECENT)
+    incidents = queries.read_incidents(desk.store, list(dict.fromkeys(pressing + recent)))
+    order = pl.col("closed_at").is_not_null(), pl.col("severity").cast(pl.Enum(queries.SEVERITIES))
+    with st.card("Needs attention", caption="Incidents with no verdict or mute") as card:
+        badges = " ".join(severity_badge(name, count) for name, count in by_severity.items())
+        card.header_extras.markdown(f":small[Open now:] {badges}")
+        for incident in incidents.sort(order, maintain_order=True).head(MOST_PRESSING).to_dicts():
             _incident_line(incident)
-        if not ids:
-            st.markdown(":green[:material/check:] Nothing is open. Closed incidents may still want a verdict.")
+        if incidents.is_empty():
+            st.markdown(":green[:material/check:] Nothing. New incidents appear here by themselves.")
         st.space("stretch")
         with st.container(horizontal=True):
             link("incidents", "All incidents", "arrow_forward")
@@ -61,8 +66,11 @@ def _attention(desk: Desk) -> None:
 def _incident_line(incident: Row) -> None:
     with st.container(gap=None):
         title = joined(incident["kind"].capitalize(), incident["reporter"] or incident["segment"])
-        link("incident", f"{severity_badge(incident['severity'])} **{title}**", id=incident["incident_id"])
-        st.caption(plain(incident["cause"] or ""))
+        opened = f"{incident['opened_at']:%a %d %b %H:%M}" if incident["opened_at"] else None
+        state = joined(opened, "closed" if incident["closed_at"] else "open")
+        label = f"{severity_badge(incident['severity'])} **{title}** :gray[:small[{state}]]"
+        link("incident", label, id=incident["incident_id"])
+        st.caption(plain(incident["cause"] or ""), wrap=False)
 
 
 def _traffic(counts: pl.DataFrame, clock: datetime | None) -> None:
@@ -70,5 +78,5 @@ def _traffic(counts: pl.DataFrame, clock: datetime | None) -> None:
         if clock is None:
             st.caption("The charts begin with the first record.")
             return
-        draw(series.hourly(counts, STATUSES, [BLUE, GREY, PINK, ORANGE], "Records an hour"), "Records an hour", 250)
-        draw(series.hourly(counts, ["alerts"], [VERMILION], "Alerts an hour"), "Alerts an hour", 190)
+        draw(series.hourly(counts, STATUSES, [BLUE, GREY, PINK, ORANGE], "Records an hour"), "Records an hour", 240)
+        draw(series.hourly(counts, ["alerts"], [VERMILION], "Alerts an hour"), "Alerts an hour", 170)

@@ -28,6 +28,8 @@ class Dataset:
     remembered: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        # Polars would take these names for patterns.
+        self.frame.columns = [re.sub(r"^(\*|\^.*\$)$", r"\1 ", name, flags=re.DOTALL) for name in self.frame.columns]
         self.frame = self.frame.with_columns(pl.col(pl.Date).cast(pl.Datetime("us", "UTC")))
         filled = {
             column.name: column.count() for column in self.frame if column.count() and not column.dtype.is_nested()
@@ -56,6 +58,7 @@ class Bench:
     dataset: Dataset
     frame: pl.DataFrame  # The rows that pass the filters.
     filters: tuple[tuple[str, tuple[str, ...]], ...]
+    time: str | None = None
 
     def kept(self, name: str) -> dict[str, Any]:
         """Arguments for a control that keeps its value for as long as this file is on the bench."""
@@ -75,15 +78,10 @@ class Bench:
     def choose_variable(self) -> str:
         return st.selectbox("Variable", self.dataset.numbers, width=280, **self.kept("variable"))
 
-    def choose_time(self) -> str | None:
-        times = self.dataset.times
-        return (
-            st.selectbox("Time", times, width=240, **self.kept("time")) if len(times) > 1 else next(iter(times), None)
-        )
-
-    def places(self, time: str | None) -> pl.Series:
+    @property
+    def places(self) -> pl.Series:
         """Where each row goes along a chart: at its time, or else at its number."""
-        return (self.frame[time] if time else pl.int_range(1, len(self.frame) + 1, eager=True)).alias("place")
+        return (self.frame[self.time] if self.time else pl.int_range(1, len(self.frame) + 1, eager=True)).alias("place")
 
 
 def open_bench(title: str, purpose: str) -> Bench | None:
@@ -92,7 +90,7 @@ def open_bench(title: str, purpose: str) -> Bench | None:
     with st.container(horizontal=True, vertical_alignment="center"):
         heading(title, purpose)
         if dataset:
-            with st.popover("Filters", icon=":material/filter_list:"), st.container(width=420):
+            with st.popover("Filters and time", icon=":material/filter_list:"), st.container(width=420):
                 bench = filtered(dataset)
     if not dataset:
         empty_state("Nothing is on the bench", "Upload a file, or take a simulated sample.", "upload_file")
@@ -102,7 +100,7 @@ def open_bench(title: str, purpose: str) -> Bench | None:
     if not dataset.numbers:
         empty_state("This file has no column of numbers", "Every method needs one. Choose another file.", "tag")
     elif bench.frame.is_empty():
-        empty_state("No row passes the filters", "Remove one under Filters.", "filter_list_off")
+        empty_state("No row passes the filters", "Remove one under “Filters and time”.", "filter_list_off")
     return bench if dataset.numbers and len(bench.frame) else None
 
 
@@ -110,12 +108,13 @@ def describe(bench: Bench) -> str:
     whole = counted(len(bench.dataset.frame), "row")
     badges = [f":gray-badge[:material/table: {plain(bench.dataset.name)}]"]
     badges.append(f":gray-badge[{len(bench.frame):,} of {whole}]" if bench.filters else f":gray-badge[{whole}]")
+    badges += [f":gray-badge[:material/schedule: {plain(bench.time)}]"] if bench.time else []
     badges += [f":blue-badge[{plain(name)}: {plain(', '.join(chosen)[:60])}]" for name, chosen in bench.filters]
     return " ".join(badges)
 
 
 def filtered(dataset: Dataset) -> Bench:
-    """Draw the filters, and apply them."""
+    """Draw the filters and the choice of time, and apply them."""
     whole = Bench(dataset, dataset.frame, ())
     filters = []
     for name in st.multiselect("Filter on", dataset.categories, placeholder="Choose columns", **whole.kept("filters")):
@@ -124,11 +123,15 @@ def filtered(dataset: Dataset) -> Bench:
         if chosen := st.multiselect(plain(name), options, **more | whole.kept(f"filter {name}")):
             filters.append((name, tuple(chosen)))
 
+    time = next(iter(dataset.times), None)
+    if len(dataset.times) > 1:
+        time = st.selectbox("Time column", dataset.times, width=260, **whole.kept("time"))
+
     def apply() -> pl.DataFrame:
         passing = [_labels(dataset.frame[name]).is_in(chosen) for name, chosen in filters]
         return dataset.frame.filter(*passing) if passing else dataset.frame
 
-    return Bench(dataset, whole.remember("rows", tuple(filters), apply), tuple(filters))
+    return Bench(dataset, whole.remember("rows", tuple(filters), apply), tuple(filters), time)
 
 
 def _labels(column: pl.Series) -> pl.Series:

@@ -9,6 +9,11 @@ from dashboards.widgets import figures
 from dashboards.workbench import results
 from dashboards.workbench.bench import open_bench
 
+GUARDED = (
+    "Clean data can be bumpy too, so the guarded test also asks that a gap be too wide for a long tail. "
+    "It picks its own resampling: yours shapes the plot, and the classic test."
+)
+
 
 def show() -> None:
     purpose = "Resamples that hold an outlier differ from those that do not, which gives the plot a second bump."
@@ -34,12 +39,8 @@ def show() -> None:
             "trim": st.number_input("Trim from each end", 1, 500, 2, width=180, **bench.kept("trim")),
             "level": st.selectbox("Level", [0.01, 0.05, 0.1], width=120, **bench.kept("level")),
         }
-        time = bench.choose_time()
-    chosen = {
-        "transform": None if transform == "auto" else transform,
-        "time": time if transform == "pct-change" else None,
-    }
-    found = results.run(bench, "bootlier", [variable], classic=classic, **options, **chosen)
+    chosen = None if transform == "auto" else transform
+    found = results.run(bench, "bootlier", [variable], classic=classic, transform=chosen, **options)
     for test in found.tables["tests"].to_dicts():
         figures(
             ("Outliers identified", f"{test['outliers']:,}", f"among {test['count']:,} values"),
@@ -48,6 +49,8 @@ def show() -> None:
         )
         with st.card("Bootlier plot", caption=f"Verdict: {plain(test['verdict'])}", height="content"):
             draw(distributions.bootlier_plot(found.tables["plot"]), "The density of the Bootlier statistic", 320)
+            if not classic:
+                st.caption(GUARDED)
     results.show_notes(found)
-    results.show_rows(bench, found, "bootlier", [time, variable])
-    results.offer_configuration(found, "bootlier", [variable], time)
+    results.show_rows(bench, found, "bootlier", [bench.time, variable])
+    results.offer_configuration(bench, found, "bootlier", [variable])

@@ -66,9 +66,9 @@ def _choose_source() -> None:
 def _examine(bench: Bench) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         variable = bench.choose_variable()
-        log = st.toggle("Log scale", **bench.kept("histogram log"))
-    column = bench.frame[variable].cast(pl.Float64)
-    values = column.filter(column.is_finite())
+        column = bench.frame[variable].cast(pl.Float64)
+        values = column.filter(column.is_finite())
+        log = st.toggle("Log scale", (values.skew() or 0) > 3, **bench.kept(f"histogram log {variable}"))
     left, right = st.columns([1, 2])
     with left, st.card("Summary statistics"):
         facts(_statistics(values, len(column)))

@@ -2,7 +2,6 @@
 
 import polars as pl
 import streamlit as st
-from replay.scanning import Scan
 
 from dashboards.charts import series, space
 from dashboards.charts.base import draw
@@ -10,6 +9,7 @@ from dashboards.text import DETECTOR_NAMES, number, when
 from dashboards.widgets import empty_state, table
 from dashboards.workbench import results
 from dashboards.workbench.bench import Bench, open_bench
+from replay.scanning import Scan
 
 ROWS_AROUND = 5
 
@@ -21,7 +21,6 @@ def show() -> None:
     numbers = bench.dataset.numbers
     with st.container(horizontal=True):
         values = st.multiselect("Variables", numbers, numbers[:3], max_selections=8, **bench.kept("distance values"))
-        time = bench.choose_time()
     with st.container(horizontal=True):
         method = results.choose(bench, "Distance", {name: DETECTOR_NAMES[name] for name in ("mahalanobis", "knn")})
         usual = "log" if bench.dataset.categories else "pct-change"  # Trades have categories; a price series has none.
@@ -35,22 +34,22 @@ def show() -> None:
     if not values:
         empty_state("Choose variables", "Three make the best picture.", "deployed_code")
         return
-    found = results.run(bench, method, values, transform=transform, time=time, **options)
+    found = results.run(bench, method, values, transform=transform, **options)
     results.show_notes(found)
     scores = found.table["score"]
     top = scores.arg_sort(descending=True, nulls_last=True).head(min(count, scores.count()))
     titles = [results.AXIS_TITLES[transform].format(name) for name in values]
-    places = bench.places(time)
+    places = bench.places
     left, right = st.columns([3, 2])
     with left:
         _scatter(bench, found, top, titles)
     with right, st.card("Top rows", caption="Values as transformed"):
         rows = found.transformed[top].rename(dict(zip(found.transformed.columns, titles, strict=True)))
         lead = pl.DataFrame({"When": [when(place) for place in places[top]], "Score": scores[top]})
-        table(lead.hstack(column for column in rows if column.name not in lead))
+        table(lead.hstack([column for column in rows if column.name not in lead]))
     _surroundings(found, places, top, results.AXIS_TITLES[transform].format("value"))
-    results.show_rows(bench, found, "distances", [time, *values])
-    results.offer_configuration(found, method, values, time)
+    results.show_rows(bench, found, "distances", [bench.time, *values])
+    results.offer_configuration(bench, found, method, values)
 
 
 def _scatter(bench: Bench, found: Scan, top: pl.Series, titles: list[str]) -> None:
@@ -66,7 +65,7 @@ def _scatter(bench: Bench, found: Scan, top: pl.Series, titles: list[str]) -> No
         points = pl.DataFrame(
             {**axes, "score": found.score, "rank": ranks, "flagged": ranks.is_not_null() | found.table["outlier"]}
         )
-        points = points.filter(pl.col("score", *space.AXES).is_finite())
+        points = points.filter(pl.all_horizontal(pl.col("score", *space.AXES).is_finite()))
         draw(space.cloud(points, titles, turn), "A three-dimensional scatter of the rows, coloured by score", 480)
 
 

@@ -18,15 +18,14 @@ def show() -> None:
         variable = bench.choose_variable()
         categories = bench.dataset.categories
         category = st.selectbox("Category", categories, width=280, **bench.kept("category")) if categories else None
-        time = bench.choose_time()
     points = pl.DataFrame(
         {
-            "place": bench.places(time),
+            "place": bench.places,
             "value": bench.frame[variable].cast(pl.Float64),
             "category": bench.frame[category] if category else "All rows",
         }
     )
-    with st.card("Over time" if time else "In the file's order", height="content") as card:
+    with st.card("Over time" if bench.time else "In the file's order", height="content") as card:
         drawn, log = _on_scale(bench, card, points, "scatter")
         if len(drawn):
             draw(series.by_category(drawn, variable, log=log), "The variable over time, coloured by category", 380)

@@ -2,7 +2,6 @@
 
 import polars as pl
 import streamlit as st
-from replay.scanning import Scan
 
 from dashboards.charts import distributions, series
 from dashboards.charts.base import draw
@@ -11,6 +10,7 @@ from dashboards.widgets import figures, table
 from dashboards.workbench import results
 from dashboards.workbench.bench import Bench, open_bench
 from detectors.fences import MULTIPLES, SD_PER_MAD
+from replay.scanning import Scan
 
 SIDES = {"both": "Both", "upper": "Upper", "lower": "Lower"}
 MOST_GROUPS_SHOWN = 500
@@ -22,14 +22,13 @@ def show() -> None:
     with st.container(horizontal=True):
         variable = bench.choose_variable()
         transform = results.choose(bench, "Transform", results.TRANSFORMS, "log", "fences ")
-        time = bench.choose_time()
         groups = bench.dataset.categories
         group = st.multiselect("Separately for each", groups, placeholder="All rows together", **bench.kept("groups"))
     with st.container(horizontal=True):
         method = results.choose(bench, "Method", {name: DETECTOR_NAMES[name] for name in MULTIPLES})
         side = results.choose(bench, "Side", SIDES)
         alpha, tukey = _choose_alpha(bench, "α", "sd"), _choose_alpha(bench, "α for Tukey's", "iqr")
-    shared = {"transform": transform, "group": group, "side": side, "time": time if transform == "pct-change" else None}
+    shared = {"transform": transform, "group": group, "side": side}
     scans = {
         name: results.run(bench, name, [variable], alpha=tukey if name == "iqr" else alpha, **shared)
         for name in MULTIPLES
@@ -37,7 +36,7 @@ def show() -> None:
     figures(*(_tile(name, scan, name == method) for name, scan in scans.items()))
     found, title = scans[method], results.AXIS_TITLES[transform].format(variable)
     results.show_notes(found)
-    points = pl.DataFrame({"place": bench.places(time), "value": found.transformed[:, 0], "flagged": found.outlier})
+    points = pl.DataFrame({"place": bench.places, "value": found.transformed[:, 0], "flagged": found.outlier})
     points = points.filter(pl.col("value").is_finite())
     if len(points):
         left, right = st.columns(2)
@@ -51,7 +50,7 @@ def show() -> None:
                 points["value"].to_numpy(), points["flagged"].to_numpy(), title, lines, normal
             )
             draw(chart, "A histogram with the centre, the thresholds and a normal curve", 340)
-        with right, st.card("Over time" if time else "In the file's order"):
+        with right, st.card("Over time" if bench.time else "In the file's order"):
             draw(series.with_flags(points, title), "Flagged and ordinary values over time", 340)
     if group:
         with st.card(
@@ -59,8 +58,8 @@ def show() -> None:
         ):
             fences = found.tables["fences"].sort("count", descending=True).head(MOST_GROUPS_SHOWN)
             table(fences.select(Group="group", Rows="count", Lower="low", Centre="centre", Upper="high"))
-    results.show_rows(bench, found, "fences", [time, *group, variable])
-    results.offer_configuration(found, method, [variable], time, group)
+    results.show_rows(bench, found, "fences", [bench.time, *group, variable])
+    results.offer_configuration(bench, found, method, [variable], group)
 
 
 def _choose_alpha(bench: Bench, label: str, method: str) -> float:
@@ -83,7 +82,7 @@ def _lines(found: Scan, side: str) -> dict[str, float]:
     fence = found.tables["fences"].row(0, named=True)
     names = {"low": "Lower", "centre": "Centre", "high": "Upper"}
     shown = {part: name for part, name in names.items() if side in ("both", name.lower()) or part == "centre"}
-    return {f"{name} {number(fence[part], 5)}": fence[f"transformed_{part}"] for part, name in shown.items()}
+    return {f"{name} {number(fence[part], 4)}": fence[f"transformed_{part}"] for part, name in shown.items()}
 
 
 def _normal(found: Scan, method: str) -> tuple[float, float] | None:

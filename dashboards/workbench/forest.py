@@ -2,7 +2,6 @@
 
 import polars as pl
 import streamlit as st
-from replay.scanning import Scan
 
 from dashboards.charts import distributions
 from dashboards.charts.base import draw
@@ -10,6 +9,7 @@ from dashboards.text import number, share
 from dashboards.widgets import empty_state, figures, table
 from dashboards.workbench import results
 from dashboards.workbench.bench import open_bench
+from replay.scanning import Scan
 
 
 def show() -> None:
@@ -23,19 +23,17 @@ def show() -> None:
             "Categories", [name for name in labels if name not in numbers], **bench.kept("forest categories")
         )
     with st.container(horizontal=True):
-        transform = results.choose(bench, "Transform", results.TRANSFORMS, page="forest ")
+        transform = results.choose(
+            bench, "Transform", results.TRANSFORMS, "log" if bench.dataset.categories else "none", "forest "
+        )
         threshold = st.slider("Threshold", 0.4, 1.0, 0.7, 0.01, width=320, **bench.kept("forest threshold"))
-        time = bench.choose_time()
     if not values:
         empty_state("Choose a number", "The forest needs at least one, and can mix in categories.", "forest")
         return
-    ordered_by = time if transform == "pct-change" else None
-    found = results.run(
-        bench, "iforest", values, categories=categories, transform=transform, threshold=threshold, time=ordered_by
-    )
+    found = results.run(bench, "iforest", values, categories=categories, transform=transform, threshold=threshold)
     _summary(found, threshold)
     results.show_rows(bench, found, "forest", [*values, *categories])
-    results.offer_configuration(found, "iforest", values, time, categories)
+    results.offer_configuration(bench, found, "iforest", values, categories)
 
 
 def _summary(found: Scan, threshold: float) -> None:
@@ -53,7 +51,7 @@ def _summary(found: Scan, threshold: float) -> None:
     with left, st.card("Scores"):
         lines = {f"Threshold {threshold:g}": threshold}
         chart = distributions.fenced_histogram(scored["score"].to_numpy(), scored["flagged"].to_numpy(), "Score", lines)
-        draw(chart, "A histogram of the scores, with the threshold", 380)
+        draw(chart, "A histogram of the scores, with the threshold", 440)
     with right, st.card("Quantiles"):
         quantiles = found.tables["quantiles"]
         names = pl.Series("Quantile", [f"{100 * quantile:g}%" for quantile in quantiles["quantile"]])

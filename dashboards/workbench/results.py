@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 import streamlit as st
-from replay.scanning import Scan, scan
 
 from dashboards.text import plain
 from dashboards.widgets import downloads, page_of, pager, table
 from dashboards.workbench.bench import Bench
+from replay.scanning import Scan, scan
 
 PAGE_ROWS = 10
 TRANSFORMS = {"none": "None", "log": "Log", "boxcox": "Box-Cox", "pct-change": "% change"}
@@ -33,15 +33,15 @@ def run(bench: Bench, method: str, values: Sequence[str], **options: Any) -> Sca
             place.progress(min(done, 1.0), f"Working: {done:.0%}")
 
         try:
-            return scan(bench.frame, method, list(values), progress=progress, **options)
+            return scan(bench.frame, method, list(values), time=bench.time, progress=progress, **options)
         finally:
             place.empty()
 
-    return bench.remember(method, repr((values, options)), work)
+    return bench.remember(method, repr((values, bench.time, options)), work)
 
 
 def has_run(bench: Bench, method: str, values: Sequence[str], **options: Any) -> bool:
-    return bench.recall(method, repr((values, options))) is not None
+    return bench.recall(method, repr((values, bench.time, options))) is not None
 
 
 def show_notes(found: Scan) -> None:
@@ -60,7 +60,7 @@ def browse(bench: Bench, slot: str, rows: pl.DataFrame, version: object = None) 
             **bench.kept(f"{slot} search"),
         )
         order = st.selectbox(
-            "Sort by", rows.columns, None, placeholder="As it is", width=260, **bench.kept(f"{slot} order")
+            "Sort by", rows.columns, None, placeholder="Present order", width=260, **bench.kept(f"{slot} order")
         )
         descending = st.toggle("Largest first", True, **bench.kept(f"{slot} descending")) if order else False
 
@@ -101,6 +101,9 @@ def show_rows(bench: Bench, found: Scan, slot: str, leading: Sequence[str | None
         )
         version = (id(found), which)
         rows = bench.remember(f"{slot} ranked", version, lambda: (found, _ranked(found, leading, which == "All")))[1]
+        if rows.is_empty():
+            st.markdown("No row is flagged with these settings.")
+            return
         browse(bench, slot, rows, version)
         downloads(f"{which} rows", f"{bench.dataset.name}-{slot}", lambda: rows, len(rows))
 
@@ -123,10 +126,10 @@ def monitor_toml(method: str, values: Sequence[str], time: str | None, segment: 
 
 
 def offer_configuration(
-    found: Scan, method: str, values: Sequence[str], time: str | None, segment: Sequence[str] = ()
+    bench: Bench, found: Scan, method: str, values: Sequence[str], segment: Sequence[str] = ()
 ) -> None:
     with st.expander("Use this in the monitor", icon=":material/content_copy:"):
-        st.code(monitor_toml(method, values, time, segment, found.outlier.sum() / len(found.outlier)), "toml")
+        st.code(monitor_toml(method, values, bench.time, segment, found.outlier.sum() / len(found.outlier)), "toml")
         st.caption(
             "Put this in `oddlot.toml`. The monitor judges each record against its own segment's recent past, on a log "
             "scale, and sets its threshold from `rate`, so it will not flag quite the same rows. "

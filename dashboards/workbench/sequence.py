@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 import streamlit as st
-from replay.scanning import Scan
 
 from dashboards.charts import series, space
 from dashboards.charts.base import draw
@@ -11,6 +10,7 @@ from dashboards.text import number, share
 from dashboards.widgets import empty_state, figures, table
 from dashboards.workbench import results
 from dashboards.workbench.bench import open_bench
+from replay.scanning import Scan
 
 SET_UPS = {False: "Returns, dated to their step", True: "Prices, as in the write-up"}
 MOST_ROWS = 50_000
@@ -22,14 +22,13 @@ def show() -> None:
     if not (bench := open_bench("LSTM autoencoder", purpose)):
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        variable, time = bench.choose_variable(), bench.choose_time()
+        variable = bench.choose_variable()
         options = {
             "classic": st.selectbox(
                 "Learn from", list(SET_UPS), format_func=SET_UPS.__getitem__, width=260, **bench.kept("set-up")
             ),
             "window": st.number_input("Window", 3, 60, 10, width=130, **bench.kept("window")),
             "epochs": st.number_input("Epochs", 1, 50, 10, width=130, **bench.kept("epochs")),
-            "time": time,
         }
         train = st.button("Train", type="primary", icon=":material/play_arrow:", disabled=len(bench.frame) > MOST_ROWS)
     if not (train or results.has_run(bench, "lstm", [variable], **options)):
@@ -42,7 +41,7 @@ def show() -> None:
         found = results.run(bench, "lstm", [variable], **options)
     points = pl.DataFrame(
         {
-            "place": bench.places(time),
+            "place": bench.places,
             "value": bench.frame[variable].cast(pl.Float64),
             "error": found.score,
             "flagged": found.outlier,
@@ -56,7 +55,7 @@ def show() -> None:
         table(found.tables["divergence"].select(Comparison="comparison", Divergence="kl"))
         st.caption("Attention tells anomalies apart only if the first comparison is well above the others.")
     _attention(found)
-    results.show_rows(bench, found, "autoencoder", [time, variable])
+    results.show_rows(bench, found, "autoencoder", [bench.time, variable])
     st.caption("The autoencoder works on files only: the monitor has no detector of this kind.")
 
 

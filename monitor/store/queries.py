@@ -52,14 +52,14 @@ def find_alerts(store: Store, wanted: Filter, most: int = MOST_LISTED) -> list[s
     return _newest(store, alerts.c.alert_id, alerts.c.time, conditions, most)
 
 
-def find_incidents(store: Store, wanted: Filter) -> list[str]:
+def find_incidents(store: Store, wanted: Filter, most: int = MOST_LISTED) -> list[str]:
     conditions = _equal(incidents, wanted, "reporter", "kind") + _between(incidents.c.opened_at, wanted)
     if wanted.segment:
         touching = sa.select(alerts.c.incident_id).where(alerts.c.segment == wanted.segment)
         conditions.append((incidents.c.segment == wanted.segment) | incidents.c.incident_id.in_(touching))
     if wanted.state:
         conditions.append(_incident_state(wanted.state))
-    return _newest(store, incidents.c.incident_id, incidents.c.opened_at, conditions, MOST_LISTED)
+    return _newest(store, incidents.c.incident_id, incidents.c.opened_at, conditions, most)
 
 
 def _incident_state(state: str) -> Condition:
