@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Record = Any  # One element of a structured array. Kernels read and write its columns as attributes.
 Snapshot = dict[str, Array]
 
 

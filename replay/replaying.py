@@ -13,7 +13,7 @@ import polars as pl
 
 from monitor.config import Config, load_config, parse_config
 from monitor.engine import Engine
-from monitor.errors import OddlotError, did_you_mean
+from monitor.errors import OddlotError
 from monitor.outcome import REJECTS, Batch, Original, Outcome
 from monitor.records import type_records
 from replay.reading import FeedFiles
@@ -54,10 +54,10 @@ def replay(data: Any, config: Config | Mapping[str, Any] | str | os.PathLike[str
 
 
 def _frame_batches(data: Any, config: Config, sort: bool) -> Iterator[Batch]:
-    frame = data.lazy().collect() if isinstance(data, pl.DataFrame | pl.LazyFrame) else pl.from_pandas(data)
-    for name in config.columns:
-        if name not in frame.columns:
-            raise OddlotError(f"There is no column {name!r} in the table. {did_you_mean(name, frame.columns)}")
+    from replay.scanning import tables
+
+    source = tables.as_table(data)
+    frame = tables.select(source, [*map(str, source.columns), *config.columns])
     typed = type_records(frame, config, partial(_rows_of, frame, range(len(frame)))).records
     rows = pl.int_range(len(frame), eager=True)
     if sort:

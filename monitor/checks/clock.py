@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from detectors.state import Array, Stateful, grown
+from detectors.state import Array, Record, Stateful, grown
 
 HOUR = 3_600_000_000
 UNSET = -(2**62)  # No time: the clock has not started, or a record has none that can be read.
@@ -90,7 +90,7 @@ def _advance(
 
 
 @njit(cache=True, nogil=True)
-def _move_hand(hand: np.record, time: int, reporter: int) -> None:
+def _move_hand(hand: Record, time: int, reporter: int) -> None:
     other = hand.voter >= 0 and reporter != hand.voter
     hand.voter = reporter
     if time <= hand.now + HOUR:
@@ -115,7 +115,7 @@ def _move_hand(hand: np.record, time: int, reporter: int) -> None:
 
 
 @njit(cache=True, nogil=True)
-def _lateness(hand: np.record, time: int, reporter: int) -> int:
+def _lateness(hand: Record, time: int, reporter: int) -> int:
     backdated = time < hand.now - HOUR
     if backdated and (reporter == hand.uploader or hand.uploaded == 0):
         hand.uploader, hand.uploaded = reporter, min(hand.uploaded + 1, 2 * BULK)

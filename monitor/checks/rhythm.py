@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from detectors.state import Array, Stateful, grown
+from detectors.state import Array, Record, Stateful, grown
 from monitor.checks.calendars import Days, tabulate
 from monitor.checks.clock import HOUR, UNSET, Ticks
 from monitor.config import Config
@@ -228,7 +228,7 @@ def _judge_hour(pulses: Array, counts: Array, usual: Array, hour: int, at: int, 
 
 
 @njit(cache=True, nogil=True)
-def _missed(pulse: np.record, counts: Array, usual: Array, row: int, hour: int) -> float:
+def _missed(pulse: Record, counts: Array, usual: Array, row: int, hour: int) -> float:
     """Add an empty hour to the reporter's gap, and return the fewest records that the gap would have held."""
     peers_usual = usual[FEED, hour % RECENT, LOW] - usual[row, hour % RECENT, LOW]
     busy = min(1.0, 2 * counts[FEED, hour % KEPT, ARRIVED] / peers_usual) if peers_usual > 0 else 1.0
@@ -239,7 +239,7 @@ def _missed(pulse: np.record, counts: Array, usual: Array, row: int, hour: int) 
 
 
 @njit(cache=True, nogil=True)
-def _volume(pulse: np.record, counts: Array, usual: Array, row: int, hour: int) -> tuple[int, int, float, float]:
+def _volume(pulse: Record, counts: Array, usual: Array, row: int, hour: int) -> tuple[int, int, float, float]:
     """The kind, span, count and usual count of a surge or drop that ends with this hour; a span of 0 for none."""
     leeway = max(1.8, np.exp(4 * pulse.noise))
     for span in (SHORT, LONG):
@@ -267,7 +267,9 @@ def _surge_limit(usual: float, leeway: float) -> float:
 
 
 @njit(cache=True, nogil=True)
-def _totals(counts: Array, usual: Array, row: int, hour: int, span: int) -> tuple[float, float, float, float]:
+def _totals(
+    counts: Array, usual: Array, row: int | np.int64, hour: int, span: int
+) -> tuple[float, float, float, float]:
     """Arrived and prompt records in the span, and the least and most expected, allowing an hour's slip."""
     arrived = prompt = low_early = low = low_late = high_early = high = high_late = 0.0
     for past in range(hour - span + 1, hour + 1):

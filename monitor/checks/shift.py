@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detectors.contract import JUDGE, TRUST, WITHHOLD, Shape
-from detectors.state import Array, Stateful, grown
+from detectors.state import Array, Record, Stateful, grown
 from monitor.checks.clock import IN_BULK
 from monitor.checks.tracks import (
     FEWEST,
@@ -49,6 +49,7 @@ MOVE = np.dtype(
         ("size", "f4"),  # As a logarithm, like the next two.
         ("expected", "f4"),
         ("spread", "f4"),
+        ("scatter", "f4"),  # The spread of the values that the size rests on.
     ],
     align=True,
 )
@@ -62,10 +63,10 @@ class Moves(NamedTuple):
 class Scopes(NamedTuple):
     """The tracks of one value."""
 
-    segment: np.record
-    pair: np.record
-    own: np.record  # The reporter's, across all segments.
-    feed: np.record
+    segment: Record
+    pair: Record
+    own: Record  # The reporter's, across all segments.
+    feed: Record
 
 
 class Deviation(NamedTuple):
@@ -135,7 +136,7 @@ def _follow(
 
 
 @step
-def _judge(scopes: Scopes, value: float, reporter: int, serial: int, lateness: int, field: int, move: np.record) -> int:
+def _judge(scopes: Scopes, value: float, reporter: int, serial: int, lateness: int, field: int, move: Record) -> int:
     """Place one value in its runs, report any move, and say how it may be learned."""
     segment, pair, own, _ = scopes
     if pair.count == 0:
@@ -193,7 +194,7 @@ def _look_for_shift(scopes: Scopes, deviation: Deviation) -> None:
 
 
 @step
-def _stands_apart(pair: np.record, segment: np.record) -> bool:
+def _stands_apart(pair: Record, segment: Record) -> bool:
     size = abs(pair.total / pair.length)
     if segment.spread > TIGHT and (size < GROSS_IN_ONE_SEGMENT or pair.count - pair.length < 2 * FEWEST):
         return False
@@ -258,12 +259,10 @@ def _all_ended(pairs: Array, overall: Array, reporter: int, recovered_field: int
 
 
 @step
-def _report(
-    move: np.record, kind: int, field: int, run: np.record, size: float, expected: float, spread: float
-) -> None:
+def _report(move: Record, kind: int, field: int, run: Record, size: float, expected: float, spread: float) -> None:
     bit = np.uint64(1) << np.uint64(field)
     if kind == move.kind and abs(size - move.size) < 0.3 * abs(size):
         move.fields |= bit
     elif kind > move.kind:
         move.kind, move.field, move.fields, move.size, move.expected = kind, field, bit, size, expected
-        move.spread, move.values, move.since = spread, run.length, run.since
+        move.spread, move.scatter, move.values, move.since = spread, run.spread, run.length, run.since

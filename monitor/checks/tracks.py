@@ -3,6 +3,8 @@
 import numpy as np
 from numba import njit
 
+from detectors.state import Record
+
 FEWEST = 16  # Values before a centre is believed.
 NARROWEST = 0.015  # Smallest spread, so that moves under about 3% are just drift.
 TIGHT = 0.05  # A field this narrow is a price, on which reporters agree.
@@ -49,7 +51,7 @@ step = njit(cache=True, nogil=True, error_model="numpy")
 
 
 @step
-def nudge(track: np.record, residual: float, rate: float, clipped: bool) -> None:
+def nudge(track: Record, residual: float, rate: float, clipped: bool) -> None:
     """Move the centre and spread towards a value."""
     if clipped:
         limit = 3 * max(track.spread, NARROWEST)
@@ -59,7 +61,7 @@ def nudge(track: np.record, residual: float, rate: float, clipped: bool) -> None
 
 
 @step
-def extend_run(track: np.record, group: np.record, z: float, residual: float, weight: float, serial: int) -> None:
+def extend_run(track: Record, group: Record, z: float, residual: float, weight: float, serial: int) -> None:
     """One step of Page's CUSUM, on whichever side the run began."""
     if track.sum == 0:
         track.peak *= 0.9998 if track.peak > 1 else 0.0
@@ -78,20 +80,20 @@ def extend_run(track: np.record, group: np.record, z: float, residual: float, we
 
 
 @step
-def tripped(track: np.record) -> bool:
+def tripped(track: Record) -> bool:
     """Where long runs come and go, as with trades reported in many small pieces, a move must outlast them."""
     return abs(track.sum) >= max(TRIP, 1.5 * track.peak)
 
 
 @step
-def peers_share(track: np.record, group: np.record) -> float:
+def peers_share(track: Record, group: Record) -> float:
     """The share of the peers' values during this run that went the same way. NaN if they had none."""
     moved, count = group.moved - track.moved - track.peers_moved, group.count - track.count - track.peers_count
     return (moved if track.sum > 0 else -moved) / count
 
 
 @step
-def still_shifted(track: np.record, residual: float) -> bool:
+def still_shifted(track: Record, residual: float) -> bool:
     """Whether a value belongs to the open shift. Several in a row that do not, end it."""
     progress = residual / track.shift
     if progress > (0.5 if track.recovery else 0.25):
@@ -106,7 +108,7 @@ def still_shifted(track: np.record, residual: float) -> bool:
 
 
 @step
-def note_repeat(segment: np.record, pair: np.record, value: float) -> bool:
+def note_repeat(segment: Record, pair: Record, value: float) -> bool:
     """Follow repeats of one value. A lively price that stands still while the peers' change is stale."""
     if value == pair.last:
         pair.repeats += 1

@@ -41,7 +41,8 @@ class AlertWriter:
             if not len(chosen := np.flatnonzero(alerting)):
                 continue
             places = judged.places[chosen]
-            for i, place, row in zip(chosen, places, identify(chunk.records, chunk.serials, places), strict=True):
+            rows = identify(chunk.records, chunk.serials, places)
+            for i, place, row in zip(chosen.tolist(), places, rows, strict=True):
                 write = self._shifted if detector == "shift" else self._outlier
                 field, signal = write(row, judged, i, detector, int(chunk.ticks.now[place]))
                 row["verdicts"] = _verdicts(judged, i)
@@ -107,7 +108,7 @@ class AlertWriter:
         logs = np.clip(move["expected"] + move["spread"] * np.array([-2.5, 2.5]), -700, 700)
         seen = Observation(self._fields[field], value, *sorted(np.copysign(np.exp(logs), value).tolist()))
         if move["kind"] == SHIFT:
-            factor, is_unit = wording.shift_factor(float(move["size"]), float(move["spread"]), int(move["values"]))
+            factor, is_unit = wording.shift_factor(move)
             finding = wording.shift_finding(factor)
             cause = wording.shift_cause(moved_fields(self._fields, move), factor, is_unit)
             row |= {"cause": wording.cause_label(Cause.UNIT, factor) if is_unit else "shift", "factor": factor}

@@ -59,7 +59,8 @@ class Engine:
         self._incidents = Incidents(stream, config.alerts.close_after)
 
     def process(self, batch: Batch) -> Outcome:
-        outcomes, start = [], 0
+        outcomes: list[Outcome] = []
+        start = 0
         while start < len(batch.records) or not outcomes:
             length = min(len(batch.records) - start, SWEEP - self.received % SWEEP)
             outcomes.append(self._judge(self._admit(batch, start, length)))
@@ -249,7 +250,7 @@ def _attach_originals(chunk: Chunk, alerts: list[Alert]) -> Array:
 def warm_up(config: Config) -> None:
     """Load or compile every kernel, by running a throwaway engine over made-up records."""
     count, random = 1_100, np.random.default_rng(0)
-    columns = dict.fromkeys(config.columns, np.arange(count) % 2)
+    columns: dict[str, Array] = dict.fromkeys(config.columns, np.arange(count) % 2)
     columns |= {name: random.lognormal(size=count) for name in config.fields.values}
     columns[config.fields.time] = np.datetime64("2024-01-01", "us") + np.arange(count) * np.timedelta64(1, "m")
     batch = type_records(pl.DataFrame(columns), config, lambda places: [Original("", None)] * len(places))

@@ -36,7 +36,7 @@ class Keys(Stateful):
     """A slot for each hash. A new key takes the lowest free slot, so numbers never depend on batch boundaries."""
 
     def __init__(self, cap: int) -> None:
-        self._cap = cap
+        self._cap, self._lowest_free = cap, 0
         self.keys = np.zeros(0, np.uint64)  # 0 marks a free slot.
         self.last_seen = np.zeros(0, np.int64)
         self._reindex()

@@ -41,7 +41,7 @@ def of_moves(chunk: Chunk, judged: Judged, fields: list[str]) -> Iterator[Signal
         if move["kind"] == ENDED:
             yield Signal(serial, at, "shift", row["reporter"], ends=True)
         else:
-            factor, _ = wording.shift_factor(float(move["size"]), float(move["spread"]), int(move["values"]))
+            factor, _ = wording.shift_factor(move)
             segment = row["segment"]
             cause = f"{wording.market_cause(moved_fields(fields, move), segment, factor)}. Baselines follow."
             yield Signal(serial, at, "market", None, cause, int(move["values"]), segment, fields[move["field"]])

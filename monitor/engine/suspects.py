@@ -72,7 +72,7 @@ class Suspects(Stateful):
         known = pl.concat([*self._settled, *self._recent, _identities(chunk)], rechunk=False)
         records = known[np.searchsorted(known.get_column("serial").to_numpy(), findings["serial"].to_numpy())]
         rows = [(row[:-1], row[-1] or None) for row in records.select("^level.*$", "reporter").iter_rows()]
-        columns = {
+        columns: dict[str, list[str | None]] = {
             "finding_id": [f"{self._stream}:{finding.serial}" for _, finding in found],
             "detector": [name for name, _ in found],
             "reporter": [reporter for _, reporter in rows],

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from detectors.contract import Cause
+from detectors.state import Record
 from monitor.checks.rhythm import SILENCE, SURGE, Beat
 
 LEVEL_SEPARATOR = " | "
@@ -102,11 +103,14 @@ def explanation(seen: Observation, finding: str, baseline: str, size: int) -> st
     return f"{seen.field} {finding}: {number(seen.value)}{expected} ({baseline}, {records})."
 
 
-def shift_factor(size: float, spread: float, values: int) -> tuple[float, bool]:
+def shift_factor(move: Record) -> tuple[float, bool]:
     """The factor of a move, and whether the evidence allows a power of ten, which it then is."""
+    size, scatter = float(move["size"]), float(move["scatter"])
     tens = round(size / math.log(10))
-    is_unit = tens != 0 and abs(size - tens * math.log(10)) <= min(1.0, 0.05 + 0.2 * spread + 3 * spread / values**0.5)
-    return (10.0**tens, True) if is_unit else (math.exp(min(max(size, -700), 700)), False)
+    leeway = min(0.75, 0.05 + scatter * (0.4 + 3 / math.sqrt(move["values"])))
+    if 0 < abs(tens) < 300 and abs(size - tens * math.log(10)) <= leeway:
+        return 10.0**tens, True
+    return math.exp(min(max(size, -700), 700)), False
 
 
 def _amount_of_move(factor: float) -> str:

@@ -17,9 +17,9 @@ def progress_bar(title: str) -> Iterator[Callable[[float, int], None]]:
         yield lambda share, records: None
         return
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress, TextColumn
 
-    columns = (*Progress.get_default_columns(), "{task.fields[records]:,} records")
+    columns = (*Progress.get_default_columns(), TextColumn("{task.fields[records]:,} records"))
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task(title, total=1, records=0)
         yield lambda share, records: progress.update(task, completed=share, records=records)

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# With uv on the PATH, installing takes seconds.
+INSTALL := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install)
+
+.PHONY: demo test setup lint kafka bench bench-quality soak pins
+
+demo: setup
+	$(BIN)/oddlot demo
+
+test: .venv/development
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+setup: .venv/product
+
+lint: .venv/development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+kafka: .venv/development
+	$(BIN)/python -m tests.services.kafka
+
+bench: .venv/development
+	$(BIN)/python -m benchmarks
+
+bench-quality: .venv/development
+	$(BIN)/python -m benchmarks.quality
+
+soak: .venv/development
+	$(BIN)/python -m benchmarks.soak
+
+# Records the versions now installed.
+pins:
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "oddlot needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/product: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/development: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --quiet --constraint constraints.txt --editable '.[dev,sequence,postgres,avro]'
+	@touch $@ .venv/product
