@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from monitor.config import load_config as load_config
     from monitor.errors import OddlotError as OddlotError
     from monitor.store.triage import open_triage as open_triage
+    from replay.backtest import Backtest as Backtest
+    from replay.backtest import backtest as backtest
     from replay.reading import read_table as read_table
     from replay.reading.whole import read as read
     from replay.replaying import Replay as Replay
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from replay.scanning import scan as scan
 
 _HOMES = {
+    "Backtest": "replay.backtest",
+    "backtest": "replay.backtest",
     "Config": "monitor.config",
     "OddlotError": "monitor.errors",
     "load_config": "monitor.config",

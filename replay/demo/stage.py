@@ -33,7 +33,9 @@ def run_demo(say: Callable[[str], None]) -> None:
         checks = [parts.enter_context(_command(name, path)) for name in ("run", "dashboard")]
         say(_greeting(config, path))
 
-        publisher, frames = parts.enter_context(Publisher(config)), weeks()
+        # Without keys all records take one partition, and keep their order, so every demo finds the same.
+        unkeyed = config.model_copy(update={"fields": config.fields.model_copy(update={"reporter": None})})
+        publisher, frames = parts.enter_context(Publisher(unkeyed)), weeks()
         publisher.send(next(frames))
         for part in paced_parts(frames):
             while True:
@@ -49,7 +51,7 @@ def _configure(path: Path, brokers: str) -> Config:
     services = f"""
 [kafka]
 brokers = "{brokers}"
-options = {{ "compression.type" = "zstd" }}
+options = {{ "compression.type" = "zstd", partitioner = "consistent", "sticky.partitioning.linger.ms" = 0 }}
 
 [store]
 url = "sqlite:///{path.with_name("oddlot.db").as_posix()}"

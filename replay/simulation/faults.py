@@ -142,7 +142,7 @@ def plant_corrections(frame: pl.DataFrame, clean: pl.DataFrame, config: Config, 
 
 def incidents_of(fault: Fault, incidents: pl.DataFrame) -> pl.DataFrame:
     """The incidents that report a fault: of its kind, on its reporter, and opened during it or just after."""
-    # Hourly checks speak once the hour and its grace period are over.
-    opened = pl.col("opened_at").is_between(fault.start, fault.end + timedelta(hours=2))
+    # The feed's clock trails its newest record, and hourly checks speak once the hour and its grace period are over.
+    opened = pl.col("opened_at").is_between(fault.start - timedelta(minutes=30), fault.end + timedelta(hours=2))
     blamed = pl.col("reporter").is_null() | (pl.col("reporter") == fault.reporter) if fault.reporter else pl.lit(True)
     return incidents.filter(pl.col("kind") == fault.incident, opened, blamed).sort("opened_at")

@@ -1,0 +1,54 @@
+"""The user's records in time order, held on disk so that they can be replayed many times in bounded memory."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import polars as pl
+
+from monitor.cells import parse_labels
+from monitor.config import Config
+from monitor.errors import OddlotError
+from replay.reading import POSITION, FeedFiles
+
+SERIAL, LABEL = "__serial", "__label"
+
+
+class History:
+    """The configured columns, with each record's SERIAL, POSITION and, from the column `label`, its LABEL."""
+
+    def __init__(self, files: FeedFiles, folder: Path, label: str | None, progress: Callable[[float], None]) -> None:
+        self.config: Config = files.config
+        self.records = 0
+        self._paths: list[Path] = []
+        folder.mkdir()
+        for frame in files.frames(positions=True):
+            self._paths.append(folder / f"{len(self._paths)}.parquet")
+            labels = parse_labels(frame[label]) if label else pl.lit(None, pl.String)
+            kept = frame.with_columns(labels.alias(LABEL))
+            kept.with_row_index(SERIAL, self.records).write_parquet(self._paths[-1], compression="lz4")
+            self.records += len(frame)
+            progress(files.progress)
+        if not self._paths or self.query(self.scan().select(self.time.count())).item() == 0:
+            raise OddlotError(
+                f"No record has a readable time in {self.config.fields.time!r}, so there is nothing to backtest. "
+                "Check the files, and `fields.time` in the configuration."
+            )
+
+    @property
+    def time(self) -> pl.Expr:
+        return pl.col(self.config.fields.time)
+
+    @property
+    def reporter(self) -> pl.Expr:
+        name = self.config.fields.reporter
+        return (pl.col(name) if name else pl.lit(None, pl.String)).alias("reporter")
+
+    def parts(self) -> Iterator[pl.DataFrame]:
+        return map(pl.read_parquet, self._paths)
+
+    def scan(self) -> pl.LazyFrame:
+        return pl.scan_parquet(self._paths, glob=False).with_columns(pl.col(SERIAL).cast(pl.Int64))
+
+    @staticmethod
+    def query(plan: pl.LazyFrame) -> pl.DataFrame:
+        return plan.collect(engine="streaming")

@@ -1,0 +1,131 @@
+"""A backtest as one HTML page that needs nothing else."""
+
+from datetime import datetime, timedelta
+from importlib.metadata import version
+
+import polars as pl
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from monitor.outcome import SEVERITY_OF_KIND
+from replay.backtest import lasting, tallies
+from replay.backtest.charts import Chart, column_chart, share_curve
+from replay.backtest.provenance import settings_as_toml
+from replay.backtest.result import Backtest
+from replay.backtest.trials import WARM_UP
+from replay.backtest.verdict import criteria, verdict
+
+MOST_ROWS, MOST_COLUMNS = 15, 130
+# Each period's name, its length as Polars spells it and in days, and how a column is labelled.
+PERIODS = (
+    ("day", "1d", 1, "%d %b"),
+    ("week", "1w", 7, "%d %b %y"),
+    ("month", "1mo", 31, "%b %Y"),
+    ("year", "1y", 366, "%Y"),
+)
+HOURS = ("hour", "1h", 1 / 24, "%a %H:00")
+
+
+def render(result: Backtest) -> str:
+    pages = Environment(
+        loader=PackageLoader("replay.backtest"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"count": "{:,}".format, "figure": _figure, "share": _share, "moment": _moment, "span": _span}
+    pages.filters |= {"toml": settings_as_toml, "counted": _counted, "day": _day}
+    period, timeline = _timeline(result)
+    judged = criteria(result)
+    return pages.get_template("report.html").render(
+        result=result,
+        version=version("oddlot"),
+        criteria=judged,
+        verdict=verdict(judged),
+        period=period,
+        charts={
+            name: column_chart(timeline["label"].to_list(), timeline[name].to_list())
+            for name in result.hourly.columns[1:]
+        },
+        uncharted=result.summary["received"] - timeline["records"].sum(),
+        reporters=result.reporters.sort("incidents", "alerts", "records", descending=True, maintain_order=True),
+        kinds=result.incidents.group_by("kind").len().sort("len", "kind", descending=[True, False]),
+        incidents=_gravest(result.incidents),
+        alerts=tallies.strangest(result.alerts).unique("incident_id", maintain_order=True),
+        lasting=_lasting_by_kind(result.lasting_faults),
+        curve=_curve(result),
+        most=MOST_ROWS,
+        warm_up=WARM_UP,
+        spell=(lasting.LENGTH, lasting.FEWEST_RECORDS),
+    )
+
+
+def _timeline(result: Backtest) -> tuple[str, pl.DataFrame]:
+    """Counts from the first working day to the last, in the shortest period that fits."""
+    first, last = result.working_days[0], result.working_days[-1] + timedelta(hours=23)
+    days = (last - first).days + 1
+    fitting = (period for period in PERIODS if days / period[2] <= MOST_COLUMNS)
+    name, every, _, label = HOURS if days <= 2 else next(fitting, PERIODS[-1])
+    counts = tallies.regrouped(result.hourly.filter(pl.col("hour").is_between(first, last)), every)
+    starts = pl.select(start=pl.datetime_range(pl.lit(first).dt.truncate(every), last, every))
+    timeline = starts.join(counts, "start", "left", maintain_order="left").fill_null(0)
+    return name, timeline.with_columns(label=pl.col("start").dt.strftime(label))
+
+
+def _gravest(incidents: pl.DataFrame) -> pl.DataFrame:
+    """Lone outliers come last, since the table of alerts shows them."""
+    severity = pl.col("kind").replace_strict(SEVERITY_OF_KIND).cast(pl.Enum(["critical", "warning", "info"]))
+    lone = (pl.col("kind") == "outliers") & (pl.col("records") == 1)
+    return incidents.sort(lone, severity, -pl.col("records"), "opened_at")
+
+
+def _lasting_by_kind(faults: pl.DataFrame) -> pl.DataFrame:
+    delay = pl.col("delay")
+    return faults.group_by("kind", maintain_order=True).agg(
+        planted=pl.len(), caught=delay.count(), typical=delay.median(), longest=delay.max()
+    )
+
+
+def _curve(result: Backtest) -> Chart:
+    rates = result.rates
+    shares = rates["caught"] / max(result.planted, 1)
+    return share_curve([f"{rate:g}" for rate in rates["rate"]], rates["other_alerts_a_day"].to_list(), shares.to_list())
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 20 or value == 0 else f"{value:.1f}" if value >= 0.1 else f"{value:.1g}"
+
+
+def _share(part: float, whole: float = 1) -> str:
+    if not whole:
+        return "–"
+    share = part / whole
+    # Neither "0%" nor "100%" may stand for "nearly".
+    return (
+        f"{share:.0%}"
+        if 0.01 <= share <= 0.99 or share in (0, 1)
+        else f"{100 * share:.2g}%"
+        if share < 0.01
+        else ">99%"
+    )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _day(time: datetime) -> str:
+    return f"{time.day} {time:%B %Y}"
+
+
+def _moment(time: datetime | None) -> str:
+    return f"{time:%Y-%m-%d %H:%M}" if time else "–"
+
+
+def _span(length: timedelta | None) -> str:
+    if length is None:
+        return "–"
+    minutes = round(length.total_seconds() / 60)
+    if minutes >= 90:
+        return f"{minutes / 1440:.1f} days" if minutes >= 2 * 1440 else f"{minutes / 60:.2g} hours"
+    return _counted(minutes, "minute") if minutes else "under a minute"

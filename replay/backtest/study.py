@@ -1,0 +1,131 @@
+"""Runs a backtest's replays in turn."""
+
+from collections.abc import Callable, Mapping
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from detectors.registry import ALWAYS_ON
+from monitor.config import Config, load_config, parse_config
+from monitor.errors import OddlotError
+from replay.backtest import tallies
+from replay.backtest.history import History
+from replay.backtest.lasting import episodes, plan_faults
+from replay.backtest.provenance import describe_inputs
+from replay.backtest.report import render
+from replay.backtest.result import Backtest
+from replay.backtest.trials import Planting, Trials
+from replay.reading import FeedFiles
+from replay.reading.sources import Sources
+from replay.writing import check_writable, replacing
+
+RATES = (0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01)
+READING = 0.15  # Its rough share of the work.
+
+
+def backtest(
+    data: Any,
+    config: Config | Mapping[str, Any] | Path | str = "oddlot.toml",
+    *,
+    report: Path | str | None = None,
+    against: Config | Mapping[str, Any] | Path | str | None = None,
+    label: str | None = None,
+    label_value: str | None = None,
+    progress: Callable[[float, int], None] = lambda share, records: None,
+) -> Backtest:
+    """Replay files or a frame in time order, as they are and with planted faults, and write the HTML page `report`.
+
+    `against` is a configuration to compare with. `label` names a column that marks known errors with a yes (1, true),
+    or else with `label_value`. `progress` is told the share of the work done, and the records replayed.
+    """
+    if report is not None and check_writable(report).suffix.lower() not in (".html", ".htm"):
+        raise OddlotError(f"The report is a web page. Give it a name that ends in .html, not {report}.")
+    if label_value is not None and not label:
+        raise OddlotError("--label-value needs --label, which names the column that holds it.")
+    files = FeedFiles(_as_sources(data), as_config(config), sort=True, also=[label] if label else [])
+    rival = FeedFiles(files.sources, as_config(against), sort=True) if against else None
+    with TemporaryDirectory(prefix="oddlot-backtest-") as folder:
+        result = _study(files, rival, Path(folder), label, label_value, progress)
+    if report is not None:
+        with replacing(report) as file:
+            file.write(render(result).encode(errors="replace"))
+    return result
+
+
+def as_config(config: Config | Mapping[str, Any] | Path | str) -> Config:
+    if isinstance(config, Config):
+        return config
+    return parse_config(config) if isinstance(config, Mapping) else load_config(config)
+
+
+def _as_sources(data: Any) -> Sources:
+    if not hasattr(data, "columns"):
+        return data
+    table = BytesIO()
+    (data if isinstance(data, pl.DataFrame | pl.LazyFrame) else pl.from_pandas(data)).lazy().sink_parquet(table)
+    return "table", table.getvalue()
+
+
+def _study(
+    files: FeedFiles,
+    rival: FeedFiles | None,
+    folder: Path,
+    label: str | None,
+    label_value: str | None,
+    progress: Callable[[float, int], None],
+) -> Backtest:
+    config, listed = files.config, files.config.alerts.detectors
+    history = History(files, folder / "history", label, lambda share: progress(READING * share, 0))
+    is_error = tallies.marks_error(history, label, label_value) if label else None
+    planting = Planting.suited_to(history)
+    advance = _meter(progress, history.records * (2 + 2 * planting.copies + bool(rival)))
+    trials = Trials(history, advance)
+
+    results = trials.replay()
+    alerts, hourly = results.alerts, tallies.counts_by(history, results, "hour")
+    days = tallies.working_days(hourly)
+    other = Trials(History(rival, folder / "rival", None, lambda _: None), advance).replay() if rival else None
+
+    plan = plan_faults(history, days)
+    lasting = episodes(history, plan.faults, trials.replay(plan.faults).incidents, anyway=results.incidents)
+
+    # Each detector has a threshold of its own, so one hunt shows what all would catch.
+    detectors, rates = list(dict.fromkeys([*listed, *ALWAYS_ON])), sorted({*RATES, config.alerts.rate})
+    hunt = trials.hunt(planting, alerts["serial"], detectors=detectors)
+    wide = trials.hunt(planting, alerts["serial"], rate=rates[-1])
+    raised, hunted_days = tallies.raised_by(hunt.alerts, listed), len(days) * planting.copies
+
+    return Backtest(
+        config=config,
+        against=rival.config if rival else None,
+        inputs=describe_inputs(files.sources),
+        notes=files.notes,
+        summary=results.summary,
+        alerts=alerts,
+        incidents=results.incidents,
+        hourly=hourly,
+        reporters=tallies.counts_by(history, results, "reporter"),
+        working_days=days,
+        known_errors=tallies.known_errors(history, label, is_error, alerts) if label and is_error is not None else None,
+        comparison=tallies.compare(results, other) if other else None,
+        planting=planting,
+        record_errors=tallies.recall_by_kind(hunt.planted, raised),
+        rates=tallies.by_rate(wide, raised, rates, config.alerts.rate, hunted_days),
+        detectors=tallies.by_detector(hunt, detectors, listed, hunted_days),
+        lasting_faults=lasting,
+        untried=plan.untried,
+    )
+
+
+def _meter(progress: Callable[[float, int], None], total: int) -> Callable[[int], None]:
+    done = 0
+
+    def advance(records: int) -> None:
+        nonlocal done
+        done += records
+        progress(min(READING + (1 - READING) * done / total, 1), done)
+
+    return advance

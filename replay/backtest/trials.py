@@ -1,0 +1,86 @@
+"""Replays of the history: as it is, and with faults planted."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from monitor.config import Config
+from monitor.engine import Engine
+from monitor.outcome import Batch, Original, Outcome
+from monitor.records import type_records
+from replay.backtest.history import SERIAL, History
+from replay.reading import POSITION
+from replay.run import Results, replay_batches
+from replay.simulation import PLANTED, Fault, plant, plant_record_errors
+
+WARM_UP = 0.2  # Nothing is planted in this first share of the records.
+ENOUGH_ERRORS, MOST_COPIES, MOST_COPIED_RECORDS = 200, 8, 400_000
+
+
+class Planting(NamedTuple):
+    """How many errors go into how many copies of the history."""
+
+    share: float
+    copies: int
+
+    @classmethod
+    def suited_to(cls, history: History) -> "Planting":
+        # Errors compete for the alerts that the rate allows, so they are kept well below it.
+        open_records = history.records * (1 - WARM_UP)
+        share = max(history.config.alerts.rate / 4, 2 / open_records)
+        wanted = math.ceil(ENOUGH_ERRORS / (share * open_records))
+        return cls(share, max(1, min(wanted, MOST_COPIES, MOST_COPIED_RECORDS // history.records)))
+
+
+class Hunt(NamedTuple):
+    """What replays of copies with record errors found. Both tables have `copy` and `serial`."""
+
+    planted: pl.DataFrame  # With `kind`.
+    alerts: pl.DataFrame  # With `detector`, `p_value` and `cause`.
+
+
+class Trials:
+    """`advance` is told how many more records have been replayed."""
+
+    def __init__(self, history: History, advance: Callable[[int], None]) -> None:
+        self._history, self._config, self._advance = history, history.config, advance
+
+    def replay(self, faults: Iterable[Fault] = ()) -> Results:
+        results = Results()
+        for outcome in self._outcomes((plant(part, self._config, faults) for part in self._history.parts())):
+            results.add(outcome)
+        return results
+
+    def hunt(self, planting: Planting, alerted: pl.Series, **alert_settings: Any) -> Hunt:
+        """Plant errors, the same on every call, in records that could alert but as they are do not."""
+        config, planted, alerts = self._config, [], []
+        where = (pl.col(SERIAL) >= WARM_UP * self._history.records) & ~pl.col(SERIAL).is_in(alerted.implode())
+        where &= self._history.time.is_not_null()
+        if config.fields.action:
+            cancels = [code.upper() for code in config.corrections.cancel]
+            where &= ~pl.col(config.fields.action).str.to_uppercase().is_in(cancels).fill_null(False)
+
+        def spoiled(copy: int) -> Iterator[pl.DataFrame]:
+            for number, part in enumerate(self._history.parts()):
+                part = plant_record_errors(part, config, planting.share, [copy, number], where=where)
+                marked = part.drop_nulls(PLANTED).select(serial=pl.col(SERIAL).cast(pl.Int64), kind=PLANTED)
+                planted.append(marked.with_columns(copy=copy))
+                yield part
+
+        for copy in range(planting.copies):
+            for outcome in self._outcomes(spoiled(copy), **alert_settings):
+                alerts.append(outcome.alerts.select("serial", "detector", "p_value", "cause").with_columns(copy=copy))
+        return Hunt(pl.concat(planted), pl.concat(alerts))
+
+    def _outcomes(self, frames: Iterable[pl.DataFrame], **alert_settings: Any) -> Iterator[Outcome]:
+        config = self._config.model_copy(update={"alerts": self._config.alerts.model_copy(update=alert_settings)})
+        for outcome in replay_batches(map(partial(_typed, config), frames), Engine(config)):
+            self._advance(len(outcome.scores))
+            yield outcome
+
+
+def _typed(config: Config, frame: pl.DataFrame) -> Batch:
+    return type_records(frame, config, lambda rows: [Original(place, None) for place in frame[POSITION].gather(rows)])

@@ -1,0 +1,70 @@
+"""Whether a backtest speaks for switching the monitor on."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from replay.backtest.result import Backtest
+
+MOST_INCIDENTS_A_DAY = 25
+LEAST_RECALL = 0.7
+FEWEST_ERRORS = 10
+MOST_REJECTED = 0.01
+
+
+class Criterion(NamedTuple):
+    name: str
+    met: bool | None  # None if these records cannot tell.
+    finding: str
+    advice: str  # For when it is not met.
+
+
+def criteria(result: Backtest) -> list[Criterion]:
+    summary, incidents = result.summary, result.a_day("incidents")
+    lasting, noticed = len(result.lasting_faults), result.lasting_faults["delay"].count()
+    return [
+        Criterion(
+            f"At most {MOST_REJECTED:.0%} of records are unreadable",
+            summary["rejected"] <= MOST_REJECTED * summary["received"],
+            f"{summary['rejected']:,} of {summary['received']:,} had no readable time or value.",
+            "Check the fields and formats in the configuration.",
+        ),
+        Criterion(
+            f"At most {MOST_INCIDENTS_A_DAY} incidents a day to read",
+            incidents <= MOST_INCIDENTS_A_DAY,
+            f"{incidents:,.1f} opened on an average working day.",
+            "Lower alerts.rate, or mute what is expected.",
+        ),
+        Criterion(
+            f"At least {LEAST_RECALL:.0%} of planted errors are caught",
+            result.caught >= LEAST_RECALL * result.planted if result.planted >= FEWEST_ERRORS else None,
+            f"{result.caught:,} of {result.planted:,} raised an alert.",
+            "Raise alerts.rate, or add segment fields that set like beside like."
+            if result.planted >= FEWEST_ERRORS
+            else "That is too few to tell: use more records.",
+        ),
+        Criterion(
+            f"At least {LEAST_RECALL:.0%} of planted lasting faults are noticed",
+            noticed >= LEAST_RECALL * lasting if lasting else None,
+            f"{noticed} of {lasting} opened an incident of the right kind." if lasting else "None could be planted.",
+            "These checks need a reporter field, and some weeks of steady traffic from each reporter.",
+        ),
+    ]
+
+
+def verdict(judged: list[Criterion]) -> str:
+    if any(criterion.met is False for criterion in judged):
+        return "Look at the points below before switching on"
+    if any(criterion.met is None for criterion in judged):
+        return "These records are too few for a full answer"
+    return "Ready to switch on"
+
+
+def summary_lines(result: Backtest) -> Iterator[str]:
+    judged = criteria(result)
+    yield f"{verdict(judged)}."
+    for name, met, finding, advice in judged:
+        yield f"  {'?' if met is None else 'yes' if met else 'NO':<4} {name}. {finding} {'' if met else advice}".rstrip()
+    if known := result.known_errors:
+        yield f"Of {known.errors:,} known errors, {known.caught:,} are among the {known.alerted:,} records with alerts."
+    if other := result.comparison:
+        yield f"Against the other configuration: {len(other.gained):,} alerts gained, {len(other.lost):,} lost."
