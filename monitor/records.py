@@ -7,6 +7,7 @@ import polars as pl
 from monitor.cells import parse_labels, parse_numbers, parse_times
 from monitor.checks.rules import broken_rules
 from monitor.config import Config
+from monitor.hashing import hash_texts
 from monitor.outcome import TIME, Batch, Original
 
 ORDINARY, CORRECTS, CANCELS = 0, 1, 2
@@ -22,7 +23,7 @@ def type_records(
     """Type the configured columns, and give a reason to each record that cannot be scored.
 
     The result has fixed names, whatever the user's are: `id`, `time`, `reporter`, `level0`…, `value0`…, `action`,
-    `reference`, `late`, `rule0`…, `reason`, and `filled0`… for each configured column.
+    `reference`, `late`, `rule0`…, `reason`, `filled0`… for each configured column, and `hash of id` and the like.
     """
     fields = config.fields
     cells = _Cells(raw, config)
@@ -48,7 +49,11 @@ def type_records(
         "reason": reason if unreadable is None else pl.coalesce(pl.lit(unreadable.cast(pl.String)), reason),
         **{f"filled{i}": cells.natural(name).is_not_null() for i, name in enumerate(config.columns)},
     }
-    return Batch(pl.DataFrame(cells.parsed).with_columns(**columns).select(list(columns)), originals)
+    typed = pl.DataFrame(cells.parsed).with_columns_seq(**columns).get_columns()[len(cells.parsed) :]
+    labels = [column for column in typed if column.name.startswith(("id", "reporter", "level"))]
+    hashes = hash_texts(pl.concat(labels)).reshape(len(labels), len(raw))
+    typed += [pl.Series(f"hash of {label.name}", row) for label, row in zip(labels, hashes, strict=True)]
+    return Batch(pl.DataFrame(typed), originals)
 
 
 class _Cells:

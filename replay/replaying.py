@@ -1,8 +1,7 @@
 """Replays files or a table, for the command and for the Python API."""
 
-import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from monitor.config import Config, load_config, parse_config
+from monitor.config import Config, ConfigLike, as_config
 from monitor.engine import Engine
 from monitor.errors import OddlotError
 from monitor.outcome import REJECTS, Batch, Original, Outcome
@@ -34,13 +33,12 @@ class Replay:
     notes: list[str]
 
 
-def replay(data: Any, config: Config | Mapping[str, Any] | str | os.PathLike[str], *, sort: bool = False) -> Replay:
+def replay(data: Any, config: ConfigLike, *, sort: bool = False) -> Replay:
     """Run the monitor's engine over a pandas or Polars frame, or over files.
 
     `config` is a configuration, its path, or a dict shaped like its TOML. With `sort`, records go in time order.
     """
-    if not isinstance(config, Config):
-        config = parse_config(config) if isinstance(config, Mapping) else load_config(Path(config))
+    config = as_config(config)
     is_frame = hasattr(data, "columns")
     files = None if is_frame else FeedFiles(data, config, sort, whole=True)
     engine, results = Engine(config, context=True), Results()

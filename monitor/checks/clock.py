@@ -54,11 +54,11 @@ class Clock(Stateful):
     def began(self) -> int:
         return int(self.times[1])
 
-    def advance(self, times: Array, reporters: Array, partitions: Array, lagging: tuple[int, ...]) -> Ticks:
-        count = max(int(partitions.max(initial=0)), *lagging, 0) + 1
-        self.hands = grown(self.hands, count, np.array((UNSET, 0, 0, -1, False, False, -1, 0), HAND))
+    def advance(self, times: Array, reporters: Array, partitions: Array, lags_until: Array) -> Ticks:
+        """`lags_until` gives, for each partition, the row from which it has nothing more to give."""
+        self.hands = grown(self.hands, len(lags_until), np.array((UNSET, 0, 0, -1, False, False, -1, 0), HAND))
         ticks = Ticks(np.empty_like(times), np.empty_like(times), np.zeros(len(times), np.int8))
-        _advance(self.hands, self.times, times, reporters, partitions, np.array(lagging, np.int64), ticks)
+        _advance(self.hands, self.times, times, reporters, partitions, lags_until, ticks)
         return ticks
 
 
@@ -69,7 +69,7 @@ def _advance(
     times: Array,
     reporters: Array,
     partitions: Array,
-    lagging: Array,
+    lags_until: Array,
     ticks: Ticks,
 ) -> None:
     now, reached, lateness = ticks
@@ -80,8 +80,8 @@ def _advance(
             _move_hand(hand, times[i], reporters[i])
             lateness[i] = _lateness(hand, times[i], reporters[i])
         slowest = hand.now
-        if len(lagging):
-            for partition in lagging:
+        for partition in range(len(lags_until)):
+            if i < lags_until[partition]:
                 slowest = min(slowest, hands[partition].now)
         state[0] = max(state[0], slowest)
         if state[1] == UNSET:

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,9 @@ class Config(Section):
         return list(dict.fromkeys([*self.fields.values, *ranged]))
 
 
+ConfigLike = Config | Mapping[str, Any] | str | PathLike[str]
+
+
 def parse_config(table: Mapping[str, Any], source: str = "The configuration") -> Config:
     try:
         return Config.model_validate(dict(table))
@@ -69,6 +73,13 @@ def load_config(path: Path | str) -> Config:
     except ValueError as error:
         raise OddlotError(f"{path} is not valid TOML in UTF-8: {error}.") from None
     return parse_config(table, str(path))
+
+
+def as_config(config: ConfigLike) -> Config:
+    """A configuration from itself, its path, or a dict shaped like its TOML."""
+    if isinstance(config, Config):
+        return config
+    return parse_config(config) if isinstance(config, Mapping) else load_config(Path(config))
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

@@ -25,7 +25,6 @@ class Chunk:
     times: Array
     actions: Array
     reporters: Array  # Slots.
-    reporter_hashes: Array
     rejected: Array
     duplicate: Array
     ticks: Ticks

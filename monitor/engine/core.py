@@ -18,11 +18,12 @@ from monitor.engine.alerts import Alert, AlertWriter, Row
 from monitor.engine.chunk import Chunk, columns_like, microseconds
 from monitor.engine.corrections import Amendments
 from monitor.engine.incidents import Incidents, Signal
-from monitor.engine.keys import NamedKeys, hash_texts
+from monitor.engine.keys import NamedKeys
 from monitor.engine.numbering import SeenRecords, shape_of
 from monitor.engine.persistence import Part
 from monitor.engine.scoring import Scoring
 from monitor.engine.suspects import Suspects
+from monitor.hashing import hash_texts
 from monitor.outcome import ALERTS, CORRECTIONS, COUNTS, FINDINGS, SLICES, STATUSES, Batch, Original, Outcome, table
 from monitor.records import type_records
 
@@ -78,25 +79,21 @@ class Engine:
         times, actions = microseconds(records.get_column("time")), records.get_column("action").to_numpy()
         rejected = records.get_column("reason").is_not_null().to_numpy()
 
-        names = records.get_column("reporter")
-        hashes = hash_texts(names)
+        hashes = records.get_column("hash of reporter").to_numpy(writable=True)
         reporters, new = (found[:, 0] for found in self._reporters.add(hashes[:, None], serials))
         if new.any():
-            met = names.filter(new).to_list()
+            met = records.get_column("reporter").filter(new).to_list()
             self._reporters.name(reporters[new], met)
             self._rhythm.meet(reporters[new], met)
 
         contents = [hashes, times, actions.astype(np.int64), *values.T]
-        duplicate = self._seen.duplicates(records.get_column("id"), contents, serials, ~rejected)
+        duplicate = self._seen.duplicates(records, contents, serials, ~rejected)
         times[duplicate] = UNSET
-        partitions = np.zeros(length, np.int32)
-        if batch.partitions is not None:
-            partitions[:] = batch.partitions.slice(start, length).to_numpy()
-        ticks = self._clock.advance(times, reporters, partitions, batch.lagging)
+        ticks = self._clock.advance(times, reporters, *_partitions(batch, start, length))
         return Chunk(
             records,
             lambda places: batch.originals([start + place for place in places]),
-            *(serials, values, times, actions, reporters, hashes, rejected, duplicate, ticks),
+            *(serials, values, times, actions, reporters, rejected, duplicate, ticks),
         )
 
     def _judge(self, chunk: Chunk) -> Outcome:
@@ -234,6 +231,17 @@ class Engine:
         for name, calibration in scoring.calibrations.items():
             parts[f"thresholds.{name}"] = Part(calibration, f"the {name} threshold", threshold)
         return parts
+
+
+def _partitions(batch: Batch, start: int, length: int) -> tuple[Array, Array]:
+    """Each record's partition, and for each partition the row of its last record, counted from `start`."""
+    if batch.partitions is None:
+        return np.zeros(length, np.int32), np.zeros(1, np.int64)
+    partitions = batch.partitions.to_numpy().astype(np.int32)
+    last = np.zeros(max(partitions.max(initial=0), 0, *batch.lagging) + 1, np.int64)
+    np.maximum.at(last, partitions, np.arange(len(partitions)))
+    last[list(batch.lagging)] = len(partitions)
+    return partitions[start : start + length], last - start
 
 
 def _attach_originals(chunk: Chunk, alerts: list[Alert]) -> Array:

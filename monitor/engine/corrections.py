@@ -6,7 +6,8 @@ import polars as pl
 from detectors.state import Stateful, grown
 from monitor.engine.alerts import Alert
 from monitor.engine.chunk import Chunk
-from monitor.engine.keys import Keys, hash_texts
+from monitor.engine.keys import Keys
+from monitor.hashing import hash_texts
 from monitor.outcome import CORRECTIONS, table
 from monitor.records import CANCELS, CORRECTS, ORDINARY
 

@@ -3,33 +3,9 @@
 from collections.abc import Mapping
 
 import numpy as np
-import polars as pl
 from numba import njit
 
 from detectors.state import Array, Snapshot, Stateful, from_json_array, grown, to_json_array
-
-
-def hash_texts(texts: pl.Series) -> Array:
-    """Hash text to uint64. Polars' own hash changes between versions, so saved state cannot use it."""
-    joined = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
-    return _fnv1a(joined, texts.str.len_bytes().fill_null(0).to_numpy(writable=True))
-
-
-@njit(cache=True, nogil=True)
-def _fnv1a(joined: Array, lengths: Array) -> Array:
-    hashes, end = np.empty(len(lengths), np.uint64), np.uint64(0)
-    for i in range(len(lengths)):
-        state, start, end = np.uint64(0xCBF29CE484222325), end, end + np.uint64(lengths[i])
-        for at in range(start, end):
-            state = (state ^ np.uint64(joined[at])) * np.uint64(0x100000001B3)
-        hashes[i] = state
-    return hashes
-
-
-def combined(first: Array, second: Array) -> Array:
-    """One hash for an ordered pair of them."""
-    mixed = first * np.uint64(0x9E3779B97F4A7C15)
-    return (mixed ^ (mixed >> np.uint64(29))) + second
 
 
 class Keys(Stateful):

@@ -7,8 +7,9 @@ from detectors.contract import Shape
 from detectors.state import Array
 from monitor.config.detection import Fields
 from monitor.engine.chunk import Chunk, columns_like
-from monitor.engine.keys import Keys, NamedKeys, combined, hash_texts
+from monitor.engine.keys import Keys, NamedKeys
 from monitor.engine.wording import LEVEL_SEPARATOR
+from monitor.hashing import combined
 
 
 def shape_of(fields: Fields) -> Shape:
@@ -25,10 +26,10 @@ class Baselines(NamedKeys):
 
     def nodes_of(self, chunk: Chunk, places: Array) -> Array:
         levels = columns_like(chunk.records, "level")
-        parts = [*map(hash_texts, levels), chunk.reporter_hashes][: self._shape.levels - 1]
+        parts = [*columns_like(chunk.records, "hash of level"), chunk.records.get_column("hash of reporter")]
         hashes = np.ones((len(chunk.serials), self._shape.levels), np.uint64)
-        for level, part in enumerate(parts):
-            hashes[:, level + 1] = combined(hashes[:, level], part)
+        for level, part in enumerate(parts[: self._shape.levels - 1]):
+            hashes[:, level + 1] = combined(hashes[:, level], part.to_numpy())
         nodes, new = self.add(hashes.take(places, axis=0), chunk.serials[places])
         born = np.flatnonzero(new[:, self._shape.segment_level])
         if len(born) and levels:
@@ -45,10 +46,10 @@ class SeenRecords(Keys):
     The id alone is not enough: both sides of a trade may report it under one id, and an amendment may reuse it.
     """
 
-    def duplicates(self, ids: pl.Series, contents: list[Array], serials: Array, eligible: Array) -> Array:
-        duplicate = np.zeros(len(serials), np.bool_)
+    def duplicates(self, records: pl.DataFrame, contents: list[Array], serials: Array, eligible: Array) -> Array:
+        ids, duplicate = records.get_column("id"), np.zeros(len(serials), np.bool_)
         if ids.null_count() < len(ids):
-            hashes = hash_texts(ids)
+            hashes = records.get_column("hash of id").to_numpy()
             for content in contents:
                 hashes = combined(hashes, content.view(np.uint64))
             places = np.flatnonzero(eligible & ids.is_not_null().to_numpy())
