@@ -15,6 +15,7 @@ from monitor.store.schema import alerts, counts, findings, incidents, slices
 
 MOST_LISTED = 5_000
 MOST_CHOICES = 2_000
+MOST_SORTED = 60_000
 ALERT_STATES = {
     "To review": (alerts.c.status == "open") & alerts.c.verdict.is_(None) & alerts.c.mute_id.is_(None),
     "With a verdict": alerts.c.verdict.is_not(None),
@@ -45,11 +46,20 @@ def find_alerts(store: Store, wanted: Filter, most: int = MOST_LISTED) -> list[s
     conditions = _equal(alerts, wanted, "reporter", "segment", "incident_id", "record_id")
     conditions += _between(alerts.c.time, wanted)
     if wanted.kind:
-        of_kind = sa.select(incidents.c.incident_id).where(incidents.c.kind == wanted.kind)
-        conditions.append(alerts.c.incident_id.in_(of_kind))
+        conditions.append(_of_kind(store, wanted.kind))
     if wanted.state:
         conditions.append(ALERT_STATES[wanted.state])
     return _newest(store, alerts.c.alert_id, alerts.c.time, conditions, most)
+
+
+def _of_kind(store: Store, kind: str) -> Condition:
+    """A rare kind's alerts are best gathered by incident and sorted; a common kind's, by walking back through time."""
+    its_incidents = sa.select(incidents.c.incident_id).where(incidents.c.kind == kind)
+    gathered = alerts.c.incident_id.in_(its_incidents)
+    with store.reading() as connection:
+        common = connection.scalar(sa.select(alerts.c.id).where(gathered).offset(MOST_SORTED).limit(1))
+    # SQLite keeps no statistics here, but it cannot use the index on a column that is inside an expression.
+    return (alerts.c.incident_id + "").in_(its_incidents) if common else gathered
 
 
 def find_incidents(store: Store, wanted: Filter, most: int = MOST_LISTED) -> list[str]:

@@ -68,6 +68,8 @@ def _partial_index(name: str, column: str, where: str, unique: bool = False) -> 
 
 # What the monitor found.
 
+# With these in its index, a list's filter that matches little need not read the wide rows.
+_FILTERED = ("status", "verdict", "mute_id", "incident_id")
 alerts = sa.Table(
     "alerts",
     metadata,
@@ -77,14 +79,14 @@ alerts = sa.Table(
     *_judgement(),
     sa.Column("mute_id", sa.BigInteger),  # The mute that covered it, if any.
     sa.Index("alerts_by_alert_id", "alert_id", unique=True),
-    sa.Index("alerts_by_time", "time"),
-    sa.Index("alerts_by_reporter", "reporter", "time"),
-    sa.Index("alerts_by_segment", "segment", "time"),
+    sa.Index("alerts_by_time", "time", *_FILTERED),
+    sa.Index("alerts_by_reporter", "reporter", "time", *_FILTERED),
+    sa.Index("alerts_by_segment", "segment", "time", *_FILTERED),
     sa.Index("alerts_by_incident", "incident_id", "time"),
     _partial_index("alerts_by_mute", "mute_id", where="mute_id IS NOT NULL"),
     _partial_index("unmuted_alerts_by_incident", "incident_id", where="mute_id IS NULL"),
+    _partial_index("muted_alerts_by_time", "time", where="mute_id IS NOT NULL"),
     _partial_index("judged_alerts_by_time", "time", where="verdict IS NOT NULL"),
-    sa.Index("alerts_by_status", "status", "verdict", "time"),
     sa.Index("alerts_by_record", "record_id"),
     sa.Index("alerts_by_slice", "slice_id"),
 )

@@ -72,11 +72,10 @@ def upgrade() -> None:
         postgresql_where=sa.text("mute_id IS NOT NULL"),
     )
     op.create_index("alerts_by_record", "alerts", ["record_id"])
-    op.create_index("alerts_by_reporter", "alerts", ["reporter", "time"])
-    op.create_index("alerts_by_segment", "alerts", ["segment", "time"])
+    op.create_index("alerts_by_reporter", "alerts", ["reporter", "time", "status", "verdict", "mute_id", "incident_id"])
+    op.create_index("alerts_by_segment", "alerts", ["segment", "time", "status", "verdict", "mute_id", "incident_id"])
     op.create_index("alerts_by_slice", "alerts", ["slice_id"])
-    op.create_index("alerts_by_status", "alerts", ["status", "verdict", "time"])
-    op.create_index("alerts_by_time", "alerts", ["time"])
+    op.create_index("alerts_by_time", "alerts", ["time", "status", "verdict", "mute_id", "incident_id"])
     op.create_index("ix_alerts_stored_at", "alerts", ["stored_at"])
     op.create_index(
         "judged_alerts_by_time",
@@ -84,6 +83,13 @@ def upgrade() -> None:
         ["time"],
         sqlite_where=sa.text("verdict IS NOT NULL"),
         postgresql_where=sa.text("verdict IS NOT NULL"),
+    )
+    op.create_index(
+        "muted_alerts_by_time",
+        "alerts",
+        ["time"],
+        sqlite_where=sa.text("mute_id IS NOT NULL"),
+        postgresql_where=sa.text("mute_id IS NOT NULL"),
     )
     op.create_index(
         "unmuted_alerts_by_incident",
