@@ -123,7 +123,7 @@ def _loss(network: Network, windows: Any, classic: bool) -> jax.Array:
 
 
 @eqx.filter_jit
-def _train_epoch(network: Network, state: Any, batches: Array, classic: bool) -> tuple[Network, Any, jax.Array]:
+def _train_epoch(network: Network, state: Any, batches: Any, classic: bool) -> tuple[Network, Any, jax.Array]:
     def step(carried: tuple[Network, Any], windows: jax.Array) -> tuple[tuple[Network, Any], jax.Array]:
         network, state = carried
         loss, gradient = jax.value_and_grad(_loss)(network, windows, classic)

@@ -13,6 +13,8 @@ from detectors.stream.summaries import Summaries, WindowDetector
 from detectors.stream.verdicts import abstentions, in_own_units
 
 MATERIAL = 3.0  # Robust standard deviations.
+# On its own tiny spread, a rate's ordinary drift would fill the edges that are meant for outliers.
+SMALLEST_SPREAD = 0.01
 
 
 class Scaled(NamedTuple):
@@ -47,19 +49,17 @@ def _scale(logs: Array, values: Array, learning: Array, table: Array, slots: Arr
         slot = slots[i]
         if slot < 0:
             continue
-        farthest, blamed, withheld = 0.0, 0, False
+        farthest, blamed, reach, withheld = 0.0, 0, 0.0, False
         for field in range(logs.shape[1]):
             deviation = logs[i, field] - table[slot, field, MAD, CORE_LOW]
-            spread = SD_PER_MAD * table[slot, field, MAD, SPREAD_LOW]
-            position = squash(deviation, spread)
-            points[i, field] = position if position == position else 0.5
-            known[i] |= deviation == deviation
+            spread = max(SD_PER_MAD * table[slot, field, MAD, SPREAD_LOW], SMALLEST_SPREAD)
+            if deviation == deviation:
+                points[i, field], known[i] = squash(deviation, spread), True
             withheld |= learning[i, field] == WITHHOLD
-            if spread > 0 and abs(deviation) > farthest * spread:
-                farthest, blamed = abs(deviation) / spread, field
+            if abs(deviation) > farthest * spread:
+                farthest, blamed, reach = abs(deviation) / spread, field, MATERIAL * spread
         learn[i], fields[i] = known[i] and not withheld, blamed
         if farthest > MATERIAL:
             median = table[slot, blamed, MAD, CORE_LOW]
-            reach = MATERIAL * SD_PER_MAD * table[slot, blamed, MAD, SPREAD_LOW]
             flagged[i] = True
             lows[i], highs[i] = in_own_units(median - reach, median + reach, values[i, blamed])

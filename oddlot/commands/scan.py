@@ -1,5 +1,6 @@
 """`oddlot scan`"""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,10 @@ from oddlot.commands.options import DateOrder, Decimal, Files
 
 def _option(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help)
+
+
+def _show_training(share: float) -> None:
+    print(f"\rTraining: {share:.0%}", end="\n" if share == 1 else "", file=sys.stderr, flush=True)
 
 
 def scan(
@@ -46,8 +51,11 @@ def scan(
 ) -> None:
     """Run one classic method over whole files. It needs no configuration."""
     from monitor.config.formats import Formats
+    from oddlot.commands.scan_summary import summary
     from replay.scanning.files import scan_files
 
     own = ("files", "method", "out", "explain", "decimal", "date_order")
     options = {name: given for name, given in context.params.items() if name not in own}
-    scan_files(files, Formats(decimal=decimal, date_order=date_order), method, out, explain, options)
+    options["progress"] = _show_training if sys.stderr.isatty() else None
+    found = scan_files(files, Formats(decimal=decimal, date_order=date_order), method, out, explain, options)
+    print(summary(found, out))

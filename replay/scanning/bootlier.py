@@ -17,14 +17,7 @@ from replay.scanning.job import Job, Result, blamed_names
 from replay.scanning.options import Options
 
 MOST_DRAWS = 100_000_000
-TESTS = {
-    **dict.fromkeys(("group", "field"), pl.String),
-    "count": pl.Int64,
-    "p_value": pl.Float64,
-    "outliers": pl.Int64,
-    "index": pl.Float64,
-    "verdict": pl.String,
-}
+FEWEST_CLASSIC = 10
 
 
 def scan_bootlier(job: Job) -> Result:
@@ -32,11 +25,10 @@ def scan_bootlier(job: Job) -> Result:
     _check_resampling(options)
     random = np.random.default_rng(options.seed)
     fenced = [fence(job, field, MAD) for field in job.fields]
-    tests, outlying = zip(
-        *(_test_field(job, *pair, random) for pair in zip(job.fields, fenced, strict=True)), strict=True
-    )
-    result = Result(strangest(fenced), np.any(outlying, axis=0), tables={"tests": pl.concat(tests)})
-    result.explain = lambda: blamed_names(job.names, np.argmax(outlying, axis=0), result.outlier).to_frame()
+    tested = [_test_field(job, field, each, random) for field, each in zip(job.fields, fenced, strict=True)]
+    tests, outlying = pl.concat(table for table, _ in tested), np.array([rows for _, rows in tested])
+    result = Result(strangest(fenced), outlying.any(axis=0), tables={"tests": tests})
+    result.explain = lambda: blamed_names(job.names, outlying.argmax(axis=0), result.outlier).to_frame()
     if not options.group:
         _add_plots(job, fenced, result, random)
     if options.classic:
@@ -55,34 +47,28 @@ def _check_resampling(options: Options) -> None:
 
 def _test_field(job: Job, field: Field, fenced: Fenced, random: Generator) -> tuple[pl.DataFrame, Array]:
     """The verdict on each group, and which rows are outliers."""
-    options, rows = job.options, []
-    lows, highs = np.full((2, len(fenced.sizes)), np.nan)
-    fewest = max(10, 2 * options.trim + 1) if options.classic else FEWEST_VALUES
-    for group, (label, ordered) in enumerate(
-        zip(job.groups.labels, np.split(fenced.ordered, fenced.sizes.cumsum()[:-1]), strict=True)
-    ):
-        if len(ordered) < fewest:
-            rows.append((label, field.name, len(ordered), None, f"too few values: the test needs {fewest}"))
-            continue
+    options, groups = job.options, job.groups
+    fewest = max(FEWEST_CLASSIC, 2 * options.trim + 1) if options.classic else FEWEST_VALUES
+    lows, highs, p_values = np.full((3, len(groups.labels)), np.nan)
+    verdicts, ends = [f"too few values: the test needs {fewest}"] * len(groups.labels), fenced.sizes.cumsum()
+    for group in np.flatnonzero(fenced.sizes >= fewest):
+        ordered = fenced.ordered[ends[group] - fenced.sizes[group] : ends[group]]
         found = _test(ordered, options, random)
+        p_values[group], verdicts[group] = found.p_value, _verdict(found, options.level)
         if found.lowest and options.side != "upper":
             lows[group] = ordered[found.lowest - 1]
         if found.highest and options.side != "lower":
             highs[group] = ordered[-found.highest]
-        rows.append((label, field.name, len(ordered), found.p_value, _verdict(found, options.level)))
-    outlying = (field.values <= lows[job.groups.of]) | (field.values >= highs[job.groups.of])
-    table = pl.DataFrame(
-        rows, ["group", "field", "count", "p_value", "verdict"], orient="row", infer_schema_length=None
-    )
-    counts = np.bincount(job.groups.of[outlying], minlength=len(rows))
-    return table.with_columns(outliers=counts, index=None).select(*TESTS).cast(pl.Schema(TESTS)), outlying
+    outlying = (field.values <= lows[groups.of]) | (field.values >= highs[groups.of])
+    columns = {"group": groups.labels, "field": field.name, "count": fenced.sizes, "p_value": p_values}
+    columns |= {"outliers": np.bincount(groups.of[outlying], minlength=len(ends)), "index": np.nan, "verdict": verdicts}
+    return pl.DataFrame(columns).fill_nan(None), outlying
 
 
 def _test(ordered: Array, options: Options, random: Generator) -> Outliers:
     if options.classic:
-        return identify(
-            ordered, Resampling(options.resamples, options.resample_size, options.trim), options.level, random
-        )
+        resampling = Resampling(options.resamples, options.resample_size, options.trim)
+        return identify(ordered, resampling, options.level, random)
     if options.transform == "pct-change":  # Changes have heavier tails than the guard allows for.
         centre, scale = fit_asinh(ordered)
         ordered = np.arcsinh((ordered - centre) / scale)
@@ -96,21 +82,15 @@ def _verdict(found: Outliers, level: float) -> str:
 
 
 def _add_plots(job: Job, fenced: list[Fenced], result: Result, random: Generator) -> None:
-    options, curves, indexes = job.options, [], []
-    statistics = np.full((len(fenced), options.resamples), np.nan)
-    for number, (name, each) in enumerate(zip(job.names, fenced, strict=True)):
-        count, suspects = len(each.ordered), result.tables["tests"]["outliers"][number]
-        size = options.resample_size or max(
-            2 * options.trim + 1, count if options.classic else telling_size(count, suspects)
-        )
-        if count <= 2 * options.trim:
-            indexes.append(None)
-            continue
-        statistics[number] = Resampling(options.resamples, size, options.trim).statistics(each.ordered, random)
-        curve = plot(statistics[number])
-        curves.append(pl.DataFrame({"field": name, "statistic": curve.statistic, "density": curve.density}))
-        indexes.append(curve.bumpiness)
-    empty = pl.DataFrame(schema={"field": pl.String, "statistic": pl.Float64, "density": pl.Float64})
-    result.tables["plot"] = pl.concat([empty, *curves])
-    result.tables["tests"] = result.tables["tests"].with_columns(index=pl.Series(indexes, dtype=pl.Float64))
+    options, tests = job.options, result.tables["tests"]
+    statistics, indexes = np.full((len(fenced), options.resamples), np.nan), np.full(len(fenced), np.nan)
+    curves = [pl.DataFrame(schema={"field": pl.String, "statistic": pl.Float64, "density": pl.Float64})]
+    for number, (name, count, outliers) in enumerate(tests.select("field", "count", "outliers").iter_rows()):
+        if count > 2 * options.trim:
+            usual = count if options.classic else max(2 * options.trim + 1, telling_size(count, outliers))
+            resampling = Resampling(options.resamples, options.resample_size or usual, options.trim)
+            statistics[number] = resampling.statistics(fenced[number].ordered, random)
+            statistic, density, indexes[number] = plot(statistics[number])
+            curves.append(pl.DataFrame({"field": name, "statistic": statistic, "density": density}))
+    result.tables |= {"plot": pl.concat(curves), "tests": tests.with_columns(index=pl.Series(indexes).fill_nan(None))}
     result.arrays["statistics"] = statistics

@@ -70,7 +70,8 @@ class Options:
         check_choice("side", self.side, SIDES)
         for name, (least, most) in (_WHOLE_NUMBERS | _NUMBERS).items():
             value, whole = getattr(self, name), name in _WHOLE_NUMBERS
-            if value is not None and not (isinstance(value, Integral if whole else Real) and least <= value <= most):
+            number: Any = Integral if whole else Real
+            if value is not None and not (isinstance(value, number) and least <= value <= most):
                 kind = "a whole number" if whole else "a number"
                 raise OddlotError(f"`{name}` must be {kind} from {least:,} to {most:,}, not {value!r}.")
 

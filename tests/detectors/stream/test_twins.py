@@ -29,7 +29,7 @@ def scaled(feed):
     for record in range(SIZE):
         median, _, mad, _ = naive.stream_fences(feed, record, "mad").T
         with np.errstate(all="ignore"):
-            z = (logs[record] - median) / (1.4826 * mad)
+            z = (logs[record] - median) / np.maximum(1.4826 * mad, 0.01)
             point = np.nan_to_num(0.5 + 0.5 * np.sign(z) * (1 - 1 / (1 + (z / 8) ** 2)), nan=0.5)
         known = not np.isnan(logs[record] - median).all()
         points.append((point if known else None, known and WITHHOLD not in feed.learning[record]))
