@@ -29,6 +29,7 @@ WIDE_COLUMNS = 112
 def measure() -> list[Row]:
     config = parse_config({"fields": FIELDS})
     records = simulate(days=14, per_day=scaled(100_000)).select(config.columns)
+    time = config.fields.time
     read_csv = partial(pl.read_csv, try_parse_dates=True)
     with scratch() as name:
         folder = Path(name)
@@ -37,7 +38,7 @@ def measure() -> list[Row]:
             write_table(frame, folder / name)
             return folder / name
 
-        clean, tenth = saved(records, "clean.csv"), records.head(len(records) // 10)
+        clean, tenth = saved(records, "clean.csv"), records.gather_every(10)
         wide = tenth.with_columns(**{f"other{n}": pl.col("CCY1") for n in range(WIDE_COLUMNS - records.width)})
         cases: list[tuple[str, Path, Callable[[Path], pl.DataFrame]]] = [
             ("CSV", clean, read_csv),
@@ -49,10 +50,10 @@ def measure() -> list[Row]:
             ("xlsx", saved(records.head(len(records) // 25), "clean.xlsx"), pl.read_excel),
         ]
         rows = [_reading(f"Read and type {kind}", path, config, peer) for kind, path, peer in cases]
-        in_order = _reading("Read CSV with --sort", clean, config, lambda path: read_csv(path).sort(FIELDS["time"]), True)
+        rows.append(_reading("Read CSV with --sort", clean, config, lambda path: read_csv(path).sort(time), sort=True))
         init = timed(lambda: draft_from_files(clean, Formats())).wall
         described = timed(lambda: read_csv(clean).describe()).wall
-    return [*rows, in_order, Row(f"init on {len(records):,} records", init, "s", "Polars read, describe", described)]
+    return [*rows, Row(f"init on {len(records):,} records", init, "s", "Polars read, describe", described)]
 
 
 def _reading(work: str, path: Path, config: Config, peer: Callable[[Path], pl.DataFrame], sort: bool = False) -> Row:

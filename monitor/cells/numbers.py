@@ -1,8 +1,10 @@
 """Numbers, as programs and people write them."""
 
+from functools import partial
+
 import polars as pl
 
-from monitor.cells.text import THOUSANDS_OR_FRACTION, as_text
+from monitor.cells.text import THOUSANDS_OR_FRACTION, as_text, in_turn
 from monitor.config.formats import Formats
 
 # ISO 4217 codes in wide use, then local signs. Any three letters would make a number of "INV 1042".
@@ -11,7 +13,8 @@ _CURRENCY_NAMES = (
     "KES|KRW|KWD|KZT|LKR|MAD|MXN|MYR|NGN|NOK|NZD|OMR|PEN|PHP|PKR|PLN|QAR|RON|RSD|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|"
     r'VND|XAF|XAG|XAU|XOF|ZAR|NIS|RMB|RM|Rp|Rs|S?Fr|kr|Kč|zł|Ft|lei|TL|руб|元|円|ש["״]ח'
 )
-_CURRENCY = rf"(?:[A-ZÂ]{{0,3}}[\p{{Sc}}\x{{FFFD}}]|(?i:{_CURRENCY_NAMES})\.?)"
+# The stray letters are what £ turns into on its way through the wrong code page.
+_CURRENCY = rf"(?:[A-ZÂ]{{0,3}}[\p{{Sc}}\x{{FFFD}}ŁЈœúฃ]|(?i:{_CURRENCY_NAMES})\.?)"
 _DECORATED = (
     rf"^(?<before>[-+( ]*)(?:{_CURRENCY})?(?<inside>[-+( ]*)"
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9.,])?(?:[eE][-+]?[0-9]+)?)"
@@ -29,22 +32,15 @@ def parse_numbers(cells: pl.Series, formats: Formats) -> pl.Series:
         # Through their digits, so that a Float32 or Decimal 1.1 is the 1.1 of a text file.
         numbers = cells.cast(pl.String).cast(pl.Float64)
     else:
-        numbers = _from_text(as_text(cells), formats.decimal or ".")
+        mark = formats.decimal or "."
+        numbers = in_turn(as_text(cells), [partial(read, mark=mark) for read in (_bare, _grouped, _decorated)])
     finite = numbers.is_finite()
     return numbers if finite.all() else numbers.set(~finite.fill_null(True), None)
 
 
-def _from_text(cells: pl.Series, mark: str) -> pl.Series:
-    """Each step reads more spellings than the last, more slowly, and sees only what is still unread."""
+def _bare(cells: pl.Series, mark: str) -> pl.Series:
     numbers = cells.cast(pl.Float64, strict=False)
-    if mark == ",":
-        numbers = numbers.set(cells.str.contains(THOUSANDS_OR_FRACTION).fill_null(False), None)
-    for reading in (_grouped, _decorated):
-        if numbers.null_count() == cells.null_count():
-            break
-        unread = (numbers.is_null() & cells.is_not_null()).arg_true()
-        numbers.scatter(unread, reading(cells.gather(unread), mark))
-    return numbers
+    return numbers if mark == "." else numbers.set(cells.str.contains(THOUSANDS_OR_FRACTION).fill_null(False), None)
 
 
 def _grouped(cells: pl.Series, mark: str) -> pl.Series:
@@ -52,10 +48,11 @@ def _grouped(cells: pl.Series, mark: str) -> pl.Series:
     group = "," if mark == "." else "."
     whole = rf"[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{2,3}})*[{group}][0-9]{{3}}|[0-9]*"
     proper = rf"^-?(?:{whole})(?:[{mark}][0-9]*)?(?:[eE][-+]?[0-9]+)?\+?$"
-    plain = pl.first().str.replace_all(group, "", literal=True).str.strip_suffix("+")
+    cell = pl.first().str.strip_chars(" £$€")
+    plain = cell.str.replace_all(group, "", literal=True).str.strip_suffix("+")
     if mark == ",":
         plain = plain.str.replace(",", ".", literal=True)
-    number = pl.when(pl.first().str.contains(proper)).then(plain.cast(pl.Float64, strict=False))
+    number = pl.when(cell.str.contains(proper)).then(plain.cast(pl.Float64, strict=False))
     return cells.to_frame().select(number).to_series()
 
 

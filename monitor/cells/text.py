@@ -1,9 +1,12 @@
 """Cells as text."""
 
+from collections.abc import Callable, Sequence
+
 import polars as pl
 
 # The one spelling of a plain number that a decimal comma would turn into another number.
 THOUSANDS_OR_FRACTION = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_ENDS_IN_POINT_ZERO = pl.first().filter(pl.first().str.ends_with("0")).str.contains(r"\.0+$").any()
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -28,6 +31,22 @@ def trimmed(text: pl.Series) -> pl.Series:
     return text.scatter(empty.arg_true(), None) if empty.any() else text
 
 
+def in_turn(cells: pl.Series, readings: Sequence[Callable[[pl.Series], pl.Series]]) -> pl.Series:
+    """Each reading takes more spellings than the last, more slowly, and sees only the cells that are still unread."""
+    values = readings[0](cells)
+    if values.null_count() == cells.null_count():
+        return values
+    unread = values.is_null().arg_true()
+    # Blanks and words are no values. A dash may be an accountant's zero.
+    unread = unread.filter(cells.gather(unread).str.contains("[-0-9]"))
+    for reading in readings[1:]:
+        if len(unread):
+            found = reading(cells.gather(unread))
+            values.scatter(unread, found)
+            unread = unread.filter(found.is_null())
+    return values
+
+
 def canonical_text(cells: pl.Series) -> pl.Series:
     """Typed cells as strings that are read back alike under any formats: 1.234 becomes "1.2340"."""
     text = as_text(cells)
@@ -41,7 +60,7 @@ def parse_labels(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_numeric():
         cells = _shortest_digits(cells)
     labels = trimmed(as_text(cells))
-    if labels.str.contains(r"\.0+$").any():
+    if labels.to_frame().select(_ENDS_IN_POINT_ZERO).item():
         return labels.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
     return labels
 

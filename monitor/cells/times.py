@@ -1,10 +1,12 @@
 """Times: ISO, epoch, spreadsheet serials, and dates as people write them."""
 
 import re
+from functools import partial
 
 import polars as pl
 
-from monitor.cells.text import as_text
+from monitor.cells.layouts import fixed_iso_layout, loose_layout
+from monitor.cells.text import as_text, in_turn
 from monitor.config.formats import Formats
 from monitor.outcome import TIME
 
@@ -14,7 +16,6 @@ DAY = 86_400 * SECOND
 EARLIEST, LATEST = -106_650 * DAY, 106_650 * DAY
 SERIAL_OF_1970 = 25_569
 LAST_SERIAL = 2_958_465
-MOST_QUICK_SHAPES = 4
 
 _MONTHS = (
     "jan|january|januar|janv|janvier|ene|enero|gen|gennaio|januari|janeiro|jän|jänner",
@@ -53,11 +54,6 @@ _RESPELLINGS = (
     (r"^([0-9]{4})([0-9]{2})([0-9]{2})[-t ]", "${1}-${2}-${3} "),  # 20240122-10:00:00
     (r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[t ]([0-9]{2})([0-9]{2})([0-9]{2})", "${1} ${2}:${3}:${4}"),
 )
-_QUICK_SHAPE = re.compile(
-    r"(?:\d{4}-\d\d-\d\d|\d\d([-/.])\d\d\1\d{4})"
-    r"(?:([T ])\d\d:\d\d(:\d\d(?:\.(\d{3}|\d{6}|\d{9}))?)?(Z|([-+][01]\d):?([0-5]\d))?)?",
-    re.ASCII,
-)
 
 
 def parse_times(cells: pl.Series, formats: Formats) -> pl.Series:
@@ -94,37 +90,23 @@ def _to_utc(micros: pl.Series, formats: Formats) -> pl.Series:
 
 def _from_text(cells: pl.Series, formats: Formats) -> pl.Series:
     """Read the few commonest shapes quickly and the rest in the general way, which would read them all alike."""
-    micros = _like_the_first(cells, formats)
-    for attempt in range(MOST_QUICK_SHAPES):
-        if micros.null_count() == cells.null_count():
-            break
-        unread = (micros.is_null() & cells.is_not_null()).arg_true()
-        reading = _like_the_first if attempt < MOST_QUICK_SHAPES - 1 else _in_any_spelling
-        micros.scatter(unread, reading(cells.gather(unread), formats))
-    return micros
+    quick = partial(_like_the_first, formats=formats)
+    return in_turn(cells, [partial(quick, fixed=True), quick, quick, partial(_in_any_spelling, formats=formats)])
 
 
-def _like_the_first(cells: pl.Series, formats: Formats) -> pl.Series:
-    """Read the cells that have the first one's shape. Polars is five times as fast at a format of fixed width."""
+def _like_the_first(cells: pl.Series, formats: Formats, fixed: bool = False) -> pl.Series:
     first = next(iter(cells.head(50).drop_nulls()), "")
-    if re.fullmatch(r"[0-9.]+", first) and first.count(".") < 2:
+    if re.fullmatch(r"[0-9]+\.?[0-9]*", first):
         return _from_numbers(cells.cast(pl.Float64, strict=False), formats)
-    shape = _QUICK_SHAPE.fullmatch(first)
-    if not shape or (shape[1] and formats.date_order not in ("day-first", "month-first")):
-        return pl.Series(dtype=pl.Int64).extend_constant(None, len(cells))
-    mark, gap, seconds, fraction, zone, hours, minutes = shape.groups()
-    layout = (
-        mark.join(("%d", "%m", "%Y") if formats.date_order == "day-first" else ("%m", "%d", "%Y"))
-        if mark
-        else "%Y-%m-%d"
-    )
-    layout += (f"{gap}%H:%M" if gap else "") + (":%S" if seconds else "") + (f".%{len(fraction)}f" if fraction else "")
-    cell = pl.first()
-    clock = cell.str.to_datetime(layout + (zone or ""), time_unit="us", strict=False, cache=False).to_physical()
-    micros = _possible(cells.to_frame().select(pl.when(cell.str.len_bytes() == len(first)).then(clock)).to_series())
-    if hours:
-        return micros - (int(hours) * 60 + int(hours[0] + minutes)) * 60 * SECOND
-    return micros if zone else _to_utc(micros, formats)
+    layout = (fixed and fixed_iso_layout(first)) or loose_layout(first, formats.date_order)
+    if not layout:
+        return pl.Series(dtype=pl.Int64).clear(len(cells))
+    fitting = pl.when(pl.first().str.contains(layout.pattern)).then(pl.first())
+    read = fitting.str.to_datetime(layout.strptime, time_unit="us", strict=False, cache=False)
+    micros = _possible(cells.to_frame().select(read.to_physical()).to_series())
+    if layout.minutes_east is None:
+        return _to_utc(micros, formats)
+    return micros - layout.minutes_east * 60 * SECOND if layout.minutes_east else micros
 
 
 def _from_numbers(numbers: pl.Series, formats: Formats) -> pl.Series:
@@ -180,7 +162,7 @@ def _year_month_day(formats: Formats) -> dict[str, pl.Expr]:
         .otherwise(pl.lit(formats.date_order, pl.String))
     )
     year = pl.when(order == "year-first").then(first).otherwise(last)
-    century = pl.when(year.str.len_bytes() != 2).then(pl.lit("")).when(year < "69").then(pl.lit("20"))
+    century = pl.when(year.str.len_bytes() != 2).then(pl.lit("")).when(year < "70").then(pl.lit("20"))
     return {
         "year": century.otherwise(pl.lit("19")) + year,
         "month": pl.when(order == "month-first").then(first).otherwise(middle).replace(_MONTH_NUMBERS),

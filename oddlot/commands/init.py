@@ -8,6 +8,7 @@ import typer
 
 from monitor.errors import OddlotError
 from oddlot.commands.options import DEFAULT_CONFIG, DateOrder, Decimal
+from oddlot.commands.terminal import printable
 
 
 def init(
@@ -41,5 +42,5 @@ def init(
         draft, step = draft_from_topic(parse_config(settings, "The options").kafka, formats), "oddlot run"
     with replacing(out) as file:
         file.write(as_toml(draft).encode())
-    print(account(draft))
+    print("\n".join(map(printable, account(draft))))
     print(f"\nWrote {out}. Next: {step}{'' if out == DEFAULT_CONFIG else f' --config {shlex.quote(str(out))}'}")

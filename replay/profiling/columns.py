@@ -10,10 +10,6 @@ import polars as pl
 from replay.reading.kinds import words_of
 
 
-def vocabulary(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
 @dataclass(eq=False)
 class Column:
     """A sample of one column, typed as the reader types it."""

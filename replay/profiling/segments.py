@@ -5,8 +5,9 @@ from itertools import combinations
 
 import polars as pl
 
-from replay.profiling.columns import Choice, Column, share, vocabulary
+from replay.profiling.columns import Choice, Column, share
 from replay.profiling.values import IDENTIFIERS
+from replay.reading.kinds import vocabulary
 
 MOST_LEVELS = 3
 MOST_CANDIDATES = 24
@@ -92,7 +93,7 @@ def _preference(level: list[Column]) -> float:
 
 def _spreads(values: list[Column], step: int) -> pl.DataFrame:
     """Log magnitudes, centred and scaled so that each field counts alike. Placeholders are clipped."""
-    spreads = []
+    spreads: list[pl.Series] = []
     for column in values:
         sizes = column.cells.gather_every(step).cast(pl.Float64).abs()
         logs = sizes.replace(0.0, None).log()

@@ -8,8 +8,8 @@ from monitor.cells import parse_times
 from monitor.cells.times import DAY
 from monitor.config.formats import Formats
 from monitor.errors import OddlotError
-from replay.profiling.columns import Choice, Column, share, vocabulary
-from replay.reading.kinds import are_times, named_as_time
+from replay.profiling.columns import Choice, Column, share
+from replay.reading.kinds import are_times, named_as_time, vocabulary
 
 EVENT = vocabulary("event execution executed trade transaction txn deal payment paid posted posting booking booked")
 TERMS = vocabulary(

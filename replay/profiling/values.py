@@ -3,12 +3,12 @@
 import polars as pl
 
 from monitor.errors import OddlotError
-from replay.profiling.columns import Choice, Column, share, vocabulary
-from replay.reading.kinds import AMOUNT_WORDS
+from replay.profiling.columns import Choice, Column, share
+from replay.reading.kinds import AMOUNT_WORDS, ID_WORDS, vocabulary
 
 MOST_VALUES = 6
 MEASURES = AMOUNT_WORDS | vocabulary("rate spread yield quantity qty volume size unit share fee tax vat premium")
-IDENTIFIERS = vocabulary("id identifier no nr num number # code ref reference key uti lei")
+IDENTIFIERS = ID_WORDS | {"uti", "lei"}
 CODES = IDENTIFIERS | vocabulary(
     "account acct centre center zip postcode phone year month period week day hour notation indicator flag type class "
     "label status version multiplier index row line seq sequence registration date time"
@@ -21,7 +21,7 @@ def choose_values(columns: list[Column]) -> Choice:
     chosen: list[Column] = []
     for column in numbers:
         if column.name not in others:
-            if why := chosen and _adds_little(column, chosen):
+            if chosen and (why := _adds_little(column, chosen)):
                 others[column.name] = why
             else:
                 chosen.append(column)

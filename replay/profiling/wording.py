@@ -20,14 +20,14 @@ def as_toml(draft: Draft) -> str:
     for choice in draft.choices:
         lines.append(f"# {_sentence(choice.reason)}")
         lines.append(f"{choice.key} = {_toml(choice.value)}" if choice.value else f"# {choice.key} = ...")
-    sections = draft.sections | {"alerts": {}}
+    sections: dict[str, dict[str, Any]] = draft.sections | {"alerts": {}}
     for name, settings in sections.items():
         lines += ["", f"[{name}]", *(f"{key} = {_toml(value)}" for key, value in settings.items())]
         lines += [HINTS[name]] if name in HINTS else []
     return "\n".join([*lines, *([] if "kafka" in sections else ["", KAFKA_HINT])]) + "\n"
 
 
-def account(draft: Draft) -> str:
+def account(draft: Draft) -> list[str]:
     first, last = draft.span
     lines = [f"Read {counted(draft.rows, 'row')}, from {first:%Y-%m-%d} to {last:%Y-%m-%d}."]
     if draft.usable < draft.rows:
@@ -37,8 +37,7 @@ def account(draft: Draft) -> str:
         lines += [f"{choice.key:<10} {_toml(choice.value) if choice.value else 'none'}", *_why(choice)]
     if formats := draft.sections["formats"]:
         lines.append(f"{'formats':<10} {', '.join(f'{key} = {_toml(value)}' for key, value in formats.items())}")
-    # Headers and cells are the user's text, which must not steer the terminal.
-    return "\n".join("".join(char if char.isprintable() else " " for char in line) for line in lines)
+    return lines
 
 
 def _why(choice: Choice) -> list[str]:

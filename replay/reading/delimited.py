@@ -12,6 +12,7 @@ from replay.reading.text import NotATableError, Text
 
 SEPARATORS = "\t;|,"
 SPARE_COLUMNS = 2
+LAYOUT_CHARS = 200_000
 OPEN_QUOTE = "a quote in the row is never closed"
 TOO_WIDE = "the row has more cells than the header"
 
@@ -21,8 +22,9 @@ class DelimitedTable(Table):
     separator: str
 
     def __init__(self, text: Text, head: str) -> None:
-        lines = head.split("\n", 2 * HEAD_ROWS)[: 2 * HEAD_ROWS]
-        separators = [separator for separator in SEPARATORS if separator in head] or [","]
+        lines = head[: head.find("\n", LAYOUT_CHARS) + 1 or None].split("\n", 2 * HEAD_ROWS)[: 2 * HEAD_ROWS]
+        uses = {separator: sum(separator in line for line in lines) for separator in SEPARATORS}
+        separators = [separator for separator, count in uses.items() if count > max(uses.values()) / 10] or [","]
         readings = [reading for separator in separators if (reading := _try_separator(lines, separator))]
         if not readings:
             raise NotATableError(f"{text.source.name} is empty.")
@@ -73,5 +75,7 @@ class DelimitedTable(Table):
 
 def _try_separator(lines: list[str], separator: str) -> tuple[Layout, str, int] | None:
     found = list(islice(split_rows(lines, separator), HEAD_ROWS))
-    layout = find_layout([[cell.strip() for cell in row or ()] for _, row in found])
-    return layout and (layout, separator, found[layout.first - 1][0] if layout.first else 0)
+    layout = find_layout([list(map(str.strip, row or ())) for _, row in found])
+    if layout is None:
+        return None
+    return layout, separator, found[layout.first - 1][0] if layout.first else 0

@@ -22,7 +22,7 @@ from replay.reading.table import BATCH_ROWS, FAULT, LINE, TEXT, Table, fold
 
 POSITION = "__position"
 _FILE, _WRITTEN = "__file", "__written "
-_DTYPES = {"time": TIME, "number": pl.Float64, "text": pl.String}
+_DTYPES = {"time": TIME, "number": pl.Float64(), "text": pl.String()}
 
 
 class FeedFiles:
@@ -39,7 +39,7 @@ class FeedFiles:
         self.progress = 0.0
         self._notes: list[str] = []
         self._tables = _with_columns(open_tables(self.sources, self._notes), config, also, self._notes)
-        self._kinds = dict.fromkeys(also, "text") | self._column_kinds()
+        self._kinds = self._column_kinds(also)
         self.inference = Inference(self._tables, config.formats)
         self._disorder = Disorder()
 
@@ -68,9 +68,9 @@ class FeedFiles:
         for rows in self._rows():
             yield type_records(rows, self.config, partial(self._originals, rows), rows.get_column(FAULT, default=None))
 
-    def _column_kinds(self) -> dict[str, Kind]:
+    def _column_kinds(self, also: Sequence[str]) -> dict[str, Kind]:
         config = self.config
-        kinds: dict[str, Kind] = dict.fromkeys(config.columns, "text")
+        kinds: dict[str, Kind] = dict.fromkeys([*config.columns, *also], "text")
         # A rule compares two columns as whatever they hold, and that must be read by the file's formats too.
         compared = {name for rule in config.rules if rule.other for name in (rule.field, rule.other)}
         for table in self._tables if compared else ():
@@ -108,7 +108,7 @@ class FeedFiles:
         for number, table in enumerate(self._tables):
             own = {column: name for name in self._kinds if (column := table.column_like(name))}
             kinds = {column: self._kinds[name] for column, name in own.items()}
-            names = {column: own.get(column, column) for column in table.columns if self.whole or column in own}
+            names = {column: own.get(column, column) for column in table.columns} if self.whole else own
             for records in read_records(table, table.chunks(list(names)), kinds, self.inference):
                 rows = self._framed(records, names).with_columns(pl.lit(number, pl.UInt32).alias(_FILE))
                 self.progress = (done + records.done * table.source.size) / total * (0.2 if self.sort else 1)
@@ -118,20 +118,18 @@ class FeedFiles:
             done += table.source.size
 
     def _framed(self, records: Records, names: dict[str, str]) -> pl.DataFrame:
-        columns, written = {}, {}
+        columns, beside = {}, {name: records.cells[name] for name in (LINE, FAULT, TEXT) if name in records.cells}
         for column, name in names.items():
-            cells = columns[name] = records.cells[column]
-            if column in records.typed:
-                columns[name] = records.typed[column]
-                if cells.dtype == pl.String:
-                    written[_WRITTEN + name] = cells
-            elif name in self._kinds and cells.dtype != pl.String:
+            cells = records.cells[column]
+            columns[name] = records.typed.get(column, cells)
+            if column in records.typed and cells.dtype == pl.String:
+                beside[_WRITTEN + name] = cells
+            elif self._kinds.get(name) == "text" and cells.dtype != pl.String:
                 columns[name] = parse_labels(cells)
         for name, kind in self._kinds.items():
             if name not in columns:
                 columns[name] = pl.Series(dtype=_DTYPES[kind]).clear(len(records.cells))
-        beside = {name: records.cells[name] for name in (LINE, FAULT, TEXT) if name in records.cells}
-        return pl.DataFrame(columns | written | beside)
+        return pl.DataFrame({name: columns[name] for name in (columns if self.whole else self._kinds)} | beside)
 
     def _positions(self, rows: pl.DataFrame) -> pl.Series:
         files = pl.Series([f"{table.name}:" for table in self._tables]).gather(rows[_FILE])

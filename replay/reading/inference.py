@@ -10,7 +10,7 @@ from monitor.cells import parse_numbers, parse_times
 from monitor.cells.times import DAY, LAST_SERIAL, SECOND
 from monitor.config.formats import Formats
 from monitor.errors import OddlotError
-from replay.reading.questions import ANY, DATE_ORDER, DECIMAL, EITHER, TIME_NUMBERS, Question
+from replay.reading.questions import ANY, DATE_ORDER, DECIMAL, EITHER, PLAINLY_A_POINT, TIME_NUMBERS, Question
 from replay.reading.table import LINE, Chunk, Table
 
 SAMPLE_CELLS = 400
@@ -37,12 +37,12 @@ class Evidence:
     examples: dict[str, tuple[str, str]] = field(default_factory=dict)  # For each vote, a cell and its position.
 
     def add(self, question: Question, cells: pl.Series, lines: pl.Series, name: str) -> None:
-        rows = pl.DataFrame({"cell": cells, "line": lines}).group_by("cell", maintain_order=True)
-        distinct = rows.agg(pl.col("line").first(), pl.len())
-        by_vote = distinct.with_columns(vote=question.votes(distinct["cell"])).drop_nulls("vote").group_by("vote")
-        for vote, cell, line, count in by_vote.agg(pl.col("cell", "line").first(), pl.col("len").sum()).rows():
-            self.votes[vote] += count
-            self.examples.setdefault(vote, (str(cell).strip(), f"{name}:{line}"))
+        distinct = cells.unique()
+        votes = cells.replace_strict(distinct, question.votes(distinct), return_dtype=pl.String)
+        for vote in votes.drop_nulls().unique():
+            rows = (votes == vote).arg_true()
+            self.votes[vote] += len(rows)
+            self.examples.setdefault(vote, (str(cells[rows[0]]).strip(), f"{name}:{lines[rows[0]]}"))
 
     @property
     def proofs(self) -> Counter[str]:
@@ -78,12 +78,21 @@ class Inference:
         return {setting: min(answers) for setting, answers in sorted(found.items()) if len(answers) == 1}
 
     def numbers(self, table: Table, column: str, chunk: Chunk) -> pl.Series:
-        cells = chunk.cells[column]
-        if cells.dtype == pl.String and any(
-            some.str.contains_any([".", ","]).any() for some in (cells.head(SAMPLE_CELLS), cells)
-        ):
+        cells, formats = chunk.cells[column], self._formats_of(table, column)
+        numbers = parse_numbers(cells, formats)
+        if cells.dtype != pl.String:
+            return numbers
+        # No cell that proves a decimal comma can be read with a point, so one proof of a point settles a clean chunk.
+        if formats.decimal != "," and numbers.null_count() == cells.null_count():
+            if formats.decimal or not cells.count():
+                return numbers
+            if _sample(cells).str.contains(PLAINLY_A_POINT).any():
+                self.answers[table, column, DECIMAL] = "."
+                return numbers
+        if cells.str.contains_any([".", ","]).any():
             self._ask(DECIMAL, table, column, chunk)
-        return parse_numbers(cells, self._formats_of(table, column))
+        settled = self._formats_of(table, column)
+        return numbers if (settled.decimal or ".") == (formats.decimal or ".") else parse_numbers(cells, settled)
 
     def times(self, table: Table, column: str, chunk: Chunk) -> pl.Series:
         cells, formats = chunk.cells[column], self._formats_of(table, column)
@@ -104,7 +113,7 @@ class Inference:
     def _ask(self, question: Question, table: Table, column: str, chunk: Chunk) -> None:
         key = (table, column, question)
         setting = getattr(self._formats, question.key)
-        if key in self._whole and key in self.answers or (setting and question is TIME_NUMBERS):
+        if (key in self._whole and key in self.answers) or (setting and question is TIME_NUMBERS):
             return
         sampled = self._sampled[key]
         sampled.add(question, _sample(chunk.cells[column]), _sample(chunk.cells[LINE]), table.name)
@@ -114,7 +123,12 @@ class Inference:
         if self._guessing:
             self.answers[key] = max(proofs, key=proofs.__getitem__, default=question.answers[0])
             return
-        if not setting and len(proofs) == 1 and proofs.total() >= CONCLUSIVE:
+        if (
+            not setting
+            and len(proofs) == 1
+            and proofs.total() >= CONCLUSIVE
+            and self.answers.get(key, *proofs) in proofs
+        ):
             self.answers[key] = next(iter(proofs))
             return
         if not sampled.votes and not question.votes(chunk.cells[column].unique()).count():

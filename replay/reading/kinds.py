@@ -14,12 +14,17 @@ Kind = Literal["time", "number", "text"]
 
 SAMPLE_CELLS = 500
 MOST = 0.8
-TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "dt", "day", "at", "when", "epoch", "created", "datum"}
-TIME_WORDS |= {"fecha", "data", "zeit", "posted", "booked", "executed", "paid", "תאריך"}
-CODE_WORDS = {"id", "no", "number", "code", "ref", "centre", "center", "card", "account", "type"}
-AMOUNT_WORDS = frozenset(
+
+
+def vocabulary(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+TIME_WORDS = vocabulary("timestamp ts dt day at on when epoch created posted booked executed fecha data zeit תאריך")
+ID_WORDS = vocabulary("id identifier no nr num number # code ref reference key")
+AMOUNT_WORDS = vocabulary(
     "amount amt notional value price spend spent cost total sum gross net debit credit balance expenditure nominal "
-    "principal gbp usd eur betrag umsatz preis montant prix importe importo valor bedrag belopp kwota סכום".split()
+    "principal gbp usd eur betrag umsatz preis montant prix importe importo valor bedrag belopp kwota סכום"
 )
 
 
@@ -49,11 +54,12 @@ def kind_of(cells: pl.Series) -> Kind:
 
 
 def named_as_time(name: str) -> bool:
-    words = words_of(name)
-    counts = {"id", "no", "number", "amount", "paid"}
-    return any(
-        word in TIME_WORDS or word.endswith(("date", "time", "datum")) for word in words
-    ) and not counts.intersection(words)
+    words = [word for word in words_of(name) if word not in ("utc", "ms", "s", "serial")]
+    if not words or words[-1] in ID_WORDS or words[-2:] == ["to", "date"]:
+        return False
+    ends = (words[0], words[-1])
+    is_plain = any(word.endswith(("date", "time", "timestamp", "datum")) for word in ends)
+    return is_plain or (not TIME_WORDS.isdisjoint(ends) and AMOUNT_WORDS.isdisjoint(words))
 
 
 def are_times(numbers: pl.Series) -> bool:
@@ -79,9 +85,7 @@ def _hold_times(sample: pl.Series) -> bool:
 
 def _hold_numbers(sample: pl.Series) -> bool:
     """Codes are text: typing would lose their leading zeros, their last digits or their letters."""
-    is_amount = not AMOUNT_WORDS.isdisjoint(words_of(sample.name)[-2:]) and not CODE_WORDS.intersection(
-        words_of(sample.name)
-    )
+    is_amount = not AMOUNT_WORDS.isdisjoint(words_of(sample.name)[-1:])
     if not is_amount and sample.str.contains(r"^(?:0[0-9]+|[0-9]{19,})$").sum() > len(sample) / 50:
         return False
     numbers = parse_numbers(sample, Formats())

@@ -34,7 +34,8 @@ class Layout:
         names: dict[str, None] = {}
         for place, cell in enumerate(self.header or [""] * max(map(len, self.body)), 1):
             stem = name = " ".join(cell.replace("\ufeff", "").split()) or f"column_{place}"
-            while name in names:
+            # Polars would take "*" and "^...$" for patterns.
+            while name in names or re.fullmatch(r"\*|\^.*\$", name):
                 name = f"{stem}_{place}" if name == stem else f"{name}_"
             names[name] = None
         return list(names)
@@ -97,30 +98,46 @@ def find_layout(rows: Sequence[Row]) -> Layout | None:
 def _headers(rows: Sequence[Row], filled: list[int], usual: int) -> list[int]:
     """Rows of names that start a table: after a gap or a title, or wider than the table before."""
     starts: list[int] = []
-    width, full_rows = min(usual - 1, 1), 0
+    width = min(usual - 1, 1)
+    first_full = next(at for at, count in enumerate(filled) if count >= usual)
     for at, row in enumerate(rows):
-        is_full = filled[at] >= usual
         after_gap = at > 0 and filled[at - 1] <= 1 < filled[at]
-        if (filled[at] > width or after_gap) and not any(map(_is_date, row)):
-            # A header may name a year or a code, but once records have begun such a row is one of them.
-            values = sum(1 for cell in row if _is_value(cell))
-            is_names = values == 0 or (is_full and not full_rows and 3 * values <= filled[at] and not _alike(rows, at))
-            names = [cell.strip().casefold() for cell in row if cell.strip()]
-            is_repeat = bool(starts) and sorted(names) == sorted(
-                cell.strip().casefold() for cell in rows[starts[-1]] if cell.strip()
-            )
-            under_way = full_rows > 1 and width >= usual > 2 and 2 * filled[at] <= usual
-            if is_names and not is_repeat and not under_way:
-                starts.append(at)
-                width = filled[at]
-        full_rows += is_full
+        if (filled[at] <= width and not after_gap) or any(map(_is_date, row)):
+            continue
+        # A header may name a year or a code, but once records have begun such a row is one of them.
+        if any(map(_is_value, row)) and not (at == first_full and _is_odd_header(rows, at)):
+            continue
+        if starts and filled[at] <= width:
+            is_repeat = _names(row) == _names(rows[starts[-1]])
+            if is_repeat or 2 * filled[at] <= usual <= width or _same_shape_around(rows, filled, at):
+                continue
+        starts.append(at)
+        width = filled[at]
     return starts
 
 
-def _alike(rows: Sequence[Row], at: int) -> bool:
-    """Whether a row holds its values in the same columns as the next one."""
-    kinds = [[bool(_is_value(cell)) for cell in row] for row in rows[at : at + 2]]
-    return len(kinds) == 2 and kinds[0] == kinds[1]
+def _is_odd_header(rows: Sequence[Row], at: int) -> bool:
+    """Mostly names, unlike the row below; or columns called 0, 1, 2 or 2023, 2024."""
+    values = [cell for cell in rows[at] if _is_value(cell)]
+    if re.fullmatch(r"[01]|(?:19|20)[0-9]{2}", values[0]) and (len(values) > 1 or len(values[0]) == 4):
+        return values == [str(int(values[0]) + step) for step in range(len(values))]
+    return 3 * len(values) <= _filled(rows[at]) and at + 1 < len(rows) and _shape(rows[at]) != _shape(rows[at + 1])
+
+
+def _same_shape_around(rows: Sequence[Row], filled: list[int], at: int) -> bool:
+    before = next((rows[other] for other in range(at - 1, -1, -1) if filled[other] > 1), ())
+    after = next((rows[other] for other in range(at + 1, len(rows)) if filled[other] > 1), ())
+    return _shape(before) == _shape(after)
+
+
+def _shape(row: Row) -> list[int]:
+    """Where a row has its dates, or else its numbers."""
+    dates = [place for place, cell in enumerate(row) if _is_date(cell)]
+    return dates or [place for place, cell in enumerate(row) if _is_value(cell)]
+
+
+def _names(row: Row) -> set[str]:
+    return {cell.casefold() for cell in row if cell}
 
 
 def _filled(row: Row) -> int:

@@ -10,6 +10,7 @@ from monitor.cells.times import LAST_SERIAL, split_times
 
 EITHER = "either"  # The cell has a different meaning under each answer.
 ANY = "any"  # The cell needs an answer, but means the same under each.
+PLAINLY_A_POINT = r"[0-9]\.(?:[0-9]{1,2}|[0-9]{4,})(?:[^0-9]|$)|,[0-9]{3}[,.]"
 LIKELY_SERIALS = (10_000, 80_000)  # From 1927 to 2119.
 
 
@@ -40,7 +41,8 @@ def _decimal_votes(cells: pl.Series) -> pl.Series:
 
 
 def _order_votes(cells: pl.Series) -> pl.Series:
-    texts = split_times(cells)
+    dates = cells.str.replace(r"[ T][0-9]+:.*", "")
+    distinct = dates.unique()
     first, middle, last = (pl.col(name).cast(pl.Int32, strict=False) for name in ("first", "middle", "last"))
     bears = (pl.col("first").str.len_bytes() < 3) & (first > 0) & (middle > 0)
     short = bears & (pl.col("last").str.len_bytes() < 3)
@@ -59,7 +61,8 @@ def _order_votes(cells: pl.Series) -> pl.Series:
         .when((first <= 12) & (middle <= 12))
         .then(pl.when(first == middle).then(pl.lit(ANY)).otherwise(pl.lit(EITHER)))
     )
-    return texts.select(pl.when(bears).then(vote)).to_series()
+    votes = split_times(distinct).select(pl.when(bears).then(vote)).to_series()
+    return dates.replace_strict(distinct, votes, return_dtype=pl.String)
 
 
 def _serial_votes(cells: pl.Series) -> pl.Series:

@@ -51,10 +51,10 @@ class Source:
         """The unwrapped bytes, and a function that gives the share read so far."""
         try:
             with ExitStack() as stack:
-                stream: IO[bytes]
-                stream = stored = stack.enter_context(
+                stored: IO[bytes] = (
                     io.BytesIO(self.origin) if isinstance(self.origin, bytes) else self.origin.open("rb")
                 )
+                stream = stack.enter_context(stored)
                 for step in self.steps:
                     stream = stack.enter_context(step(stream))
                 start = stored.tell()

@@ -20,7 +20,7 @@ class Text:
         self.source = source
         with source.open() as (stream, _):
             head = stream.read(HEAD_BYTES)
-        encoding = chardet.detect(head, max_bytes=HEAD_BYTES)["encoding"]
+        encoding = chardet.detect(head, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=HEAD_BYTES)["encoding"]
         if encoding is None:
             raise NotATableError(f"{source.name} is not a table. oddlot reads CSV, Excel, Parquet and JSON.")
         # Only the start was seen: what follows ASCII need not be ASCII.

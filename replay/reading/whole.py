@@ -1,5 +1,6 @@
 """Tables in memory, with no configuration."""
 
+import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -8,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from monitor.cells.text import as_text, trimmed
+from monitor.config import parse_config
 from monitor.config.formats import Formats
 from replay.reading.inference import Inference, UndecidedError
 from replay.reading.kinds import Kind, kind_of
@@ -25,10 +27,6 @@ def read(sources: Sources, formats: Formats | Mapping[str, Any] | None = None) -
 
     `formats` takes the keys of [formats]. Anything that was skipped is reported as a warning.
     """
-    import warnings
-
-    from monitor.config import parse_config
-
     notes: list[str] = []
     settings = parse_config({"fields": {"time": "time", "values": ["value"]}, "formats": formats or {}}, "read")
     frame = read_table(sources, settings.formats, notes=notes)

@@ -40,6 +40,7 @@ MORNINGS = [
     "Mon, 22 Jan 2024 09:30:00 GMT", "Mon Jan 22 04:30:00 EST 2024", "22. Januar 2024 09:30",
     "2024-01-22 09:30:00 +0000 UTC", "2024-01-22 09:30:00,000",
 ]  # fmt: skip
+QUICK = ["22/01/2024 09:30", "2/1/69 12:30:00 AM", "22-Jan-68 9:30:00.5", "2024.1.22"]
 NO_TIMES = [
     "", "soon", "2024-02-30", "2024-01-22 25:00:00", "2024-01-22T09:61:00Z", "9999-12-31", "0001-01-01T00:00:00Z",
     "01/02/2024", "22/01/2024", "09:30:00", "2024-01", "nan", "inf", "1e300", "20241399", "22 Foo 2024",
@@ -174,8 +175,11 @@ def test_any_mix_of_written_times_is_read_back(written, order):
 @seeded
 @given(st.data())
 def test_a_damaged_cell_is_read_alike_whatever_its_neighbours(data):
-    for parse, spellings in ((parse_times, [*MORNINGS[:6], "22/01/2024 09:30"]), (parse_numbers, list(NUMBERS))):
+    formats = Formats(date_order="day-first")
+    for parse, spellings in ((parse_times, [*MORNINGS[:7], *QUICK]), (parse_numbers, list(NUMBERS))):
         good = data.draw(st.sampled_from(spellings))
         at = data.draw(st.integers(0, len(good)))
         damaged = good[:at] + data.draw(st.sampled_from(["", *"069 +-.,:٣"])) + good[at + 1 :]
-        alone_and_together(parse, [good, damaged], Formats(date_order="day-first"))
+        read = alone_and_together(parse, [good, damaged], formats)
+        # A leading tab leaves a cell to the general reading.
+        assert parse(pl.Series([f"\t{good}", f"\t{damaged}"]), formats).to_list() == read
