@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from monitor.config.outputs import StoreSettings
 from monitor.errors import OddlotError
+from monitor.store.schema import VERSION_TABLE
 
 WAIT_SECONDS = 5
 # A paused monitor would otherwise hold its stream's row for ever, and keep its successor out.
@@ -52,7 +53,9 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def prepare(connection: Any, _: Any) -> None:
         connection.isolation_level = None  # The driver would begin too late, and never for reads.
-        connection.execute("PRAGMA journal_mode = WAL")
+        names = connection.execute("SELECT name FROM sqlite_master").fetchall()
+        if not names or (VERSION_TABLE,) in names:  # The mode is kept in the file, which may be another program's.
+            connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA journal_size_limit = 67108864")
 
     @sa.event.listens_for(engine, "begin")

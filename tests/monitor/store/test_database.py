@@ -47,6 +47,7 @@ def test_a_newer_store_is_refused(store, url):
 def test_another_programs_files_are_refused(tmp_path):
     (tmp_path / "notes.txt").write_text("not a database " * 100)
     sqlite3.connect(tmp_path / "other.db").execute("CREATE TABLE alerts (x)").connection.close()
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for name, message in {
         "notes.txt": "not a database",
         "other.db": "not oddlot's",
@@ -56,7 +57,7 @@ def test_another_programs_files_are_refused(tmp_path):
         with pytest.raises(OddlotError, match=message) as refusal:
             Store(f"sqlite:///{tmp_path / name}", create=True)
         assert not isinstance(refusal.value, StoreUnavailableError)
-    assert (tmp_path / "notes.txt").read_text() == "not a database " * 100
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 @pytest.mark.parametrize(
