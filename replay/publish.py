@@ -14,7 +14,8 @@ from monitor.kafka.client import open_producer
 
 MOST_ROWS_AT_ONCE = 10_000
 TICK_SECONDS = 0.01
-AGREEING_RECORDS = 9
+NEIGHBOURS = 9
+STRAY_SECONDS = 3600  # So far from its neighbours, a time does not set the pace.
 
 
 class Publisher:
@@ -83,6 +84,7 @@ def paced(
 
 def _steady_seconds(times: pl.Series) -> np.ndarray:
     """Times that never go back. A stray one, years away, would otherwise hold up all that follow."""
-    seconds = (times.dt.epoch("us") / 1e6).fill_null(strategy="backward").fill_null(strategy="forward")
-    steady = seconds.rolling_quantile(0.5, "lower", AGREEING_RECORDS, min_samples=1, center=True)
-    return steady.cum_max().to_numpy()
+    seconds = times.dt.epoch("us") / 1e6
+    usual = seconds.rolling_quantile(0.5, "lower", NEIGHBOURS, min_samples=1, center=True)
+    steady = seconds.set((seconds - usual).abs().fill_null(0) > STRAY_SECONDS, None)
+    return steady.fill_null(strategy="forward").fill_null(strategy="backward").cum_max().to_numpy()

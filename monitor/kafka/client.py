@@ -52,7 +52,7 @@ class Consumer(Protocol):
         """Read just these partitions, from these offsets."""
 
     def poll(self, most: int, seconds: float) -> Messages:
-        """Wait for `most` messages or until the time is up. Raises OffsetGoneError, after which assign again."""
+        """Wait for `most` messages or until the time is up. After any error, assign again."""
 
     def poll_keyed(self, most: int, seconds: float) -> tuple[Messages, list[bytes | None]]:
         """Like `poll`, with each message's key."""

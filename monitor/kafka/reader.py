@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from monitor.kafka.client import Consumer
+from monitor.kafka.client import Consumer, UnreachableError
 from monitor.kafka.messages import NO_MESSAGES, Messages, joined
 
 MOST_MESSAGES = 50_000
@@ -35,7 +35,13 @@ class Reader:
     def fill(self, needed: Collection[int] = ()) -> int:
         """Poll once and return how many messages came. The `needed` partitions are read however full they are."""
         self._hold_back_full_buffers(needed)
-        messages = self._consumer.poll(MOST_MESSAGES, POLL_SECONDS)
+        try:
+            messages = self._consumer.poll(MOST_MESSAGES, POLL_SECONDS)
+        except UnreachableError:
+            # The messages that came with the error are gone, so they are asked for again.
+            self._consumer.assign(self.positions)
+            self._paused = set()
+            raise
         for partition, part in messages.by_partition().items():
             self._buffers[partition] = joined([self._buffers[partition], part])
             self.positions[partition] = int(part.offsets[-1]) + 1

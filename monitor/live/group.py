@@ -1,41 +1,82 @@
 """Partition mode: which partitions are this monitor's, and whether the topic can be shared at all."""
 
+import time
 from collections import deque
 from collections.abc import Mapping
+from threading import Event, Thread
 
 import polars as pl
 
 from monitor.errors import OddlotError
-from monitor.kafka.client import Consumer, Extent
+from monitor.kafka.client import Consumer, Extent, OffsetGoneError, RefusedError, UnreachableError
 from monitor.kafka.sampling import newest, read_extents
 from monitor.live.stream import Services
 
+POLL_SECONDS = 0.5
+STUCK_SECONDS = 60
 SAMPLE = 4000
 MOST_RECORDS_BETWEEN_CHECKS = 1_000_000
 
 
 class Membership:
-    """A member of the consumer group that reads nothing itself, so no work happens inside a rebalance."""
+    """A member of the consumer group that reads nothing itself, so no work happens inside a rebalance.
+
+    It has its own thread, because kafka-python starts a join afresh if that ends between two polls.
+    """
 
     def __init__(self, consumer: Consumer) -> None:
-        self.consumer = consumer
         self.owned: set[int] = set()
         self.has_joined = False
-        self._events: deque[tuple[set[int], set[int]]] = deque()  # A client may call back from its own thread.
-        consumer.join(
-            lambda gained: self._events.append((gained, set())), lambda lost: self._events.append((set(), lost))
-        )
+        self._consumer = consumer
+        self._news: deque[tuple[set[int], set[int]] | Exception] = deque()  # Partitions gained and lost.
+        self._commits: deque[Mapping[int, int]] = deque(maxlen=1)
+        self._asked_at = time.monotonic()
+        self._leaving = Event()
+        consumer.join(lambda gained: self._news.append((gained, set())), lambda lost: self._news.append((set(), lost)))
+        self._thread = Thread(target=self._take_part, name="group", daemon=True)
+        self._thread.start()
 
-    def poll(self) -> set[int]:
+    def update(self) -> set[int]:
         """Bring `owned` up to date. Return the partitions lost meanwhile, even if they have been given back."""
-        self.consumer.poll(1, 0.001)
+        self._asked_at = time.monotonic()
         all_lost: set[int] = set()
-        while self._events:
-            gained, lost = self._events.popleft()
+        while self._news:
+            if isinstance(news := self._news.popleft(), Exception):
+                raise news
+            gained, lost = news
             self.owned = (self.owned - lost) | gained
             self.has_joined = not lost or bool(self.owned)
             all_lost |= lost
         return all_lost
+
+    def commit(self, offsets: Mapping[int, int]) -> None:
+        self._commits.append(offsets)
+
+    def close(self) -> None:
+        self._leaving.set()
+        self._thread.join()
+
+    def _take_part(self) -> None:
+        while not self._leaving.is_set():
+            try:
+                self._send_commit()
+                if time.monotonic() - self._asked_at < STUCK_SECONDS:
+                    self._consumer.poll(1, POLL_SECONDS)
+                else:  # The group then expels this monitor, and another gets its partitions.
+                    self._leaving.wait(POLL_SECONDS)
+            except (UnreachableError, OffsetGoneError) as error:
+                if isinstance(error, RefusedError):
+                    self._news.append(OddlotError(str(error)))
+                self._leaving.wait(POLL_SECONDS)  # The main loop reports outages.
+            except Exception as error:
+                self._news.append(error)
+                break
+        self._send_commit()
+        self._consumer.close()
+
+    def _send_commit(self) -> None:
+        if self._commits:
+            self._consumer.commit(self._commits.pop())
 
 
 class KeyingCheck:

@@ -33,7 +33,7 @@ class Loop:
 
     def __init__(self, services: Services, consumer: Consumer, membership: Membership | None) -> None:
         self._services, self._membership = services, membership
-        self._committer = membership.consumer if membership else consumer
+        self._committer = membership or consumer
         self._reader = Reader(consumer)
         self._streams: dict[int | None, Stream] = {}
         self._extents: dict[int, Extent] = {}
@@ -127,10 +127,7 @@ class Loop:
     def _follow_ownership(self) -> None:
         owned: set[int | None] = {None}
         if self._membership:
-            lost: set[int] = set()
-            with self._reaching_kafka():
-                lost = self._membership.poll()
-            for partition in lost & self._streams.keys():
+            for partition in self._membership.update() & self._streams.keys():
                 # Nothing more is written: the next owner may have begun, and has the batch log to go by.
                 self._drop(self._streams[partition], "the group took it back")
             owned = set(self._membership.owned)

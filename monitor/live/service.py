@@ -45,7 +45,7 @@ class _Service:
         self._patience = Patience(stop, self._metrics)
         self._is_serving = False
         self._began = time.monotonic()
-        self._consumers: list[Consumer] = []
+        self._consumers: list[Consumer | Membership] = []
         resources.callback(self._close_consumers)
 
     def run(self, totals: Counter[str]) -> None:
@@ -57,7 +57,7 @@ class _Service:
         patiently(self._find_topic, services)
         warm_up(config)
         gc.freeze()  # Or each batch of messages would have the collector walk every object of every library.
-        membership = Membership(patiently(self._connect)) if config.kafka.state == "partition" else None
+        membership = self._join_group() if config.kafka.state == "partition" else None
         loop = Loop(services, patiently(self._connect), membership)
         outbox = OutboxSender(config.kafka, loop.writers, self._patience) if config.kafka.alert_topic else None
         try:
@@ -101,10 +101,16 @@ class _Service:
 
     def _connect(self) -> Consumer:
         try:
-            self._consumers.append(open_consumer(self._config.kafka))
+            consumer = open_consumer(self._config.kafka)
         except UnreachableError as error:
             raise self._final_if_hopeless(error) from None
-        return self._consumers[-1]
+        self._consumers.append(consumer)
+        return consumer
+
+    def _join_group(self) -> Membership:
+        membership = Membership(self._patience.call(open_consumer, self._config.kafka))
+        self._consumers.append(membership)
+        return membership
 
     def _find_topic(self, services: Services) -> None:
         try:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from replay.publish import Publisher
+from replay.simulation import START
 from tests.support import wait_for
 
 QUICK_GROUP = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 300}
@@ -76,3 +77,30 @@ def disturb_a_group(site, feed):
         monitor.terminate()
     for monitor in (paused, steady, added):
         assert monitor.wait(30) == 0, monitor.log.read_text()
+
+
+GROWING = (
+    '[fields]\nid = "id"\ntime = "time"\nreporter = "reporter"\nsegment = ["segment"]\nvalues = ["size", "price"]\n'
+)
+
+
+def ever_new(start, count):
+    """Records whose segment changes for good every five, and whose reporters change every ten thousand."""
+    serial, random = pl.int_range(start, start + count), np.random.default_rng(start)
+    return pl.select(
+        id=pl.format("T{}", serial),
+        time=pl.lit(START) + pl.duration(milliseconds=serial * 100),
+        reporter=pl.format("R{}", serial // 10_000 + serial % 20),
+        segment=pl.format("S{}", serial // 5),
+        size=pl.Series(random.lognormal(10, 1, count).round()),
+        price=pl.Series(random.lognormal(0, 0.1, count).round(4)),
+    )
+
+
+def grow(site, steps, size):
+    """Feed a running monitor ever-new segments. After each step, give its memory and its CPU time so far."""
+    for step in range(steps):
+        site.publish(ever_new(step * size, size))
+        site.await_received((step + 1) * size, seconds=1200)
+        site.broker.delete_records(site.topic, before=step * size)
+        yield site.metric("process_resident_memory_bytes"), site.metric("process_cpu_seconds_total")

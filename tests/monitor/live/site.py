@@ -18,12 +18,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from monitor.config import load_config
 from monitor.engine import Engine
 from monitor.live.service import run_monitor
-from monitor.outcome import ALERTS, INCIDENTS, Original
-from monitor.records import type_records
+from monitor.outcome import ALERTS, INCIDENTS
 from monitor.store import Store, schema
 from replay.publish import Publisher
 from replay.run import Results
 from replay.simulation import CONFIG_TOML, faulty_feed
+from tests.feeds import batch_of
 from tests.support import ODDLOT, free_port, wait_for
 
 # What a replay of a frame cannot know, or keeps no context for.
@@ -81,6 +81,7 @@ class Site:
     def running(self):
         """Run a monitor in a thread, and give its future."""
         stop = Event()
+        self.received()  # Creates the store: Alembic cannot run in two threads at once.
         with ThreadPoolExecutor(1) as pool:
             self._monitor = pool.submit(run_monitor, self.config, stop)
             try:
@@ -107,13 +108,13 @@ class Site:
     def received(self):
         return self.table("streams", "received")["received"].sum()
 
-    def await_received(self, count):
+    def await_received(self, count, seconds=120):
         def has_enough():
             if self._monitor and self._monitor.done():
                 self._monitor.result()  # Raises whatever ended it.
             return self.received() >= count
 
-        wait_for(has_enough)
+        wait_for(has_enough, seconds)
 
     def metric(self, name, **labels):
         with urlopen(f"http://{self.config.metrics.listen}/metrics") as page:
@@ -135,8 +136,7 @@ class Site:
         }
         replayed = Results()
         for (stream,), part in frame.group_by(pl.col("BANK_NAME").replace_strict(streams)):
-            batch = type_records(part, self.config, lambda rows: [Original("", None)] * len(rows))
-            replayed.add(Engine(self.config, stream=stream).process(batch))
+            replayed.add(Engine(self.config, stream=stream).process(batch_of(part, self.config)))
         self.assert_counted_once(len(frame))
         columns = [name for name in ALERTS if name not in NOT_COMPARED]
         alerts, incidents = self.table("alerts", *columns), self.table("incidents").filter(~pl.col("wall_clock"))

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 from monitor.errors import OddlotError
-from monitor.kafka.client import ADAPTERS
+from monitor.kafka import confluent
+from monitor.kafka.client import ADAPTERS, UnreachableError
 from monitor.live.stream import Stream
 from monitor.store import FencedError, Store, StoreUnavailableError, StreamWriter, connecting
 from monitor.store.triage import Triage
@@ -122,12 +123,12 @@ def test_a_damaged_snapshot_gives_way_to_the_one_before(site, logged):
 
 
 def test_a_changed_configuration_says_what_it_relearns(site, logged):
-    run_and_crash(site, trades()[:1000])
+    site.publish(trades()[:1000])
     site.run()
     site.configure(fields={"segment": ["CCY1"]})
     site.publish(trades()[1000:])
     site.run()
-    assert "fields.segment" in logged("configuration_changed")[0].getMessage()
+    assert any("fields.segment" in record.getMessage() for record in logged("configuration_changed"))
     site.assert_counted_once(len(trades()))
 
 
@@ -172,6 +173,21 @@ def test_a_running_monitor_follows_a_recreated_topic_and_added_partitions(make_s
     assert len(logged("topic_replaced")) == len(logged("partitions_added")) == 1
 
 
+def test_messages_that_come_with_an_error_are_read_again(site, monkeypatch):
+    poll, errors = confluent.Consumer.poll, [UnreachableError("Broken.")]
+
+    def failing(*arguments):
+        if len(messages := poll(*arguments)) and errors:
+            raise errors.pop()
+        return messages
+
+    monkeypatch.setattr(confluent.Consumer, "poll", failing)
+    site.publish(trades())
+    site.run()
+    assert not errors
+    site.assert_equals_replay(trades())
+
+
 def test_a_locked_store_is_waited_for(site, logged, monkeypatch):
     monkeypatch.setattr(connecting, "WAIT_SECONDS", 0.1)
     feed = trades()
@@ -191,8 +207,8 @@ def test_a_full_store_is_waited_for(site, logged, monkeypatch):
     writing, pages = Store.writing, [2**30]
 
     @contextmanager
-    def cramped(store):
-        with writing(store) as connection:
+    def cramped(store, **options):
+        with writing(store, **options) as connection:
             connection.exec_driver_sql(f"PRAGMA max_page_count = {pages[0]}")
             yield connection
 
@@ -208,24 +224,21 @@ def test_a_full_store_is_waited_for(site, logged, monkeypatch):
 
 
 def test_a_commit_whose_answer_is_lost_is_not_doubled(site, monkeypatch):
-    commit, writing, answers = StreamWriter.commit, Store.writing, []
+    writing, losses = Store.writing, [StoreUnavailableError("The connection broke.")]
 
     @contextmanager
-    def unanswered(store):
-        with writing(store) as connection:
+    def unanswered(store, **options):
+        with writing(store, **options) as connection:
             yield connection
-        if answers and answers.pop():
-            raise StoreUnavailableError("The connection broke.")
+            has_batch = connection.exec_driver_sql("SELECT count(*) FROM batch_log").scalar()
+        if has_batch and losses:
+            raise losses.pop()
 
-    def commit_unanswered_once(writer, *arguments):
-        monkeypatch.setattr(StreamWriter, "commit", commit)
-        answers.append(True)
-        return commit(writer, *arguments)
-
+    site.run()
     monkeypatch.setattr(Store, "writing", unanswered)
-    monkeypatch.setattr(StreamWriter, "commit", commit_unanswered_once)
     site.publish(trades())
     site.run()
+    assert not losses
     site.assert_equals_replay(trades())
 
 

@@ -14,6 +14,7 @@ from monitor.kafka.client import ADAPTERS, open_consumer
 from monitor.kafka.sampling import read_extents
 from replay.publish import json_lines
 from replay.simulation import simulate
+from tests.monitor.live import drills
 from tests.monitor.live.site import trades
 from tests.services.kafka import PASSWORD, USER
 from tests.support import oddlot, shared, wait_for
@@ -151,3 +152,13 @@ def test_a_password_reaches_neither_log_nor_store_and_a_wrong_one_is_one_message
     assert site.received() == len(trades())
     assert PASSWORD not in log and trades()["BANK_NAME"][0] not in log
     assert all(PASSWORD.encode() not in file.read_bytes() for file in site.folder.iterdir())
+
+
+def test_ever_new_segments_do_not_grow_the_state(make_site):
+    site = make_site(base=drills.GROWING, limits={"baselines": 1000, "reporters": 20, "ids": 1000})
+    sizes = []
+    for step in range(4):
+        site.publish(drills.ever_new(step * 65_536, 65_536))
+        site.run()
+        sizes.append(site.table("chunks", "data")["data"].bin.size().sum())
+    assert 0 < sizes[3] < 1.1 * sizes[2]

@@ -1,0 +1,58 @@
+"""The long trials of the live monitor, on Apache Kafka: `python -m benchmarks.soak [kills] [partitions] [growth]`."""
+
+import sys
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from benchmarks.timing import scaled, scratch
+from tests.monitor.live import drills
+from tests.monitor.live.site import Site, trades
+from tests.services.kafka import Broker, apache_kafka
+
+MOST_BYTES = 1e9
+
+
+def kills(broker: Broker, folder: Path) -> None:
+    feed, count = trades(10_000), scaled(100)
+    with Site(broker, folder) as site:
+        drills.kill_repeatedly(site, feed, count)
+        site.assert_equals_replay(feed)
+        found = f"{len(site.table('alerts')):,} alerts and {len(site.table('incidents')):,} incidents"
+    print(f"After {count} kills in {len(feed):,} records, the store's {found} equal an unbroken replay's.")
+
+
+def partitions(broker: Broker, folder: Path) -> None:
+    feed, count = trades(10_000), scaled(20)
+    with Site(broker, folder, partitions=4) as site:
+        drills.kill_repeatedly(site, feed, count)
+        site.assert_counted_once(len(feed))
+    print(f"After {count} kills on 4 partitions, each of {len(feed):,} records is counted once and no alert twice.")
+
+
+def growth(broker: Broker, folder: Path) -> None:
+    size, memory, cpu = scaled(1_000_000), [], [0.0]
+    with Site(broker, folder, base=drills.GROWING) as site:
+        monitor = site.spawn()
+        for resident, used in drills.grow(site, 20, size):
+            memory.append(resident)
+            cpu.append(used)
+            each = (cpu[-1] - cpu[-2]) / size * 1e6
+            print(f"{len(memory) * size:>11,} records {resident / 1e6:5.0f} MB {each:5.1f} µs of CPU each", flush=True)
+        status = Path(f"/proc/{monitor.pid}/status").read_text()
+    peak, costs = 1024 * int(status.partition("VmHWM:")[2].split()[0]), np.diff(cpu)
+    print(f"Peak memory: {peak / 1e6:.0f} MB.")
+    # The caps are reached within the first quarter.
+    assert peak < MOST_BYTES, "Memory passed 1 GB."
+    assert median(memory[15:]) < 1.1 * median(memory[5:10]), "Memory is not flat."
+    assert median(costs[15:]) < 1.3 * median(costs[5:10]), "The monitor has slowed."
+
+
+TRIALS = {trial.__name__: trial for trial in (kills, partitions, growth)}
+
+if __name__ == "__main__":
+    with apache_kafka() as kafka:
+        for name in sys.argv[1:] or TRIALS:
+            with scratch() as place:
+                TRIALS[name](kafka, Path(place))
