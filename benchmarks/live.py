@@ -50,7 +50,7 @@ def _monitor_cost(site: Site, client: str, count: int) -> float:
 
 
 def _decoding_cost(site: Site, count: int) -> float:
-    decoder = JsonDecoder(site.config)
+    decoder = JsonDecoder.configured(site.config)
     with closing(open_consumer(site.config.kafka)) as consumer:
         reader = Reader(consumer)
 

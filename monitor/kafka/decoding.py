@@ -6,11 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate, repeat
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import polars as pl
+from numpy.typing import NDArray
 
+from monitor.cells.text import THOUSANDS_OR_FRACTION
 from monitor.config import Config
 
 MOST_MESSAGE_BYTES = 1 << 20
@@ -36,27 +38,32 @@ class Decoded(NamedTuple):
 class JsonDecoder:
     """Reads the configured columns and skips the rest. `a.b` is the key "a.b", or else "b" within "a"."""
 
-    def __init__(self, config: Config) -> None:
-        self._columns = config.columns
-        self._numbers = set(config.number_columns)
-        self._decimal = config.formats.decimal or "."
+    def __init__(self, columns: Iterable[str], numbers: Iterable[str]) -> None:
+        self._columns, self._numbers = list(columns), set(numbers)
         self._shape = _Shape(self._columns)
         self._decode = msgspec.json.Decoder(self._shape.struct).decode
+
+    @classmethod
+    def configured(cls, config: Config) -> Self:
+        compared = {name for rule in config.rules if rule.other for name in (rule.field, rule.other)}
+        compared -= set(config.model_copy(update={"rules": []}).columns)
+        return cls(config.columns, [*config.number_columns, *compared])
 
     def decode(self, messages: Sequence[bytes | None], refused: Mapping[int, str] | None = None) -> Decoded:
         """`refused` gives the reason for rows that are already known to be unreadable."""
         blobs = pl.Series(messages, dtype=pl.Binary)
-        reasons = _refusals(blobs) | dict(refused or {})
+        sizes = blobs.bin.size().fill_null(0).to_numpy()
+        reasons = _refusals(blobs, sizes) | dict(refused or {})
         if reasons:
             messages = [b"{}" if row in reasons else message for row, message in enumerate(messages)]
         rows = self._parse(messages, reasons)
-        raw = pl.DataFrame([self._column(name, self._shape.cells(rows, name)) for name in self._columns])
-        if (blobs.bin.size() > MOST_FIELD_BYTES).any():
-            raw = _without_long_fields(raw, reasons)
+        columns = {name: _column(self._shape.cells(rows, name), name in self._numbers) for name in self._columns}
+        if (sizes > MOST_FIELD_BYTES).any():
+            _clear_long_fields(columns, reasons)
         if not reasons:
-            return Decoded(raw, None)
-        unreadable = pl.Series("unreadable", dtype=pl.String).extend_constant(None, len(raw))
-        return Decoded(raw, unreadable.scatter(*zip(*sorted(reasons.items()), strict=True)))
+            return Decoded(pl.DataFrame(columns), None)
+        unreadable = pl.Series(dtype=pl.String).clear(len(rows)).scatter(*zip(*sorted(reasons.items()), strict=True))
+        return Decoded(pl.DataFrame(columns), unreadable)
 
     def _parse(self, messages: Sequence[Any], reasons: dict[int, str]) -> list[Any]:
         rows: list[Any] = []
@@ -81,21 +88,21 @@ class JsonDecoder:
         except (ValueError, RecursionError):
             return NOT_JSON
 
-    def _column(self, name: str, cells: list[Any]) -> pl.Series:
-        with suppress(TypeError, OverflowError):
-            if name not in self._numbers:
-                return pl.Series(name, cells, pl.String)
-        kinds = set(map(type, cells)) - {_NOTHING}
-        with suppress(TypeError, OverflowError):
-            if kinds <= {str}:
-                return pl.Series(name, cells, pl.String)
-            if name in self._numbers and kinds <= {int, float}:
-                return pl.Series(name, cells, pl.Float64)
-            if kinds in ({int}, {bool}):
-                return pl.Series(name, cells, pl.Int64 if int in kinds else pl.Boolean).cast(pl.String)
-        # A JSON number among text must be spelled as that text is, or a decimal comma would misread it.
-        decimal = self._decimal if name in self._numbers else "."
-        return pl.Series(name, [_as_text(cell, decimal) for cell in cells], pl.String)
+
+def _column(cells: list[Any], holds_numbers: bool) -> pl.Series:
+    """In one call where the cells are of one kind, as they nearly always are."""
+    with suppress(TypeError, OverflowError):
+        if not holds_numbers:
+            return pl.Series(cells, dtype=pl.String)
+    kinds = set(map(type, cells)) - {_NOTHING}
+    with suppress(TypeError, OverflowError):
+        if kinds <= {str}:
+            return pl.Series(cells, dtype=pl.String)
+        if holds_numbers and kinds <= {int, float}:
+            return pl.Series(cells, dtype=pl.Float64)
+        if kinds in ({int}, {bool}):
+            return pl.Series(cells, dtype=pl.Int64 if int in kinds else pl.Boolean).cast(pl.String)
+    return pl.Series([_as_text(cell, holds_numbers) for cell in cells], dtype=pl.String)
 
 
 class _Shape:
@@ -161,17 +168,16 @@ def original_text(message: bytes | None) -> str | None:
     return kept.decode("utf-8-sig", "backslashreplace").replace("\0", "\\x00")
 
 
-def _as_text(cell: Any, decimal: str = ".") -> str | None:
+def _as_text(cell: Any, as_number: bool = False) -> str | None:
     if cell is None or isinstance(cell, str):
         return cell
-    if isinstance(cell, float):
-        return repr(cell).replace(".", decimal)
-    return msgspec.json.encode(cell).decode()
+    text = msgspec.json.encode(cell).decode()
+    # Under a decimal comma, the text 1.234 would be read as thousands.
+    return f"{text}0" if as_number and re.match(THOUSANDS_OR_FRACTION, text) else text
 
 
-def _refusals(blobs: pl.Series) -> dict[int, str]:
+def _refusals(blobs: pl.Series, sizes: NDArray[Any]) -> dict[int, str]:
     """Why some messages must not be parsed, by row."""
-    sizes = blobs.bin.size().fill_null(0).to_numpy()
     reasons = dict.fromkeys((sizes == 0).nonzero()[0].tolist(), EMPTY)
     reasons |= dict.fromkeys((sizes > MOST_MESSAGE_BYTES).nonzero()[0].tolist(), TOO_LARGE)
     try:
@@ -193,10 +199,9 @@ def _nests_too_deeply(message: bytes) -> bool:
     return any(depth > MOST_NESTING for depth in accumulate(steps))
 
 
-def _without_long_fields(raw: pl.DataFrame, reasons: dict[int, str]) -> pl.DataFrame:
-    for cells in raw.get_columns():
-        if cells.dtype == pl.String and (long := cells.str.len_bytes() > MOST_FIELD_BYTES).any():
-            for row in long.arg_true():
-                reasons.setdefault(row, f"{cells.name} is longer than {MOST_FIELD_BYTES} bytes")
-            raw = raw.with_columns(cells.clone().scatter(long.arg_true(), None))
-    return raw
+def _clear_long_fields(columns: dict[str, pl.Series], reasons: dict[int, str]) -> None:
+    for name, cells in columns.items():
+        if cells.dtype == pl.String and len(rows := (cells.str.len_bytes() > MOST_FIELD_BYTES).arg_true()):
+            cells.scatter(rows, None)
+            for row in rows:
+                reasons.setdefault(row, f"{name!r} is longer than {MOST_FIELD_BYTES} bytes")

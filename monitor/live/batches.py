@@ -20,7 +20,7 @@ RECORDS_TO_MISS_A_COLUMN = 200
 class BatchMaker:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._json = JsonDecoder(config)
+        self._json = JsonDecoder.configured(config)
         self._avro = AvroTranslator(config.kafka.registry) if config.kafka.registry else None
         self._unseen = config.columns
         self._sample: list[bytes | None] = []

@@ -1,12 +1,12 @@
 """`oddlot publish`"""
 
-import sys
 from typing import Annotated
 
 import typer
 
 from monitor.errors import OddlotError
 from oddlot.commands.options import DEFAULT_CONFIG, ConfigPath, Files, Sort
+from oddlot.commands.terminal import printable, progress_bar
 
 
 def publish(
@@ -24,9 +24,10 @@ def publish(
         raise OddlotError("--speed must be above 0. Leave it out to send flat out.")
     settings = load_config(config)
     feed = FeedFiles(files, settings, sort=sort, whole=True)
-    with Publisher(settings) as publisher:
+    with Publisher(settings) as publisher, progress_bar("Publishing") as on_progress:
         for frame in feed.frames() if speed is None else paced(feed.frames(), settings.fields.time, speed):
             publisher.send(frame)
+            on_progress(feed.progress, publisher.sent)
     for note in feed.notes:
-        print(note, file=sys.stderr)
-    print(f"Sent {publisher.sent:,} records to {settings.kafka.topic!r} at {settings.kafka.brokers}.")
+        typer.echo(printable(note), err=True)
+    typer.echo(f"Sent {publisher.sent:,} records to {settings.kafka.topic!r} at {settings.kafka.brokers}.")

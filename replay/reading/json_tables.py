@@ -48,11 +48,7 @@ class JsonTable(Table):
         self.columns = list(names)
 
     def chunks(self, columns: Sequence[str]) -> Iterator[Chunk]:
-        from types import SimpleNamespace as N
-
-        decoder = JsonDecoder(
-            N(columns=list(columns), number_columns=self._fractional | self.numbers, formats=N(decimal=None))
-        )
+        decoder = JsonDecoder(columns, self._fractional | self.numbers)
         for messages, lines, done in self._messages():
             cells, reasons = decoder.decode(messages)
             rows = () if reasons is None else reasons.is_not_null().arg_true()

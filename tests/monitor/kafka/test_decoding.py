@@ -16,7 +16,7 @@ GOOD = b'{"id": "a", "time": "2024-01-01T00:00:00Z", "amount": 5}'
 
 
 def cells(messages, config=CONFIG):
-    raw, unreadable = JsonDecoder(config).decode(messages)
+    raw, unreadable = JsonDecoder.configured(config).decode(messages)
     numbers = [parse_numbers(raw[name], config.formats).alias(name) for name in config.number_columns]
     return raw.with_columns(*numbers, reason=pl.lit(unreadable, pl.String)).to_dicts()
 
@@ -37,7 +37,7 @@ def cells(messages, config=CONFIG):
         pytest.param(b'{"x": "' + b"a" * 2**20 + b'"}', decoding.TOO_LARGE, id="large"),
         pytest.param(b'{"x": ' + b"[" * 300 + b"]" * 300 + b"}", decoding.TOO_DEEP, id="deep"),
         pytest.param(b"[" * 500_000, decoding.TOO_DEEP, id="bottomless"),
-        pytest.param(b'{"id": "' + b"a" * 2000 + b'"}', "id is longer than 1024 bytes", id="long"),
+        pytest.param(b'{"id": "' + b"a" * 2000 + b'"}', "'id' is longer than 1024 bytes", id="long"),
     ],
 )
 def test_a_bad_message_keeps_its_place_and_spares_its_neighbours(message, reason):
@@ -83,6 +83,11 @@ RECORD = st.fixed_dictionaries({}, optional=dict.fromkeys(["id", "time", "amount
 @given(st.lists(RECORD.map(lambda record: json.dumps(record).encode()) | st.binary(max_size=6), max_size=5))
 def test_no_row_depends_on_its_batch(messages):
     assert cells(messages) == [cells([message])[0] for message in messages]
+
+
+def test_names_that_look_like_patterns_are_only_names():
+    raw, _ = JsonDecoder(["*", "^a$", ""], ["*"]).decode([b'{"*": 1, "^a$": 2, "": "%s"}' % (b"x" * 2000)])
+    assert raw.to_dicts() == [{"*": 1.0, "^a$": "2", "": None}]
 
 
 def test_a_sample_shows_every_field_by_path():
