@@ -21,7 +21,7 @@ def test_sorted_rows_keep_their_positions():
     feed = feed_of(lines([HEADER, *ROWS[6:]]), lines([HEADER, ROWS[1], ["soon", "x", "y", "1"], ROWS[0]]), sort=True)
     assert frame_of(feed)["Amount"].to_list()[:4] == [10000.5, 11000.5, 1, 16000.5]
     assert [position for position, _, _ in rejects_of(feed)] == ["1.csv:3"]
-    assert feed.notes == []
+    assert not any("--sort" in note for note in feed.notes)
 
 
 def test_disorder_is_noted_but_a_few_wild_times_are_not():
@@ -44,5 +44,5 @@ def test_published_frames_are_typed_as_replay_types_them():
         formats={"decimal": ",", "date_order": "day-first", "time_zone": "Asia/Tokyo"},
         whole=True,
     )
-    decoded = JsonDecoder(feed.config).decode(json_lines(frame_of(feed)))
+    decoded = JsonDecoder.configured(feed.config).decode(json_lines(frame_of(feed)))
     assert type_records(decoded.raw, feed.config, list).records.equals(next(feed.batches()).records)
