@@ -8,7 +8,7 @@ import polars as pl
 from monitor.cells import parse_labels
 from monitor.config import Config
 from monitor.errors import OddlotError
-from replay.reading import POSITION, FeedFiles
+from replay.reading import FeedFiles
 
 SERIAL, LABEL = "__serial", "__label"
 

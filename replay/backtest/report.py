@@ -14,7 +14,7 @@ from replay.backtest.result import Backtest
 from replay.backtest.trials import WARM_UP
 from replay.backtest.verdict import criteria, verdict
 
-MOST_ROWS, MOST_COLUMNS = 15, 130
+MOST_ROWS, MOST_COLUMNS = 12, 130
 # Each period's name, its length as Polars spells it and in days, and how a column is labelled.
 PERIODS = (
     ("day", "1d", 1, "%d %b"),
@@ -54,6 +54,7 @@ def render(result: Backtest) -> str:
         alerts=tallies.strangest(result.alerts).unique("incident_id", maintain_order=True),
         lasting=_lasting_by_kind(result.lasting_faults),
         curve=_curve(result),
+        margin=_margin(result.caught, result.planted),
         most=MOST_ROWS,
         warm_up=WARM_UP,
         spell=(lasting.LENGTH, lasting.FEWEST_RECORDS),
@@ -73,10 +74,10 @@ def _timeline(result: Backtest) -> tuple[str, pl.DataFrame]:
 
 
 def _gravest(incidents: pl.DataFrame) -> pl.DataFrame:
-    """Lone outliers come last, since the table of alerts shows them."""
+    """The kinds take turns, so that a common one cannot hide the rest."""
     severity = pl.col("kind").replace_strict(SEVERITY_OF_KIND).cast(pl.Enum(["critical", "warning", "info"]))
-    lone = (pl.col("kind") == "outliers") & (pl.col("records") == 1)
-    return incidents.sort(lone, severity, -pl.col("records"), "opened_at")
+    turn = pl.col("records").rank("ordinal", descending=True).over("kind")
+    return incidents.sort(turn, severity, "opened_at", maintain_order=True)
 
 
 def _lasting_by_kind(faults: pl.DataFrame) -> pl.DataFrame:
@@ -92,6 +93,12 @@ def _curve(result: Backtest) -> Chart:
     return share_curve([f"{rate:g}" for rate in rates["rate"]], rates["other_alerts_a_day"].to_list(), shares.to_list())
 
 
+def _margin(caught: int, planted: int) -> float:
+    """Half the 95% interval of the recall (Agresti and Coull)."""
+    share = (caught + 2) / (planted + 4)
+    return 1.96 * (share * (1 - share) / (planted + 4)) ** 0.5
+
+
 def _figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 20 or value == 0 else f"{value:.1f}" if value >= 0.1 else f"{value:.1g}"
 
@@ -100,14 +107,9 @@ def _share(part: float, whole: float = 1) -> str:
     if not whole:
         return "–"
     share = part / whole
-    # Neither "0%" nor "100%" may stand for "nearly".
-    return (
-        f"{share:.0%}"
-        if 0.01 <= share <= 0.99 or share in (0, 1)
-        else f"{100 * share:.2g}%"
-        if share < 0.01
-        else ">99%"
-    )
+    if 0.99 < share < 1:  # Neither 100% nor 0% may stand for "nearly".
+        return "over 99%"
+    return f"{100 * share:.2g}%" if share < 0.01 else f"{share:.0%}"
 
 
 def _counted(count: int, noun: str) -> str:

@@ -1,6 +1,6 @@
 """Runs a backtest's replays in turn."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from detectors.registry import ALWAYS_ON
-from monitor.config import Config, load_config, parse_config
+from monitor.config import ConfigLike, as_config
 from monitor.errors import OddlotError
 from replay.backtest import tallies
 from replay.backtest.history import History
@@ -22,16 +22,15 @@ from replay.reading import FeedFiles
 from replay.reading.sources import Sources
 from replay.writing import check_writable, replacing
 
-RATES = (0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01)
 READING = 0.15  # Its rough share of the work.
 
 
 def backtest(
     data: Any,
-    config: Config | Mapping[str, Any] | Path | str = "oddlot.toml",
+    config: ConfigLike = "oddlot.toml",
     *,
     report: Path | str | None = None,
-    against: Config | Mapping[str, Any] | Path | str | None = None,
+    against: ConfigLike | None = None,
     label: str | None = None,
     label_value: str | None = None,
     progress: Callable[[float, int], None] = lambda share, records: None,
@@ -55,12 +54,6 @@ def backtest(
     return result
 
 
-def as_config(config: Config | Mapping[str, Any] | Path | str) -> Config:
-    if isinstance(config, Config):
-        return config
-    return parse_config(config) if isinstance(config, Mapping) else load_config(config)
-
-
 def _as_sources(data: Any) -> Sources:
     if not hasattr(data, "columns"):
         return data
@@ -81,7 +74,7 @@ def _study(
     history = History(files, folder / "history", label, lambda share: progress(READING * share, 0))
     is_error = tallies.marks_error(history, label, label_value) if label else None
     planting = Planting.suited_to(history)
-    advance = _meter(progress, history.records * (2 + 2 * planting.copies + bool(rival)))
+    advance = _meter(progress, history.records * (2 + planting.copies + bool(rival)))
     trials = Trials(history, advance)
 
     results = trials.replay()
@@ -93,10 +86,8 @@ def _study(
     lasting = episodes(history, plan.faults, trials.replay(plan.faults).incidents, anyway=results.incidents)
 
     # Each detector has a threshold of its own, so one hunt shows what all would catch.
-    detectors, rates = list(dict.fromkeys([*listed, *ALWAYS_ON])), sorted({*RATES, config.alerts.rate})
-    hunt = trials.hunt(planting, alerts["serial"], detectors=detectors)
-    wide = trials.hunt(planting, alerts["serial"], rate=rates[-1])
-    raised, hunted_days = tallies.raised_by(hunt.alerts, listed), len(days) * planting.copies
+    detectors = list(dict.fromkeys([*listed, *ALWAYS_ON]))
+    hunt, hunted_days = trials.hunt(planting, alerts["serial"], detectors), len(days) * planting.copies
 
     return Backtest(
         config=config,
@@ -112,8 +103,8 @@ def _study(
         known_errors=tallies.known_errors(history, label, is_error, alerts) if label and is_error is not None else None,
         comparison=tallies.compare(results, other) if other else None,
         planting=planting,
-        record_errors=tallies.recall_by_kind(hunt.planted, raised),
-        rates=tallies.by_rate(wide, raised, rates, config.alerts.rate, hunted_days),
+        record_errors=tallies.recall_by_kind(hunt.planted, tallies.raised_by(hunt.alerts, listed)),
+        rates=tallies.by_rate(hunt, config.alerts, hunted_days),
         detectors=tallies.by_detector(hunt, detectors, listed, hunted_days),
         lasting_faults=lasting,
         untried=plan.untried,

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from monitor.config.detection import Alerts
 from monitor.errors import OddlotError
 from replay.backtest.history import LABEL, SERIAL, History
-from replay.backtest.trials import Hunt
+from replay.backtest.trials import RATES, Hunt
 from replay.run import Results
 from replay.simulation import RECORD_ERRORS
 
@@ -95,17 +96,18 @@ def by_detector(hunt: Hunt, detectors: Sequence[str], listed: Sequence[str], day
     return pl.DataFrame(rows)
 
 
-def by_rate(wide: Hunt, alerts: pl.DataFrame, rates: Sequence[float], configured: float, days: float) -> pl.DataFrame:
-    """Read from the p-values of a `wide` hunt at the highest rate, and pinned to the `alerts` of the configured one."""
-    rows = []
-    for rate in rates:
-        # The Bootlier test has a level of its own, which the rate does not move.
-        passes = (pl.col("p_value") <= rate).fill_null(True) | (pl.col("detector") == "bootlier")
-        if rate > configured:
-            raised = pl.concat([alerts, wide.alerts.filter(passes)])
-        else:
-            raised = alerts if rate == configured else alerts.filter(passes)
-        rows.append({"rate": rate, **_yield_of(raised, wide.planted, days)})
+def by_rate(hunt: Hunt, settings: Alerts, days: float) -> pl.DataFrame:
+    """Estimated from p-values. Above the configured rate they are known only for the default scorer."""
+    alerts, rows = raised_by(hunt.alerts, settings.detectors), []
+    for rate in sorted({*RATES, settings.rate}):
+        passes, raised = pl.col("p_value") <= rate, alerts
+        if rate < settings.rate:  # The Bootlier test has a level of its own, which the rate does not move.
+            raised = alerts.filter(passes.fill_null(True) | (pl.col("detector") == "bootlier"))
+        elif rate > settings.rate:
+            if "density" not in settings.detectors:
+                break
+            raised = pl.concat([alerts.select(RECORD), hunt.candidates.filter(passes).select(RECORD)])
+        rows.append({"rate": rate, **_yield_of(raised, hunt.planted, days)})
     return pl.DataFrame(rows)
 
 

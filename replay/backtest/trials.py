@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -16,6 +16,7 @@ from replay.reading import POSITION
 from replay.run import Results, replay_batches
 from replay.simulation import PLANTED, Fault, plant, plant_record_errors
 
+RATES = (0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01)  # The values of `alerts.rate` that are weighed.
 WARM_UP = 0.2  # Nothing is planted in this first share of the records.
 ENOUGH_ERRORS, MOST_COPIES, MOST_COPIED_RECORDS = 200, 8, 400_000
 
@@ -30,16 +31,17 @@ class Planting(NamedTuple):
     def suited_to(cls, history: History) -> "Planting":
         # Errors compete for the alerts that the rate allows, so they are kept well below it.
         open_records = history.records * (1 - WARM_UP)
-        share = max(history.config.alerts.rate / 4, 2 / open_records)
+        share = max(history.config.alerts.rate / 4, min(2 / open_records, 0.01))
         wanted = math.ceil(ENOUGH_ERRORS / (share * open_records))
         return cls(share, max(1, min(wanted, MOST_COPIES, MOST_COPIED_RECORDS // history.records)))
 
 
 class Hunt(NamedTuple):
-    """What replays of copies with record errors found. Both tables have `copy` and `serial`."""
+    """What replays of copies with record errors found. Each table has `copy` and `serial`."""
 
     planted: pl.DataFrame  # With `kind`.
     alerts: pl.DataFrame  # With `detector`, `p_value` and `cause`.
+    candidates: pl.DataFrame  # With `p_value`: the records on which the default scorer would alert at some rate.
 
 
 class Trials:
@@ -50,13 +52,15 @@ class Trials:
 
     def replay(self, faults: Iterable[Fault] = ()) -> Results:
         results = Results()
-        for outcome in self._outcomes((plant(part, self._config, faults) for part in self._history.parts())):
+        for outcome in self._outcomes(
+            (plant(part, self._config, faults) for part in self._history.parts()), self._config
+        ):
             results.add(outcome)
         return results
 
-    def hunt(self, planting: Planting, alerted: pl.Series, **alert_settings: Any) -> Hunt:
+    def hunt(self, planting: Planting, alerted: pl.Series, detectors: list[str]) -> Hunt:
         """Plant errors, the same on every call, in records that could alert but as they are do not."""
-        config, planted, alerts = self._config, [], []
+        config, planted, alerts, candidates = self._config, [], [], []
         where = (pl.col(SERIAL) >= WARM_UP * self._history.records) & ~pl.col(SERIAL).is_in(alerted.implode())
         where &= self._history.time.is_not_null()
         if config.fields.action:
@@ -70,13 +74,17 @@ class Trials:
                 planted.append(marked.with_columns(copy=copy))
                 yield part
 
+        listing = config.model_copy(update={"alerts": config.alerts.model_copy(update={"detectors": detectors})})
         for copy in range(planting.copies):
-            for outcome in self._outcomes(spoiled(copy), **alert_settings):
+            serial = 0
+            for outcome in self._outcomes(spoiled(copy), listing):
+                ranked = outcome.scores.select(serial=pl.int_range(pl.len()) + serial, p_value="p_value", copy=copy)
+                candidates.append(ranked.filter(pl.col("p_value") <= RATES[-1]))
+                serial += len(ranked)
                 alerts.append(outcome.alerts.select("serial", "detector", "p_value", "cause").with_columns(copy=copy))
-        return Hunt(pl.concat(planted), pl.concat(alerts))
+        return Hunt(pl.concat(planted), pl.concat(alerts), pl.concat(candidates))
 
-    def _outcomes(self, frames: Iterable[pl.DataFrame], **alert_settings: Any) -> Iterator[Outcome]:
-        config = self._config.model_copy(update={"alerts": self._config.alerts.model_copy(update=alert_settings)})
+    def _outcomes(self, frames: Iterable[pl.DataFrame], config: Config) -> Iterator[Outcome]:
         for outcome in replay_batches(map(partial(_typed, config), frames), Engine(config)):
             self._advance(len(outcome.scores))
             yield outcome

@@ -38,9 +38,7 @@ def criteria(result: Backtest) -> list[Criterion]:
             f"At least {LEAST_RECALL:.0%} of planted errors are caught",
             result.caught >= LEAST_RECALL * result.planted if result.planted >= FEWEST_ERRORS else None,
             f"{result.caught:,} of {result.planted:,} raised an alert.",
-            "Raise alerts.rate, or add segment fields that set like beside like."
-            if result.planted >= FEWEST_ERRORS
-            else "That is too few to tell: use more records.",
+            _advice_on_recall(result),
         ),
         Criterion(
             f"At least {LEAST_RECALL:.0%} of planted lasting faults are noticed",
@@ -51,9 +49,20 @@ def criteria(result: Backtest) -> list[Criterion]:
     ]
 
 
+def _advice_on_recall(result: Backtest) -> str:
+    if result.planted < FEWEST_ERRORS:
+        return "That is too few to tell: use more records."
+    for rate, caught, other_alerts in result.rates.rows():
+        if caught >= LEAST_RECALL * result.planted:
+            return (
+                f"With alerts.rate = {rate:g}, about {caught:,} would, beside {other_alerts:,.1f} other alerts a day."
+            )
+    return "Add segment fields that set like beside like, or value fields that check each other."
+
+
 def verdict(judged: list[Criterion]) -> str:
     if any(criterion.met is False for criterion in judged):
-        return "Look at the points below before switching on"
+        return "Settle the points below before switching on"
     if any(criterion.met is None for criterion in judged):
         return "These records are too few for a full answer"
     return "Ready to switch on"
@@ -63,7 +72,8 @@ def summary_lines(result: Backtest) -> Iterator[str]:
     judged = criteria(result)
     yield f"{verdict(judged)}."
     for name, met, finding, advice in judged:
-        yield f"  {'?' if met is None else 'yes' if met else 'NO':<4} {name}. {finding} {'' if met else advice}".rstrip()
+        answer = "?" if met is None else "yes" if met else "NO"
+        yield f"  {answer:<4} {name}. {finding} {'' if met else advice}".rstrip()
     if known := result.known_errors:
         yield f"Of {known.errors:,} known errors, {known.caught:,} are among the {known.alerted:,} records with alerts."
     if other := result.comparison:

@@ -48,11 +48,11 @@ def plant_record_errors(
     free = frame.select(pl.col(PLANTED).is_null() & where).to_series().fill_null(False).to_numpy()
     chosen = np.flatnonzero(free & (rng.random(len(frame)) < share))
     kind_of, marks = rng.integers(max(len(kinds), 1), size=len(chosen)), frame[PLANTED].clone()
-    never_negative = ~(values < 0).any(axis=0)
+    positive = (values < 0).sum(axis=0) <= 0.01 * len(values)
     for number, kind in enumerate(kinds):
         rows = chosen[kind_of == number]
         with np.errstate(all="ignore"):
-            spoiled = _spoil(values[rows], kind, rng, legs, never_negative)
+            spoiled = _spoil(values[rows], kind, rng, legs, positive)
             ratio = spoiled / values[rows]
             material = (np.isfinite(ratio) & (ratio != 0) & (np.abs(ratio - 1) > 0.1)).any(axis=1)
         values[rows[material]] = spoiled[material]
@@ -60,12 +60,12 @@ def plant_record_errors(
     return frame.with_columns(marks, *(pl.Series(name, values[:, i], nan_to_null=True) for i, name in enumerate(names)))
 
 
-def _spoil(values: NDArray, kind: str, rng: np.random.Generator, legs: Legs | None, never_negative: NDArray) -> NDArray:
+def _spoil(values: NDArray, kind: str, rng: np.random.Generator, legs: Legs | None, positive: NDArray) -> NDArray:
     cell = np.arange(len(values)), rng.integers(values.shape[1], size=len(values))
     if kind == "unit error":
         values[cell] *= 10.0 ** rng.choice(UNIT_POWERS, len(values))
     elif kind == "wrong sign":
-        values[cell] *= np.where(never_negative[cell[1]], -1, 1)
+        values[cell] *= np.where(positive[cell[1]], -1, 1)
     elif kind == "placeholder":
         values[cell] = PLACEHOLDER
     elif kind == "inverted rate" and legs:
