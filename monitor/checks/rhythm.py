@@ -18,8 +18,10 @@ from monitor.config import Config
 WEEKS = 4
 KEPT = WEEKS * 168 + 24  # Hours of counts.
 RECENT = 16  # Hours of expectations: the longest span, and one either side.
+LONGEST_PAUSE = 5 * 24  # A longer one is a hole in the data, and no part of any rhythm.
 SHORT, LONG = 3, 12  # Spans over which volume is judged.
-FEED = 0  # The row of all reporters together; reporter r has row r + 1.
+FEED = 0  # The row of all reporters together.
+TO_ENROL = 8  # Records before a reporter gets a row, so that a flood of new names takes little memory.
 ARRIVED, DATED = 0, 1
 LOW, HIGH = 0, 1
 
@@ -30,12 +32,15 @@ SILENCE, RETURN, SURGE, DROP, CALM = range(5)
 
 PULSE = np.dtype(
     [
-        ("known", "?"),
+        ("taken", "?"),
+        ("known", "?"),  # Its counting has begun.
+        ("uncounted", "i2"),  # Records to go before that.
         ("silent", "?"),
         ("unsettled", "i2"),  # Ordinary hours to go before its volume is called calm again.
+        ("reporter", "i4"),
         ("calendar", "i4"),
         ("heard", "i8"),  # The hour of its last record.
-        ("blind_until", "i8"),  # Hours up to here are not learned.
+        ("blind_until", "i8"),  # In the feed's row: hours up to here are neither judged nor learned.
         ("gap_ended", "i8"),
         ("missed_early", "f4"),  # Records missed in this gap, if its day ran an hour early, on time or an hour late.
         ("missed", "f4"),
@@ -45,6 +50,9 @@ PULSE = np.dtype(
     ],
     align=True,
 )
+
+
+MEMBER = np.dtype([("records", "i8"), ("row", "i4"), ("calendar", "i4")])
 
 
 class Beat(NamedTuple):
@@ -64,30 +72,33 @@ class Rhythm(Stateful):
         self._calendars = [default, *own]
         self._days = Days(0, np.zeros((1, 0), np.int64), np.zeros((1, 0), np.bool_))
         self.hour = np.full(1, UNSET, np.int64)
-        self.pulses = np.zeros(1, PULSE)
+        self.members = np.zeros(0, MEMBER)  # By reporter.
+        self.pulses = np.zeros(1, PULSE)  # By row, like the next two.
+        self.pulses[["taken", "reporter"]] = True, -1
         self.counts = np.full((1, KEPT, 2), np.nan, np.float32)
         self.usual = np.full((1, RECENT, 2), np.nan, np.float32)
 
     def meet(self, reporters: Array, names: list[str]) -> None:
         """Make room for reporters, and give each its calendar."""
-        length = int(reporters.max(initial=-1)) + 2
-        self.pulses = grown(self.pulses, length)
-        self.counts, self.usual = grown(self.counts, length, np.nan), grown(self.usual, length, np.nan)
-        self.pulses["calendar"][reporters + 1] = [self._calendar_of.get(name, 0) for name in names]
+        members = self.members = grown(self.members, int(reporters.max(initial=-1)) + 1)
+        members["calendar"][reporters] = [self._calendar_of.get(name, 0) for name in names]
+        enrolled = members[reporters[members["row"][reporters] != FEED]]
+        self.pulses["calendar"][enrolled["row"]] = enrolled["calendar"]
 
     def forget(self, reporters: Array) -> None:
-        self.pulses[reporters + 1] = 0
-        self.counts[reporters + 1] = self.usual[reporters + 1] = np.nan
+        rows = self.members["row"][reporters]
+        rows = rows[rows != FEED]
+        self.members[reporters] = self.pulses[rows] = 0
+        self.counts[rows] = self.usual[rows] = np.nan
 
     def update(self, times: Array, reporters: Array, ticks: Ticks) -> list[Beat]:
         started = ticks.now[ticks.now != UNSET]
+        rows = self._rows(reporters, counted=(times != UNSET) & (ticks.now != UNSET))
         if not len(started):
             return []
         first = started[0] // HOUR if self.hour[0] == UNSET else self.hour[0]
         days = self._days_around(int(first), int(started[-1] // HOUR))
-        beats = _count(
-            self.pulses, self.counts, self.usual, self.hour, days, times, reporters, ticks.now, ticks.reached
-        )
+        beats = _count(self.pulses, self.counts, self.usual, self.hour, days, times, rows, ticks.now, ticks.reached)
         return [Beat(*beat) for beat in beats]
 
     def expects_records(self, now: int, seconds: float) -> bool:
@@ -101,6 +112,20 @@ class Rhythm(Stateful):
                 usual = np.min([_usual(self.counts, FEED, days, 0, near)[LOW] for near in (hour, hour + 1)])
                 expected += usual * (min(end, (hour + 1) * HOUR) - max(now, hour * HOUR)) / HOUR
         return not expected < SILENT_AFTER
+
+    def _rows(self, reporters: Array, counted: Array) -> Array:
+        """Each record's row, or FEED if its reporter has none yet."""
+        members, arriving = self.members, np.bincount(reporters[counted], minlength=len(self.members))
+        if len(new := np.flatnonzero((members["row"] == FEED) & (members["records"] + arriving >= TO_ENROL))):
+            length = np.count_nonzero(self.pulses["taken"]) + len(new)
+            self.pulses = grown(self.pulses, length)
+            self.counts, self.usual = grown(self.counts, length, np.nan), grown(self.usual, length, np.nan)
+            rows = members["row"][new] = np.flatnonzero(~self.pulses["taken"])[: len(new)]
+            self.pulses["taken"][rows], self.pulses["reporter"][rows] = True, new
+            self.pulses["calendar"][rows] = members["calendar"][new]
+            self.pulses["uncounted"][rows] = TO_ENROL - 1 - members["records"][new]
+        members["records"] += arriving
+        return members["row"][reporters]
 
     def _days_around(self, first_hour: int, last_hour: int) -> Days:
         first, last = (first_hour - KEPT) // 24 - 3, last_hour // 24 + 3
@@ -117,37 +142,43 @@ def _count(
     hour: Array,
     days: Days,
     times: Array,
-    reporters: Array,
+    rows: Array,
     now: Array,
     reached: Array,
 ) -> list[tuple[int, int, int, int, float, float]]:
     beats = [(0, 0, 0, 0, 0.0, 0.0) for _ in range(0)]
+    feed = pulses[FEED]
     for i in range(len(times)):
         if times[i] == UNSET or now[i] == UNSET:
             continue
-        present, row = now[i] // HOUR, reporters[i] + 1
+        present, row = now[i] // HOUR, rows[i]
         if hour[0] == UNSET:
-            hour[0], pulses[FEED].known = present, True
-        hour[0] = max(hour[0], present - KEPT)
+            hour[0], feed.known, feed.blind_until = present, True, present
+        if present - hour[0] > LONGEST_PAUSE:
+            hour[0], feed.blind_until = max(hour[0], present - KEPT), max(feed.blind_until, present)
         while hour[0] < present:
             _judge_hour(pulses, counts, usual, hour[0], i, beats)
             hour[0] += 1
             _begin_hour(pulses, counts, usual, days, hour[0])
+        if pulses[row].uncounted:
+            pulses[row].uncounted, row = pulses[row].uncounted - 1, FEED
         pulse = pulses[row]
         if pulse.silent:
-            beats.append((i, RETURN, row - 1, 0, 0.0, 0.0))
+            beats.append((i, RETURN, pulse.reporter, 0, 0.0, 0.0))
         if pulse.missed >= SILENT_AFTER / 2:
             pulse.gap_ended = present
         pulse.known, pulse.silent, pulse.heard = True, False, reached[i] // HOUR
         pulse.missed_early = pulse.missed = pulse.missed_late = 0
         if reached[i] > now[i] + HOUR:  # Its partition runs ahead, so these hours will seem empty.
-            pulse.blind_until = pulses[FEED].blind_until = max(pulse.heard, pulses[FEED].blind_until)
+            feed.blind_until = max(feed.blind_until, pulse.heard)
             continue
         dated = times[i] // HOUR
         for counted in (np.int64(FEED), np.int64(row)):
             counts[counted, present % KEPT, ARRIVED] += 1
             if present - KEPT < dated <= present:
                 counts[counted, dated % KEPT, DATED] += 1
+            if row == FEED:
+                break
     return beats
 
 
@@ -156,7 +187,7 @@ def _begin_hour(pulses: Array, counts: Array, usual: Array, days: Days, hour: in
     for row in range(len(pulses)):
         pulse = pulses[row]
         if pulse.known:
-            unlearned = pulse.silent or hour <= pulse.blind_until or _rests(days, pulse.calendar, hour)
+            unlearned = pulse.silent or hour <= pulses[FEED].blind_until or _rests(days, pulse.calendar, hour)
             counts[row, hour % KEPT, ARRIVED] = counts[row, hour % KEPT, DATED] = np.nan if unlearned else 0.0
             ahead = (hour + 1) % RECENT
             usual[row, ahead, LOW], usual[row, ahead, HIGH] = _usual(counts, row, days, pulse.calendar, hour + 1)
@@ -212,7 +243,7 @@ def _judge_hour(pulses: Array, counts: Array, usual: Array, hour: int, at: int, 
         elif row != FEED and pulse.heard < hour:
             if _missed(pulse, counts, usual, row, hour) >= SILENT_AFTER:
                 pulse.silent = True
-                beats.append((at, SILENCE, row - 1, hour - pulse.heard, 0.0, float(pulse.missed)))
+                beats.append((at, SILENCE, pulse.reporter, hour - pulse.heard, 0.0, float(pulse.missed)))
                 for past in range(max(pulse.heard, hour - KEPT + 1), hour + 1):
                     counts[row, past % KEPT, ARRIVED] = np.nan
             blamed |= pulse.missed >= SILENT_AFTER / 2
@@ -221,10 +252,10 @@ def _judge_hour(pulses: Array, counts: Array, usual: Array, hour: int, at: int, 
         elif pulses[FEED].weekly >= FEWEST_WEEKLY:
             kind, span, actual, expected = _volume(pulse, counts, usual, row, hour)
             if span:
-                beats.append((at, kind, row - 1, span, actual, expected))
+                beats.append((at, kind, pulse.reporter, span, actual, expected))
                 blamed, pulse.unsettled = True, SHORT
         if was_unsettled and not pulse.unsettled:
-            beats.append((at, CALM, row - 1, 0, 0.0, 0.0))
+            beats.append((at, CALM, pulse.reporter, 0, 0.0, 0.0))
 
 
 @njit(cache=True, nogil=True)

@@ -105,3 +105,19 @@ def test_columns_may_have_any_name():
     run = Run(feed, config)
     assert run.summary["rejected"] == 0
     assert "score (input)" in run.outcomes[0].scores.columns
+
+
+@pytest.mark.parametrize("time", ["9999-12-31T23:00:00", "0001-01-01", "1900-01-01", "1969-12-31 23:59:59"])
+def test_a_feed_dated_at_the_edge_of_time_is_accounted_for(time):
+    feed = trades(300).with_columns(
+        time=pl.when(ROW < 100).then(pl.col("time").cast(pl.String)).otherwise(pl.lit(time))
+    )
+    for records in (feed, feed.reverse()):
+        run = Run(records, configured(calendar={"time_zone": "Asia/Tokyo", "holidays": ["JP"], "month_end": True}))
+        assert run.summary["received"] == 300
+        assert run.engine.clock and run.engine.expects_traffic(60)
+
+
+def test_a_flood_of_new_reporters_takes_little_room():
+    state = Run(trades(30_000).with_columns(bank=pl.col("id"))).engine.snapshot()
+    assert sum(array.nbytes for name, array in state.items() if name.startswith("rhythm.")) < 30_000 * 50
