@@ -1,6 +1,7 @@
 """The adapter for confluent-kafka."""
 
 import logging
+import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
@@ -15,7 +16,7 @@ from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, KafkaError, KafkaExcep
 from monitor.config.kafka import Kafka
 from monitor.kafka import client
 from monitor.kafka.client import ANSWER_SECONDS, DELIVERY_SECONDS, Extent, OffsetGoneError
-from monitor.kafka.messages import Messages
+from monitor.kafka.messages import Messages, joined
 
 SECURITY_NAMES = {
     "protocol": "security.protocol",
@@ -44,6 +45,7 @@ PRODUCING = {
 }
 # Expected in an outage or a rebalance. The client recovers from them, and `extents` reports what lasts.
 PASSING = ("UNKNOWN_TOPIC_OR_PART", "UNKNOWN_TOPIC_ID", "_UNKNOWN_PARTITION", "_UNKNOWN_TOPIC", "_MAX_POLL_EXCEEDED")
+SLICE = 512  # So few message objects stay in the processor's cache, and never wake the garbage collector.
 
 log = logging.getLogger("oddlot.kafka")
 library_log = logging.getLogger("librdkafka")
@@ -105,7 +107,11 @@ class Consumer(_Connection):
         self._assigned, self._reached = list(offsets), dict(offsets)
 
     def poll(self, most: int, seconds: float) -> Messages:
-        return _columns(self._consume(most, seconds))
+        deadline, parts = time.monotonic() + seconds, []
+        while most > 0 and (left := deadline - time.monotonic()) > 0:
+            parts.append(_columns(self._consume(min(most, SLICE), left)))
+            most -= len(parts[-1])
+        return joined(parts)
 
     def poll_keyed(self, most: int, seconds: float) -> tuple[Messages, list[bytes | None]]:
         messages = self._consume(most, seconds)

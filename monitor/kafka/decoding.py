@@ -12,12 +12,13 @@ import msgspec
 import polars as pl
 from numpy.typing import NDArray
 
-from monitor.cells.text import THOUSANDS_OR_FRACTION
+from monitor.cells.text import THOUSANDS_OR_FRACTION, canonical_text
 from monitor.config import Config
 
 MOST_MESSAGE_BYTES = 1 << 20
 MOST_NESTING = 256
 MOST_FIELD_BYTES = 1024
+SLICE = 1024  # The objects of so many messages stay in the processor's cache until they are freed.
 
 EMPTY = "the message is empty"
 NOT_UTF8 = "the message is not UTF-8"
@@ -56,16 +57,20 @@ class JsonDecoder:
         reasons = _refusals(blobs, sizes) | dict(refused or {})
         if reasons:
             messages = [b"{}" if row in reasons else message for row, message in enumerate(messages)]
-        rows = self._parse(messages, reasons)
-        columns = {name: _column(self._shape.cells(rows, name), name in self._numbers) for name in self._columns}
+        parts: dict[str, list[pl.Series]] = {name: [] for name in self._columns}
+        for start in range(0, len(messages) or 1, SLICE):
+            rows = self._parse(messages[start : start + SLICE], start, reasons)
+            for name, column in parts.items():
+                column.append(_column(self._shape.cells(rows, name), name in self._numbers))
+        columns = {name: _joined(column) for name, column in parts.items()}
         if (sizes > MOST_FIELD_BYTES).any():
             _clear_long_fields(columns, reasons)
         if not reasons:
             return Decoded(pl.DataFrame(columns), None)
-        unreadable = pl.Series(dtype=pl.String).clear(len(rows)).scatter(*zip(*sorted(reasons.items()), strict=True))
+        unreadable = pl.Series(dtype=pl.String).clear(len(blobs)).scatter(*zip(*sorted(reasons.items()), strict=True))
         return Decoded(pl.DataFrame(columns), unreadable)
 
-    def _parse(self, messages: Sequence[Any], reasons: dict[int, str]) -> list[Any]:
+    def _parse(self, messages: Sequence[Any], start: int, reasons: dict[int, str]) -> list[Any]:
         rows: list[Any] = []
         remaining = iter(messages)
         while len(rows) < len(messages):
@@ -75,7 +80,7 @@ class JsonDecoder:
             except (ValueError, RecursionError):
                 row = self._parse_leniently(messages[len(rows)])
                 if isinstance(row, str):
-                    reasons[len(rows)], row = row, self._shape.struct()
+                    reasons[start + len(rows)], row = row, self._shape.struct()
                 rows.append(row)
         return rows
 
@@ -96,13 +101,19 @@ def _column(cells: list[Any], holds_numbers: bool) -> pl.Series:
             return pl.Series(cells, dtype=pl.String)
     kinds = set(map(type, cells)) - {_NOTHING}
     with suppress(TypeError, OverflowError):
-        if kinds <= {str}:
-            return pl.Series(cells, dtype=pl.String)
         if holds_numbers and kinds <= {int, float}:
             return pl.Series(cells, dtype=pl.Float64)
+        if kinds == {str}:
+            return pl.Series(cells, dtype=pl.String)
         if kinds in ({int}, {bool}):
             return pl.Series(cells, dtype=pl.Int64 if int in kinds else pl.Boolean).cast(pl.String)
     return pl.Series([_as_text(cell, holds_numbers) for cell in cells], dtype=pl.String)
+
+
+def _joined(parts: list[pl.Series]) -> pl.Series:
+    if len({part.dtype for part in parts}) > 1:
+        parts = [canonical_text(part) for part in parts]
+    return pl.concat(parts, rechunk=True)
 
 
 class _Shape:
