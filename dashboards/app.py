@@ -10,7 +10,7 @@ from dashboards.text import plain
 from dashboards.theme import LOGO, STYLE, WORDMARK
 from dashboards.triage import alert, alerts, incident, incidents, log, overview, rejects, reporters
 from dashboards.triage.desk import show_at_desk
-from dashboards.widgets import PAGES, empty_state, explaining_errors
+from dashboards.widgets import PAGES, carry_over_to, empty_state, explaining_errors
 from dashboards.workbench import bootlier, data, distances, explore, fences, forest, sequence
 from monitor.config.dashboard import Dashboard
 
@@ -58,6 +58,7 @@ def show_app(settings: Settings) -> None:
     st.session_state[PAGES] = triage | workbench
     chosen = st.navigation({"Triage": list(triage.values()), "Workbench": list(workbench.values())}, expanded=True)
     st.set_page_config(page_title=f"{chosen.title} · oddlot")
+    carry_over_to(chosen.url_path)
     with explaining_errors():
         chosen.run()
 

@@ -9,7 +9,6 @@ from typing import Any
 import streamlit as st
 from starlette.middleware import Middleware
 
-from dashboards.app import show_app
 from dashboards.guard import OwnSiteOnly
 from dashboards.settings import Settings
 from dashboards.theme import THEME
@@ -23,6 +22,8 @@ def serve(settings: Settings) -> None:
     if section.access == "login":
         _check_login()
     _check_port(section)
+
+    from dashboards.app import show_app  # Slow, so it comes after the checks.
 
     def page() -> None:
         show_app(settings)
@@ -59,6 +60,7 @@ def streamlit_options(section: Dashboard) -> dict[str, Any]:
         "client.toolbarMode": "viewer",
         "client.showErrorDetails": "none",
         "client.showErrorLinks": False,
+        "global.disableWidgetStateDuplicationWarning": True,
         "global.developmentMode": False,
         "logger.hideWelcomeMessage": True,  # Writing it asks an outside service for this machine's address.
         "logger.enableRich": False,

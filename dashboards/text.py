@@ -7,9 +7,9 @@ from datetime import datetime
 from monitor.engine import wording
 from replay.reading.table import counted as counted
 
-_PUNCTUATION = re.compile(r"([!-/:-@\[-`{-~])")
+_MARKUP = re.compile(r"([\\`*_\[\]<>&~$|#:]|^[-+=]|(?<=\d)[.)](?= ))")
 # Streamlit finds links, emoji, icons and arrows after escapes are gone, so a word joiner has to break those up.
-_ACTIVE = re.compile(r"(:(?=\S)|@|www(?=\.)|[<>~-](?=[=>-]))", re.IGNORECASE)
+_ACTIVE = re.compile(r"(:(?!\d\d:)(?=[\w+/-]+:|//)|@|www(?=\.)|[<>~-](?=[=>-]))", re.IGNORECASE)
 NOTHING = "–"
 DETECTOR_NAMES = {
     "density": "Density scorer",
@@ -27,7 +27,7 @@ DETECTOR_NAMES = {
 
 def plain(text: object) -> str:
     """Markdown that shows `text` as it is, on one line. Whatever a user or a feed wrote goes through here."""
-    return _PUNCTUATION.sub(r"\\\1", _ACTIVE.sub("\\1\u2060", " ".join(str(text).split())))
+    return _MARKUP.sub(r"\\\1", _ACTIVE.sub("\\1\u2060", " ".join(str(text).split())))
 
 
 def number(value: float | None, digits: int | None = None) -> str:

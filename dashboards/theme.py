@@ -46,4 +46,8 @@ STYLE = """<style>
 [class*="st-key-rows-"] [data-testid="stElementToolbar"] { display: none; }
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) { display: none; }
 [class*="st-key-sentence"] [data-testid="stText"] * { font-size: 1.12rem; }
+.facts { width: 100%; border-collapse: collapse; font-size: 0.9rem; }
+.facts tr + tr { border-top: 1px solid #8A94A333; }
+.facts th { padding: 0.3rem 1rem 0.3rem 0; width: 42%; text-align: left; font-weight: normal; opacity: 0.72; }
+.facts th, .facts td { overflow-wrap: anywhere; vertical-align: baseline; }
 </style>"""

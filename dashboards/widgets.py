@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from html import escape
 from typing import Any, Literal
 
 import polars as pl
@@ -15,7 +16,20 @@ from replay.writing import MOST_SHEET_ROWS, to_bytes
 ROW_HEIGHT = 31
 REFRESH_SECONDS = 5
 PAGES = "pages"  # In the session: each page by its path.
-KEPT: dict[str, Any] = {"persist_state": "session"}  # A control keeps its value while another page is shown.
+
+
+def kept(key: str) -> dict[str, Any]:
+    """Arguments for a control that keeps its value while another page is shown."""
+    st.session_state.setdefault("kept keys", set()).add(key)
+    return {"key": key, "persist_state": "session"}
+
+
+def carry_over_to(path: str) -> None:
+    """Streamlit would reset a control that two pages share, on going straight from one to the other."""
+    state = st.session_state
+    if state.get("last page") != path:
+        state["last page"] = path
+        state.update({key: state[key] for key in state.get("kept keys", ()) if key in state})
 
 
 def heading(title: str, purpose: str) -> None:
@@ -60,7 +74,9 @@ def table(frame: pl.DataFrame, columns: dict[str, Any] | None = None, **options:
     formats: dict[str, Any] = {}
     for name, kind in frame.schema.items():
         if kind == pl.Datetime:
-            formats[name] = st.column_config.DatetimeColumn(format="YYYY-MM-DD HH:mm:ss", timezone="UTC")
+            days = (frame[name] == frame[name].dt.truncate("1d")).all()
+            spelling = "YYYY-MM-DD" if days else "YYYY-MM-DD HH:mm:ss"
+            formats[name] = st.column_config.DatetimeColumn(format=spelling, timezone="UTC")
         elif kind.is_float():
             formats[name] = st.column_config.NumberColumn(format=_float_format(frame[name]))
     defaults = {"hide_index": True, "placeholder": "", "row_height": ROW_HEIGHT, "lazy": False}
@@ -105,15 +121,15 @@ def _float_format(column: pl.Series) -> str:
     sizes = column.abs().filter(column != 0).drop_nans()
     if (sizes == sizes.round()).all():
         return "%,.0f"
-    return "%,.2f" if (sizes >= 100).all() else "%,.4f" if (sizes >= 0.01).all() else "%,.6f"
+    if (sizes >= 1000).all() or ((sizes - sizes.round(2)).abs() < 1e-9).all():
+        return "%,.2f"
+    return "%,.6g" if (sizes < 1e-4).any() else "%,.4f" if (sizes >= 0.1).any() else "%,.6f"
 
 
 def facts(pairs: dict[str, str]) -> None:
-    """Names and values that wrap, for text too long for a table's cell."""
-    rows = [(f":gray[{plain(name)}]", plain(value)) for name, value in pairs.items()]
-    st.table(
-        pl.DataFrame(rows, ["name", "value"], orient="row"), border="horizontal", hide_header=True, hide_index=True
-    )
+    """Names and values that wrap, and that can be copied exactly."""
+    rows = "".join(f"<tr><th>{escape(name)}</th><td>{escape(value)}</td></tr>" for name, value in pairs.items())
+    st.html(f'<table class="facts">{rows}</table>')
 
 
 def page_of(rows: int, size: int, key: str) -> slice:

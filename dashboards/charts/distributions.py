@@ -17,7 +17,7 @@ MOST_RIDGES = 12
 def _edges(values: Array, bins: int) -> Array:
     low, high = float(values.min()), float(values.max())
     margin = 0 if high - low > 1e-9 * abs(high) else max(abs(high) / 100, 0.5)
-    return np.linspace(low - margin, high + margin, bins + 1)
+    return 2 * np.linspace((low - margin) / 2, (high + margin) / 2, bins + 1)  # Halved, so that the width is finite.
 
 
 def histogram(values: Array, title: str, *, log: bool = False, flagged: Array | None = None) -> alt.Chart:

@@ -60,7 +60,7 @@ def line_with_flags(points: pl.DataFrame, title: str, threshold: float | None = 
     if threshold is None:
         return line + flags
     level = alt.Chart(pl.DataFrame({"value": [threshold], "name": "Threshold"})).encode(y="value:Q")
-    label = level.mark_text(color=GREY, align="left", dy=-8, fontSize=12).encode(text="name:N", x=alt.value(4))
+    label = level.mark_text(color=GREY, align="left", dx=4, fontSize=12).encode(text="name:N", x=alt.value("width"))
     return line + level.mark_rule(color=GREY, strokeDash=[5, 4], strokeWidth=1.5) + label + flags
 
 

@@ -24,16 +24,20 @@ def _projected(cube: Array, turn: float) -> dict[str, Array]:
     return {"x": cube[:, 0] * cosine - cube[:, 1] * sine, "y": cube[:, 2] * np.cos(TILT) + depth * np.sin(TILT)}
 
 
+def _on_screen(table: pl.DataFrame) -> alt.Chart:
+    return alt.Chart(table).encode(
+        alt.X("x:Q", axis=None, scale=alt.Scale(domain=[-2, 2])),
+        alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[-1.75, 1.6], nice=False)),
+    )
+
+
 def cloud(points: pl.DataFrame, titles: list[str], turn: float) -> alt.LayerChart:
     """A three-dimensional scatter of a, b and c, coloured by `score`. Those with a `rank` are larger, and numbered."""
     points = thinned(points, [pl.col(axis) for axis in AXES]).sort("score")
     values = points.select(AXES).to_numpy()
     low, high = values.min(axis=0), values.max(axis=0)
     cube = (2 * values - low - high) / np.where(high > low, high - low, 1)
-    dots = alt.Chart(points.with_columns(**_projected(cube, turn))).encode(
-        alt.X("x:Q", axis=None, scale=alt.Scale(domain=[-2, 2])),
-        alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[-1.75, 1.55], nice=False)),
-    )
+    dots = _on_screen(points.with_columns(**_projected(cube, turn)))
     tips = [number_tip(axis, f"Axis {rank + 1}") for rank, axis in enumerate(AXES)]
     circles = dots.mark_circle(opacity=0.85).encode(
         color=alt.Color(
@@ -51,7 +55,7 @@ def _box(turn: float) -> alt.Chart:
     ends = np.array([pair for pair in combinations(corners, 2) if (pair[0] != pair[1]).sum() == 1])
     finish = _projected(ends[:, 1], turn)
     edges = pl.DataFrame(_projected(ends[:, 0], turn) | {"x2": finish["x"], "y2": finish["y"]})
-    return alt.Chart(edges).mark_rule(color=GREY, opacity=0.4).encode(x="x:Q", y="y:Q", x2="x2", y2="y2")
+    return _on_screen(edges).mark_rule(color=GREY, opacity=0.4).encode(x2="x2", y2="y2")
 
 
 def _box_labels(titles: list[str], low: Array, high: Array, turn: float) -> alt.Chart:
@@ -65,7 +69,7 @@ def _box_labels(titles: list[str], low: Array, high: Array, turn: float) -> alt.
         spots.append(edge + 0.6 * outwards if axis < 2 else edge + np.array([0, 0, 1.18]))
         labels.append(titles[axis])
     table = pl.DataFrame(_projected(np.array(spots), turn) | {"label": labels})
-    return alt.Chart(table).mark_text(color=GREY, fontSize=12, limit=200).encode(x="x:Q", y="y:Q", text="label:N")
+    return _on_screen(table).mark_text(color=GREY, fontSize=12, limit=200).encode(text="label:N")
 
 
 def plane(points: pl.DataFrame, titles: tuple[str, str]) -> alt.Chart:

@@ -41,17 +41,14 @@ def show_alert(desk: Desk, alert_id: str) -> None:
         decide(desk, alerts=[alert_id], scope={part: alert[part] for part in ("reporter", "segment", "field")})
         _figures(alert)
     left, right = st.columns([3, 2])
-    with left:
-        with st.card("What each detector said", height="content"):
-            _verdicts(desk, alert)
-        with st.card(
-            "Bootlier plot",
-            caption="Of those neighbours and this value. A second bump marks an outlier.",
-            height="content",
-        ):
-            _bootlier(points)
+    with left, st.card("What each detector said", height="content"):
+        _verdicts(desk, alert)
     with right, st.card("The whole record", caption=plain(alert["position"] or ""), height="content"):
         show_record(alert["record"])
+    caption = "Of those neighbours and this value. An outlier gives it a second bump."
+    # Last, because the first plot after an install waits for its kernels to compile.
+    with left, st.card("Bootlier plot", caption=caption, height="content"), st.spinner("Resampling…"):
+        _bootlier(points)
 
 
 def _summary(alert: Row) -> None:

@@ -7,7 +7,7 @@ import streamlit as st
 from dashboards.text import counted, plain
 from dashboards.triage.desk import Desk
 from dashboards.triage.tables import VERDICT_NAMES, Row
-from dashboards.widgets import KEPT
+from dashboards.widgets import kept
 from monitor.errors import OddlotError
 from monitor.store.triage import MOST_NOTE_CHARACTERS
 
@@ -33,13 +33,12 @@ def decide(desk: Desk, *, alerts: Sequence[str] = (), incident: Row | None = Non
             return
         st.text_area(
             "Note",
-            key=f"note {subject}",
             max_chars=MOST_NOTE_CHARACTERS,
             placeholder="A note for the log and for the query to the reporter",
             label_visibility="collapsed",
             height=84,
             on_change="ignore",
-            **KEPT,
+            **kept(f"note {subject}"),
         )
         _verdict_buttons(desk, subject, alerts, incident["incident_id"] if incident else None)
         with st.container(horizontal=True):

@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from dashboards.widgets import KEPT
+from dashboards.widgets import kept
 from monitor.outcome import SEVERITY_OF_KIND
 from monitor.store import Store, queries, queries_feed
 
@@ -21,8 +21,8 @@ BY_DATE = "Between dates"
 
 def choose_filter(store: Store, noun: str, states: Iterable[str], changed: Callable[[], None]) -> queries.Filter:
     def choose(label: str, options: Iterable[str], **more: Any) -> str | None:
-        shared = {"index": None, "placeholder": "Any", "key": f"{noun} {label}", "on_change": changed}
-        return st.selectbox(label, list(options), **shared | KEPT | more)
+        shared = {"index": None, "placeholder": "Any", "on_change": changed}
+        return st.selectbox(label, list(options), **shared | kept(f"{noun} {label}") | more)
 
     with st.container(horizontal=True):
         # Only the first `MOST_CHOICES` names are offered, so any other can be typed.
@@ -31,7 +31,7 @@ def choose_filter(store: Store, noun: str, states: Iterable[str], changed: Calla
         kind = choose("Kind", SEVERITY_OF_KIND)
         st.session_state.setdefault(f"{noun} Status", "To review")
         state = choose("Status", states)
-        record = st.text_input("Record id", key="record", on_change=changed, **KEPT) if noun == "alert" else ""
+        record = st.text_input("Record id", on_change=changed, **kept("record")) if noun == "alert" else ""
         period = choose("Time", [*PERIODS, BY_DATE], help="By the feed's clock, in UTC.")
         since, until = _bounds(store, period, noun, changed)
     return queries.Filter(since, until, reporter, segment, kind, state, record_id=record.strip() or None)
@@ -51,10 +51,9 @@ def _bounds(
         (clock, clock),
         earliest,
         format="YYYY-MM-DD",
-        key=f"{noun} dates",
         on_change=changed,
         width=220,
-        **KEPT,
+        **kept(f"{noun} dates"),
     )
     starts = [datetime.combine(day, time(), UTC) for day in days]
     return (starts[0], starts[-1] + timedelta(days=1)) if starts else (None, None)

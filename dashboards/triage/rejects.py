@@ -7,7 +7,7 @@ from dashboards.text import counted, plain
 from dashboards.triage.alert import show_record
 from dashboards.triage.desk import Desk
 from dashboards.triage.filters import PERIODS
-from dashboards.widgets import KEPT, downloads, empty_state, heading, pick_row
+from dashboards.widgets import downloads, empty_state, heading, kept, pick_row
 from monitor.store import queries_feed
 
 MOST_EXAMPLES, MOST_DOWNLOADED = 50, 100_000
@@ -15,7 +15,7 @@ MOST_EXAMPLES, MOST_DOWNLOADED = 50, 100_000
 
 def show(desk: Desk) -> None:
     heading("Rejects", "Records that could not be scored. Each is kept, with where it came from and why.")
-    period = st.selectbox("Time", list(PERIODS), None, placeholder="Any", key="reject period", width=220, **KEPT)
+    period = st.selectbox("Time", list(PERIODS), None, placeholder="Any", width=220, **kept("reject period"))
     clock = queries_feed.feed_clock(desk.store)
     since = clock - PERIODS[period] if clock and period else None
     reasons = queries_feed.reject_reasons(desk.store, since)

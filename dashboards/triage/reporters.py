@@ -10,7 +10,7 @@ from dashboards.charts.base import draw
 from dashboards.text import NOTHING, duration, plain, share
 from dashboards.triage.desk import Desk
 from dashboards.triage.tables import Row
-from dashboards.widgets import KEPT, PAGES, downloads, empty_state, figures, heading, pick_row
+from dashboards.widgets import PAGES, downloads, empty_state, figures, heading, kept, pick_row
 from monitor.store import queries, queries_feed
 
 SPANS = {"24 hours": timedelta(days=1), "7 days": timedelta(days=7)}
@@ -26,8 +26,8 @@ def show(desk: Desk) -> None:
     heading("Reporters", "How each is doing, by the feed's clock. Click one for its scorecard and its queries.")
     clock = queries_feed.feed_clock(desk.store)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        period = st.segmented_control("The last", list(SPANS), default="24 hours", required=True, key="span", **KEPT)
-        search = st.text_input("Find a reporter", type="search", key="reporter search", width=300, **KEPT)
+        period = st.segmented_control("The last", list(SPANS), default="24 hours", required=True, **kept("span"))
+        search = st.text_input("Find a reporter", type="search", width=300, **kept("reporter search"))
     cards = (
         queries_feed.scorecards(desk.store, clock, SPANS[period]).filter(pl.col("reporter") != "") if clock else None
     )
@@ -85,7 +85,7 @@ def _queries(desk: Desk, reporter: str) -> None:
         "A row for each alert or incident that you marked as a reporting error or as unsure, with your note "
         "and a column for the answer. Corrected records are left out."
     )
-    unreviewed = st.checkbox("Add those not yet reviewed", key="unreviewed", **KEPT)
+    unreviewed = st.checkbox("Add those not yet reviewed", **kept("unreviewed"))
     downloads(
         "Queries", f"queries-{reporter}", lambda: queries.queries_for(desk.store, reporter, unreviewed=unreviewed)
     )

@@ -10,7 +10,7 @@ import streamlit as st
 
 from dashboards.charts.base import EMPTY
 from dashboards.text import counted, plain
-from dashboards.widgets import KEPT, empty_state, heading, link
+from dashboards.widgets import empty_state, heading, kept, link
 from monitor.errors import OddlotError
 
 DATASET = "dataset"
@@ -62,7 +62,7 @@ class Bench:
 
     def kept(self, name: str) -> dict[str, Any]:
         """Arguments for a control that keeps its value for as long as this file is on the bench."""
-        return {"key": f"{name} {self.dataset.serial}", **KEPT}
+        return kept(f"{name} {self.dataset.serial}")
 
     def recall(self, slot: str, settings: Hashable) -> Any:
         """What `remember` holds for these settings, or None."""

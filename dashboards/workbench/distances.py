@@ -39,15 +39,15 @@ def show() -> None:
     scores = found.table["score"]
     top = scores.arg_sort(descending=True, nulls_last=True).head(min(count, scores.count()))
     titles = [results.AXIS_TITLES[transform].format(name) for name in values]
-    places = bench.places
+    places, change = bench.places, results.AXIS_TITLES[transform].format("value")
     left, right = st.columns([3, 2])
     with left:
         _scatter(bench, found, top, titles)
-    with right, st.card("Top rows", caption="Values as transformed"):
-        rows = found.transformed[top].rename(dict(zip(found.transformed.columns, titles, strict=True)))
+    with right, st.card("Top rows", caption=change.capitalize()):
+        rows = found.transformed[top]
         lead = pl.DataFrame({"When": [when(place) for place in places[top]], "Score": scores[top]})
         table(lead.hstack([column for column in rows if column.name not in lead]))
-    _surroundings(found, places, top, results.AXIS_TITLES[transform].format("value"))
+    _surroundings(found, places, top, change)
     results.show_rows(bench, found, "distances", [bench.time, *values])
     results.offer_configuration(bench, found, method, values)
 
@@ -78,4 +78,4 @@ def _surroundings(found: Scan, places: pl.Series, top: pl.Series, title: str) ->
             near = order[start : positions[row] + ROWS_AROUND + 1]
             with st.card(f"No. {rank}: around {when(places[row])}", caption=f"Score {number(found.score[row], 4)}"):
                 chart = series.around(places[near], found.transformed[near], positions[row] - start, title)
-                draw(chart, "Each variable just before and after this row", 230)
+                draw(chart, "Each variable just before and after this row", 260)

@@ -1,6 +1,5 @@
 """Running a method, and showing, searching and taking away what it found."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -11,6 +10,7 @@ import streamlit as st
 from dashboards.text import plain
 from dashboards.widgets import downloads, page_of, pager, table
 from dashboards.workbench.bench import Bench
+from replay.profiling.wording import _toml as toml
 from replay.scanning import Scan, scan
 
 PAGE_ROWS = 10
@@ -112,13 +112,12 @@ def _ranked(found: Scan, leading: Sequence[str | None], everything: bool) -> pl.
     rows = found.explained_table
     first = ["score", *(["outlier"] if everything else []), *filter(None, leading), *found.explanation.columns]
     rows = rows[list(dict.fromkeys([*first, *rows.columns]))]
-    return (rows if everything else rows.filter(found.outlier)).sort("score", descending=True, nulls_last=True)
+    return (rows if everything else rows.filter("outlier").drop("outlier")).sort(
+        "score", descending=True, nulls_last=True
+    )
 
 
 def monitor_toml(method: str, values: Sequence[str], time: str | None, segment: Sequence[str], share: float) -> str:
-    def toml(value: object) -> str:
-        return json.dumps(value, ensure_ascii=False)
-
     lines = ["[fields]", f"time = {toml(time)}" if time else 'time = "TIME"  # Name the column that holds the time.']
     lines += [f"segment = {toml(segment)}"] if segment else []
     lines += [f"values = {toml(values)}", "", "[alerts]", f"detectors = {toml(['density', method])}"]

@@ -68,10 +68,10 @@ def _anomalies(found: Scan, points: pl.DataFrame, variable: str) -> None:
     )
     results.show_notes(found)
     with st.card("Anomalies on the series", height="content"):
-        draw(series.line_with_flags(points, variable), "The series, with its anomalies marked")
+        draw(series.line_with_flags(points, variable), "The series, with its anomalies marked", 320)
     with st.card("Reconstruction error", height="content"):
         chart = series.line_with_flags(points.with_columns(value="error"), "Error", found.threshold)
-        draw(chart, "The error at each step, and the threshold", 240)
+        draw(chart, "The error at each step, and the threshold", 320)
 
 
 def _latent_space(found: Scan) -> None:

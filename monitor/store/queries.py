@@ -120,7 +120,7 @@ def needing_attention(store: Store, most: int) -> tuple[dict[str, int], list[str
     tally = sa.select(incidents.c.severity, sa.func.count()).where(waiting).group_by(incidents.c.severity)
     pressing = sa.select(incidents.c.incident_id).where(waiting).order_by(rank, incidents.c.opened_at.desc())
     with store.reading() as connection:
-        by_severity = dict.fromkeys(SEVERITIES, 0) | dict(connection.execute(tally).tuples().all())
+        by_severity = dict.fromkeys(SEVERITIES, 0) | {row[0]: row[1] for row in connection.execute(tally)}
         return by_severity, list(connection.scalars(pressing.limit(most)))
 
 

@@ -56,13 +56,13 @@ def hourly(store: Store, clock: datetime, span: timedelta, reporter: str | None 
         query = query.where(counts.c.reporter == reporter)
     known = store.frame(query.group_by(counts.c.bucket))
     hours = pl.datetime_range(_hour_of(clock) - span + HOUR, _hour_of(clock), HOUR, eager=True).cast(TIME)
-    first = known["bucket"].min()
+    first = pl.lit(known["bucket"].min(), TIME)
     earlier = [
         pl.when(then >= first).then(then.replace_strict(known["bucket"], known["received"], default=0))
         for then in (pl.col("bucket") - back * WEEK for back in range(1, WEEKS_COMPARED + 1))
     ]
     table = hours.to_frame("bucket").join(known, on="bucket", how="left", maintain_order="left").fill_null(0)
-    return table.with_columns(usual=pl.mean_horizontal(earlier) if first else pl.lit(None, pl.Float64))
+    return table.with_columns(usual=pl.mean_horizontal(earlier))
 
 
 def scorecards(store: Store, clock: datetime, span: timedelta) -> pl.DataFrame:

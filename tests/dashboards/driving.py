@@ -1,0 +1,52 @@
+"""Running the app without a browser."""
+
+from streamlit.testing.v1 import AppTest
+from streamlit.util import calc_hash
+
+from dashboards.settings import Settings
+from dashboards.workbench.bench import DATASET, Dataset
+from monitor.config.dashboard import Dashboard
+from monitor.config.outputs import StoreSettings
+
+
+def _script(settings):
+    from dashboards.app import show_app
+
+    show_app(settings)
+
+
+def new_app(store=None, frame=None, **dashboard):
+    settings = Settings(Dashboard(**dashboard), store and StoreSettings(url=store))
+    app = AppTest.from_function(_script, args=(settings,), default_timeout=300)
+    if frame is not None:
+        app.session_state[DATASET] = Dataset("table", frame, 0)
+    return app
+
+
+def visit(app, path, **query):
+    # `switch_page` knows only pages that are files.
+    app._page_hash = calc_hash(path)
+    app.query_params.clear()
+    app.query_params.update(query)
+    return checked(app.run())
+
+
+def checked(app):
+    assert not app.exception, "\n".join([app.exception[0].value, *app.exception[0].stack_trace])
+    return app
+
+
+def control(app, label):
+    kinds = (app.button, app.selectbox, app.multiselect, app.segmented_control, app.number_input, app.slider)
+    kinds += (app.toggle, app.checkbox, app.text_input, app.text_area)
+    found = [widget for widgets in kinds for widget in widgets if widget.label == label]
+    assert found, f"The page has no control {label!r}"
+    return found[0]
+
+
+def change(app, label, value):
+    return checked(control(app, label).set_value(value).run())
+
+
+def press(app, label):
+    return checked(control(app, label).click().run())
