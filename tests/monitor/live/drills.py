@@ -1,5 +1,6 @@
 """Trials with real processes. The tests run them briefly, and `make soak` at length."""
 
+import os
 import random
 import signal
 import time
@@ -27,7 +28,7 @@ def kill_repeatedly(site, feed, kills, seed=0):
     cuts = np.linspace(0, len(feed), kills + 1, dtype=int)
     with Publisher(site.config) as publisher:
         for number in range(kills):
-            monitor = site.spawn()
+            monitor = site.fork()
             if number % 4 == 2:
                 wait_for(lambda: site.table("streams", "epoch")["epoch"].sum() > number)  # noqa: B023
                 seconds = dice.uniform(0, 0.3)
@@ -35,9 +36,9 @@ def kill_repeatedly(site, feed, kills, seed=0):
                 wait_for(lambda: '"watching"' in monitor.log.read_text())  # noqa: B023
                 seconds = dice.uniform(0, 2.5)
             trickle(publisher, feed[cuts[number] : cuts[number + 1]], seconds)
-            assert monitor.poll() is None, monitor.log.read_text()
+            assert monitor.is_alive(), monitor.log.read_text()
             monitor.kill()
-            monitor.wait()
+            monitor.join()
     site.run()
 
 
@@ -50,7 +51,7 @@ def disturb_a_group(site, feed):
 
     def start():
         site.configure()
-        return site.spawn()
+        return site.fork()
 
     def await_owners(*monitors):
         def owners():
@@ -64,10 +65,10 @@ def disturb_a_group(site, feed):
         trickle(publisher, next(fifths), 1)
         killed.kill()
         trickle(publisher, next(fifths), 1)
-        paused.send_signal(signal.SIGSTOP)
+        os.kill(paused.pid, signal.SIGSTOP)
         trickle(publisher, next(fifths), 1)
         await_owners(steady)
-        paused.send_signal(signal.SIGCONT)
+        os.kill(paused.pid, signal.SIGCONT)
         added = start()
         trickle(publisher, next(fifths), 2)
         await_owners(paused, steady, added)
@@ -76,7 +77,8 @@ def disturb_a_group(site, feed):
     for monitor in (paused, steady, added):
         monitor.terminate()
     for monitor in (paused, steady, added):
-        assert monitor.wait(30) == 0, monitor.log.read_text()
+        monitor.join(30)
+        assert monitor.exitcode == 0, monitor.log.read_text()
 
 
 GROWING = (

@@ -1,10 +1,13 @@
 """A topic, a store and a configuration in a folder, and ways to run monitors on them and see what they did."""
 
+import itertools
 import json
+import multiprocessing
 import subprocess
+import sys
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Event
 from urllib.request import urlopen
@@ -20,6 +23,7 @@ from monitor.engine import Engine
 from monitor.live.service import run_monitor
 from monitor.outcome import ALERTS, INCIDENTS
 from monitor.store import Store, schema
+from oddlot import cli
 from replay.publish import Publisher
 from replay.run import Results
 from replay.simulation import CONFIG_TOML, faulty_feed
@@ -42,6 +46,11 @@ def toml(value):
     return f"[{', '.join(map(toml, value))}]" if isinstance(value, list) else json.dumps(value)
 
 
+def _run_command(arguments, log):
+    sys.argv[1:], sys.stderr = arguments, log.open("w")
+    cli.main()
+
+
 class Site:
     def __init__(self, broker, folder, partitions=1, base=CONFIG_TOML, **sections):
         self.broker, self.folder = broker, folder
@@ -52,15 +61,13 @@ class Site:
         }
         self.path = folder / "oddlot.toml"
         self.configure(**sections)
-        self._processes, self._monitor = [], None
+        self._processes, self._numbers, self._monitor = ExitStack(), itertools.count(), None
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        for process in self._processes:
-            process.kill()
-            process.wait()
+        self._processes.close()
 
     def configure(self, **sections):
         """Change some keys. Each configuration has a metrics port of its own unless it names one."""
@@ -89,15 +96,33 @@ class Site:
             finally:
                 stop.set()
 
-    def spawn(self, *flags):
+    def spawn(self):
         """Start `oddlot run`, with its log in the file `process.log`."""
-        number = len(self._processes)
-        path, log = self.folder / f"{number}.toml", self.folder / f"{number}.log"
-        path.write_text(self.path.read_text())
+        arguments, log = self._next_command()
         with log.open("w") as stderr:
-            process = subprocess.Popen([ODDLOT, "run", "-c", path, *flags], stderr=stderr)
+            process = subprocess.Popen([ODDLOT, *arguments], stderr=stderr)
+        self._processes.callback(process.wait)
+        return self._own(process, log)
+
+    def fork(self):
+        """The same as a `multiprocessing.Process` whose imports are done, which starts in a quarter of the time."""
+        arguments, log = self._next_command()
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload([__name__])
+        process = context.Process(target=_run_command, args=(arguments, log))
+        process.start()
+        self._processes.callback(process.join)
+        return self._own(process, log)
+
+    def _next_command(self):
+        path = self.folder / f"{next(self._numbers)}.toml"
+        path.write_text(self.path.read_text())
+        path.with_suffix(".log").touch()
+        return ["run", "--config", str(path)], path.with_suffix(".log")
+
+    def _own(self, process, log):
         process.log = log
-        self._processes.append(process)
+        self._processes.callback(process.kill)
         return process
 
     def table(self, name, *columns):
