@@ -1,119 +1,136 @@
-"""Experts are a level, a view and a bandwidth. Their densities are mixed by weights learned as the feed runs."""
-
-import math
+"""Every view has four experts. Their densities are mixed by weights that are learned as the feed runs."""
 
 import numpy as np
 
-from detectors.density.histograms import feed_density, roundness
+from detectors.density.densities import absurdity, error_density, weigh_if_right, weigh_if_wrong
+from detectors.density.histograms import familiarity
 from detectors.density.model import (
-    BANDWIDTHS,
-    NARROW,
+    EXPERTS,
+    FALLBACK,
+    IDENTITY,
     NEIGHBOURS,
-    ONE,
-    VIEWS,
-    WIDE,
+    RELATION,
+    SIZE_CLASSES,
     ZERO,
     Desk,
     Model,
+    Struct,
     f32,
     kernel,
     rough_log2,
     span,
 )
-from detectors.density.views import view_neighbours, view_relation
+from detectors.density.relations import FIRST_SEARCH
+from detectors.density.views import lay_out_identity, lay_out_neighbours, lay_out_relation
 from detectors.state import Array
 
-NARROW_WIDTH, WIDE_WIDTH, TOOTH_WIDTH = 0.0005, 0.35, 0.01
-LN10 = f32(math.log(10))
-SIZE_CLASSES = 24
+ENOUGH_ROWS = 48  # A thinner node borrows from its parent.
+ELSEWHERE, ANYTHING = 0, 1  # The fallback's experts: any value that the feed has had, and any slip.
+# By kind of view and expert.
+FIRST_WEIGHTS = np.array([[1, 0.3, 1, 0.3], [3, 0.9, 3, 0.9], [1, 1, 0, 0], [0.1, 0.1, 0, 0]], f32)
+FEED_RATE, NODE_RATE = f32(0.1), f32(0.3)
+TOGETHER_SHARE = 0.3  # Errors that scale a relation's members together, against those in one member alone.
+FEED_SHARE = 0.1  # How far other segments' sizes vouch for such members.
 
 
 @kernel
-def _bump(gap: float, inverse_width: float) -> float:
-    base = ONE + gap * gap * (inverse_width * inverse_width)
-    return f32(2 / math.pi) * inverse_width / (base * base)
+def coarsest_level(count: Array, nodes: Array, segment_level: int) -> int:
+    level = segment_level
+    while level > 0 and count[nodes[level]] < ENOUGH_ROWS:
+        level -= 1
+    return level
 
 
 @kernel
-def _densities(log: float, expected: Array, say: Array, rows: int) -> tuple[float, float, float, float]:
-    """Narrow and wide densities if the value is right, then if it is an error."""
-    total = narrow = wide = narrow_error = wide_error = ZERO
-    for i in range(rows):
-        gap = abs(log - expected[i])
-        tail = ONE + gap * gap * f32(0.04)
-        error = say[i] * gap * gap / ((gap * gap + f32(2.25)) * tail * tail * f32(4.647))
-        off_power = gap - LN10 * max(ONE, np.floor(gap / LN10 + f32(0.5)))
-        total += say[i]
-        narrow += say[i] * _bump(gap, f32(1 / NARROW_WIDTH))
-        wide += say[i] * _bump(gap, f32(1 / WIDE_WIDTH))
-        narrow_error += error * (f32(0.7) + f32(0.3) * LN10 * _bump(off_power, f32(1 / TOOTH_WIDTH)))
-        wide_error += error
-    return narrow / total, wide / total, narrow_error / total, wide_error / total
-
-
-@kernel
-def consult(model: Model, desk: Desk, top: int, field: int) -> None:
-    """Lay out every view's predictions of a field, and weigh the experts."""
+def _weigh_experts(view: Struct, size: float, field: Struct, local: Struct) -> None:
+    """The feed's weights go by the view's size, so a thin node starts from what other thin nodes taught."""
+    view.size_class = min(max(int(rough_log2(size) + 12), 0), SIZE_CLASSES - 1)
     total = ZERO
-    for level in range(top, len(desk.nodes)):
-        for view in range(VIEWS):
-            say = (
-                view_neighbours(model, desk, level, field)
-                if view == NEIGHBOURS
-                else view_relation(model, desk, level, field)
-            )
-            size = desk.size_class[level, view] = max(int(rough_log2(say) + 12), 0) if say > 0 else -1
-            for band in range(BANDWIDTHS):
-                weight = (
-                    model.feed_weights[field, level, view, size, band]
-                    * model.node_weights[desk.nodes[level], field, view, band]
-                )
-                desk.weight[level, view, band] = weight if say > 0 else ZERO
-                total += desk.weight[level, view, band]
-    for level in range(top, len(desk.nodes)):
-        for view in range(VIEWS):
-            for band in range(BANDWIDTHS):
-                desk.weight[level, view, band] /= max(total, f32(1e-20))
+    for expert in range(EXPERTS):
+        learned = field.weights[view.level, view.kind, view.size_class, expert] * local.weights[view.kind, expert]
+        view.weights[expert] = FIRST_WEIGHTS[view.kind, expert] * learned
+        total += view.weights[expert]
+    view.weight = total
 
 
 @kernel
-def mix(model: Model, desk: Desk, top: int, field: int, log: float) -> tuple[float, float]:
-    """The density at `log` if the field is right, and if it is wrong."""
-    right = wrong = 0.0
-    rounded = roundness(model, field, log)
+def open_views(model: Model, desk: Desk, top: int, index: int) -> int:
+    """Lay out the views that have something to say of a field, then the fallback. Returns the fallback's place."""
+    opened, field, memory = 0, model.fields[index], model.memory
     for level in range(top, len(desk.nodes)):
-        for view in range(VIEWS):
-            if desk.size_class[level, view] >= 0:
-                rows = span(model, desk.nodes[level])
-                narrow, wide, narrow_error, wide_error = _densities(
-                    log, desk.expected[level, view], desk.say[level, view], rows
-                )
-                weight = desk.weight[level, view]
-                desk.density[level, view, NARROW], desk.density[level, view, WIDE] = narrow, wide * rounded
-                right += weight[NARROW] * narrow + weight[WIDE] * wide * rounded
-                wrong += weight[NARROW] * narrow_error + weight[WIDE] * wide_error
-    return right, wrong
+        node = desk.nodes[level]
+        unrelated = level == 0 < model.segment_level and memory.count[desk.nodes[1]] < FIRST_SEARCH
+        for kind in range(IDENTITY + unrelated):
+            view = desk.views[opened]
+            view.level, view.node, view.kind, view.rows = level, node, kind, span(memory.count[node])
+            if kind == NEIGHBOURS:
+                lay_out_neighbours(view, memory, index, desk.cells[index].log, desk.distances[level])
+            elif kind == RELATION:
+                lay_out_relation(view, memory, index, desk.cells, model.local[node, index])
+            else:
+                lay_out_identity(view, index, desk.cells, model.local[node, index])
+            if view.total_say > 1e-12:
+                _weigh_experts(view, view.total_say, field, model.local[node, index])
+                opened += 1
+    view = desk.views[opened]
+    view.level, view.node, view.kind = len(desk.nodes) - 1, desk.nodes[-1], FALLBACK
+    _weigh_experts(view, f32(memory.count[desk.nodes[model.segment_level]] + 0.5), field, model.local[view.node, index])
+    return opened
 
 
 @kernel
-def error_odds(model: Model, field: int, log: float, right: float, wrong: float) -> float:
-    if right == 0:
-        return 0.0
-    return (0.8 * wrong + 0.1 * feed_density(model, field, log) + 1e-4) / (right + 1e-7)
+def heaviest(views: Array, opened: int) -> int:
+    best = 0
+    for i in range(opened):
+        if views[i].weight > views[best].weight:
+            best = i
+    return best
 
 
 @kernel
-def reward(model: Model, desk: Desk, top: int, field: int, right: float) -> None:
+def kindest_neighbours(views: Array, opened: int) -> int:
+    """The view that finds the value's size least odd without leaning on a relation. The first view is of this kind."""
+    best = 0
+    for i in range(opened):
+        if views[i].kind == NEIGHBOURS and views[i].wide > views[best].wide:
+            best = i
+    return best
+
+
+@kernel
+def judge_size(cell: Struct, field: Struct, views: Array, opened: int) -> float:
+    """Set the value's odds and surprise, and return its density under the mixture."""
+    known, baseline, fallback = familiarity(field, cell.log), views[heaviest(views, opened)], views[opened]
+    errors = weigh_if_wrong(baseline, cell.log)
+    fallback.densities[ELSEWHERE], fallback.densities[ANYTHING] = known.density, errors.slip
+    right = fallback.weights[ELSEWHERE] * known.density + fallback.weights[ANYTHING] * errors.slip
+    weight = fallback.weight
+    for i in range(opened):
+        right += weigh_if_right(views[i], cell.log, known)
+        weight += views[i].weight
+    right /= weight
+    cell.odds, cell.surprise = error_density(errors, known) / (right + 1e-9), errors.surprise
+    if baseline.kind != NEIGHBOURS:
+        # A relation vouches for two legs that are both in the wrong unit, so their size is also judged without it.
+        alone = views[kindest_neighbours(views, opened)]
+        plausible = alone.wide + FEED_SHARE * known.nearby + 1e-9
+        if plausible < 0.01:
+            errors = weigh_if_wrong(alone, cell.log)
+            cell.together_odds = TOGETHER_SHARE * (errors.slip + absurdity(errors)) / plausible
+    return right
+
+
+@kernel
+def reward(field: Struct, local: Array, index: int, views: Array, opened: int, right: float) -> None:
     """Move weight to the experts that gave the value more density than the mixture did."""
-    for level in range(top, len(desk.nodes)):
-        for view in range(VIEWS):
-            size = desk.size_class[level, view]
-            if size >= 0:
-                shared, own = (
-                    model.feed_weights[field, level, view, size],
-                    model.node_weights[desk.nodes[level], field, view],
-                )
-                for band in range(BANDWIDTHS):
-                    gain = desk.weight[level, view, band] * (desk.density[level, view, band] / right - 1)
-                    shared[band] = min(max(shared[band] * (1 + 0.1 * gain), 1e-4), 1e4)
-                    own[band] = min(max(own[band] * (1 + 0.15 * gain), 1e-3), 1e3)
+    weight = ZERO
+    for i in range(opened + 1):
+        weight += views[i].weight
+    per_weight, per_density = f32(1 / weight), f32(1 / right)
+    for i in range(opened + 1):
+        view = views[i]
+        shared, own = field.weights[view.level, view.kind, view.size_class], local[view.node, index].weights[view.kind]
+        for expert in range(EXPERTS):
+            gain = view.weights[expert] * per_weight * (view.densities[expert] * per_density - f32(1))
+            shared[expert] = min(max(shared[expert] + shared[expert] * FEED_RATE * gain, f32(1e-4)), f32(1e4))
+            own[expert] = min(max(own[expert] + own[expert] * NODE_RATE * gain, f32(1e-3)), f32(1e3))

@@ -1,68 +1,152 @@
-"""For a suspect record: the expected range, whether it is materially far outside, and the likely cause."""
+"""For a suspect record: which value is materially wrong, what was expected, and why."""
 
 import math
 
 import numpy as np
 
-from detectors.contract import Cause, Evidence, Verdicts
-from detectors.density.experts import LN10, consult, mix
-from detectors.density.model import ABSENT, NEIGHBOURS, RELATION, VIEWS, ZERO, Desk, Model, kernel, span
-from detectors.density.signs import NEGATIVE, POSITIVE, sign_odds, sign_share
+from detectors.contract import Cause
+from detectors.density.causes import is_placeholder, likely_cause, swap_mends
+from detectors.density.densities import weigh_if_right
+from detectors.density.experts import heaviest, kindest_neighbours, open_views
+from detectors.density.histograms import familiarity
+from detectors.density.model import ABSENT, NEIGHBOURS, SIGNS, Desk, Model, Struct, kernel
+from detectors.density.ranges import expected_range, quantile
+from detectors.density.signs import NEGATIVE, NOUGHT, POSITIVE, sign_share
 from detectors.state import Array
 
+SUSPECT_ODDS = 30
+FEWEST_VALUES = 20  # Before a feed is scored, or a field's size is flagged.
+BEYOND_ANY_SEGMENT = 12.0  # As a log, from the whole feed's range.
+LARGEST_LOG = 700.0
+PLACEHOLDER_ODDS = 100.0  # Multiplies the odds of a flagged value that is all nines.
+
+VERDICT = np.dtype(
+    [
+        *((name, "f8") for name in ("score", "low", "high", "factor")),
+        ("size", "i4"),
+        ("field", "i2"),
+        ("partners", "i2", 2),
+        ("level", "i1"),
+        ("cause", "i1"),
+        ("flagged", "?"),
+    ],
+    align=True,
+)
+
 
 @kernel
-def _quantile(expected: Array, say: Array, rows: int, share: float) -> float:
-    low, high, total = np.inf, -np.inf, 0.0
-    for i in range(rows):
-        if say[i] > 0:
-            low, high, total = min(low, expected[i]), max(high, expected[i]), total + say[i]
-    for _ in range(18):
-        middle, below = np.float32((low + high) / 2), ZERO
-        for i in range(rows):
-            below += say[i] if expected[i] <= middle else ZERO
-        low, high = (middle, high) if below < share * total else (low, middle)
-    return high
+def _exp(log: float) -> float:
+    return math.exp(min(max(log, -LARGEST_LOG), LARGEST_LOG))
 
 
 @kernel
-def explain(
-    model: Model, desk: Desk, top: int, segment_level: int, value: float, at: int, out: Verdicts, why: Evidence
-) -> None:
-    field = np.int64(out.field[at])
-    log = desk.logs[field]
-    consult(model, desk, top, field)
-    level, view, most = -1, NEIGHBOURS, 0.0
-    for each in range(top, len(desk.nodes)):
-        for way in range(VIEWS):
-            weight = desk.weight[each, way, 0] + desk.weight[each, way, 1]
-            if weight > most:
-                level, view, most = each, way, weight
-    if level < 0:
+def _usual_sign(model: Model, nodes: Array, index: int) -> float:
+    best, most = POSITIVE, 0.0
+    for sign in range(SIGNS):
+        share = sign_share(model.local, nodes, index, sign)
+        if share > most:
+            best, most = sign, share
+    return 0.0 if best == NOUGHT else -1.0 if best == NEGATIVE else 1.0
+
+
+@kernel
+def _flag(verdict: Struct, view: Struct, sign: float, low: float, high: float) -> None:
+    verdict.flagged, verdict.level, verdict.size = True, view.level, 0
+    for i in range(view.rows):
+        verdict.size += view.say[i] > 0
+    verdict.low, verdict.high = min(sign * _exp(low), sign * _exp(high)), max(sign * _exp(low), sign * _exp(high))
+
+
+@kernel
+def _explain_sign(verdict: Struct, cell: Struct, view: Struct, usual: float) -> None:
+    _flag(verdict, view, usual, quantile(view, 0.025), quantile(view, 0.975))
+    verdict.cause = Cause.ZERO.value if cell.value == 0 else Cause.SIGN.value
+    verdict.factor = usual * cell.value / _exp(quantile(view, 0.5))
+
+
+@kernel
+def _excused_as_new(view: Struct, local: Struct, log: float, low: float, high: float) -> bool:
+    """A new segment may differ from its parent as its siblings do, but must keep a relation of three fields."""
+    if view.kind != NEIGHBOURS and local.relation[1] != 0:
+        return False
+    margin = BEYOND_ANY_SEGMENT if view.level == 0 else high - low
+    return low - margin < log < high + margin
+
+
+@kernel
+def _swapped_with(cells: Array, index: int, relation: Array, related: bool, low: float, high: float) -> int:
+    for other in range(len(cells)):
+        sign = 0.0
+        for term in relation:
+            sign += np.sign(term) * (related and abs(term) == other + 1)
+        if (sign != 0 or cells[other].odds >= SUSPECT_ODDS) and swap_mends(cells, index, other, sign, low, high):
+            return other
+    return -1
+
+
+@kernel
+def _explain_size(verdict: Struct, model: Model, desk: Desk, index: int, view: Struct, usual: float) -> None:
+    cell, local = desk.cells[index], model.local[view.node, index]
+    low, middle, high = expected_range(view, cell.log)
+    is_new = model.memory.count[desk.nodes[model.segment_level]] == 0
+    if math.isnan(low) or (is_new and _excused_as_new(view, local, cell.log, low, high)):
         return
-    node = desk.nodes[level]
-    expected, say, rows = desk.expected[level, view], desk.say[level, view], span(model, node)
-    low, high = _quantile(expected, say, rows, 0.025) - 0.01, _quantile(expected, say, rows, 0.975) + 0.01
-    centre = _quantile(expected, say, rows, 0.5)
-    sign, cause, factor = math.copysign(1.0, value), Cause.UNUSUAL.value, math.exp(log - centre)
-    if sign_odds(model, desk, field, value) > desk.odds[field] / 2:
-        sign = 1.0 if sign_share(model, desk, field, POSITIVE) >= sign_share(model, desk, field, NEGATIVE) else -1.0
-        cause, factor = (Cause.ZERO.value, 0.0) if log == ABSENT else (Cause.SIGN.value, -factor)
-    else:
-        new = model.count[desk.nodes[segment_level]] == 0 and view == NEIGHBOURS
-        margin = (12.0 if level == 0 else high - low + 0.1) if new else 0.1
-        if low - margin < log < high + margin:
-            return
-        best = 4 * mix(model, desk, top, field, log)[1] * 0.3
-        for power in range(-9, 10):
-            chance = 0.03 * mix(model, desk, top, field, np.float32(log - power * LN10))[0] if power else 0.0
-            if chance > best:
-                best, cause, factor = chance, Cause.UNIT.value, 10.0**power
-        if 0.1 * mix(model, desk, top, field, -log)[0] > best:
-            cause, factor = Cause.INVERTED.value, value * value
-    out.flagged[at] = True
-    ends = sign * math.exp(low), sign * math.exp(high)
-    out.low[at], out.high[at] = min(ends), max(ends)
-    why.level[at], why.size[at], why.cause[at], why.factor[at] = level, min(model.count[node], rows), cause, factor
+    _flag(verdict, view, usual if usual else np.sign(cell.value), low, high)
+    related = view.kind != NEIGHBOURS
     for term in range(2):
-        why.partners[at, term] = abs(model.relations[node, field, term]) - 1 if view == RELATION else -1
+        verdict.partners[term] = abs(local.relation[term]) - 1 if related else -1
+    cause, power = likely_cause(view, model.fields[index], cell.log, low, high, model.segment_level > 0)
+    verdict.cause, verdict.factor = cause, 10.0**power if power else _exp(cell.log - middle)
+    if cause == Cause.UNUSUAL.value or cause == Cause.FOREIGN.value:
+        other = _swapped_with(desk.cells, index, local.relation[:], related, low, high)
+        if other >= 0:
+            verdict.cause, verdict.partners[0], verdict.partners[1] = Cause.SWAPPED.value, other, -1
+
+
+@kernel
+def _level_say(view: Struct) -> None:
+    view.total_say = 0
+    for i in range(view.rows):
+        view.say[i] = view.say[i] > 0
+        view.total_say += view.say[i]
+
+
+@kernel
+def _explain_value(verdict: Struct, model: Model, desk: Desk, top: int, index: int) -> None:
+    cell, field, views = desk.cells[index], model.fields[index], desk.views
+    opened, usual = open_views(model, desk, top, index), _usual_sign(model, desk.nodes, index)
+    if cell.sign_odds >= SUSPECT_ODDS and usual != np.sign(cell.value):
+        if opened and usual:
+            _explain_sign(verdict, cell, views[heaviest(views, opened)], usual)
+        else:  # The field is nearly always zero here.
+            verdict.flagged, verdict.level, verdict.low, verdict.high = True, model.segment_level, 0, 0
+            verdict.size = min(model.memory.count[desk.nodes[model.segment_level]], len(views[0].say))
+    elif opened and cell.log != ABSENT and field.total >= FEWEST_VALUES:
+        for i in range(opened):
+            weigh_if_right(views[i], cell.log, familiarity(field, cell.log))
+        for attempt in range(1 + (cell.together_odds >= SUSPECT_ODDS)):
+            view = views[kindest_neighbours(views, opened) if attempt else heaviest(views, opened)]
+            if attempt:
+                _level_say(view)
+            _explain_size(verdict, model, desk, index, view, usual)
+            if verdict.flagged:
+                return
+
+
+@kernel
+def explain(verdict: Struct, model: Model, desk: Desk, top: int) -> None:
+    """Try the suspect values, from the strangest down, until one is materially wrong."""
+    cells, ceiling = desk.cells, np.inf
+    while not verdict.flagged:
+        index, most = -1, float(SUSPECT_ODDS)
+        for each in range(len(cells)):
+            if most <= cells[each].odds < ceiling:
+                index, most = each, cells[each].odds
+        if index < 0:
+            return
+        _explain_value(verdict, model, desk, top, index)
+        ceiling = most
+    verdict.field = index
+    if is_placeholder(cells[index].value):
+        verdict.cause = Cause.PLACEHOLDER.value
+        verdict.score += math.log(PLACEHOLDER_ODDS)

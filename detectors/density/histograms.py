@@ -1,40 +1,56 @@
-"""How often each field has taken each magnitude, over the whole feed."""
+"""How often a field has taken each magnitude and each run of digits, over the whole feed."""
 
-from detectors.density.model import Model, kernel
+import math
+from typing import NamedTuple
 
-REACH = 40.0  # Logs beyond this share the outermost bins.
-FINE_PER_UNIT = 1000
-FINE_PER_COARSE = 250
-FINE_BINS = int(2 * REACH * FINE_PER_UNIT) + 1
-COARSE_BINS = FINE_BINS // FINE_PER_COARSE + 1
-HALVE_AT = 65_536
+import numpy as np
 
+from detectors.density.model import FINE_PER_COARSE, FINE_PER_UNIT, MANTISSA_BINS, REACH, ZERO, Struct, f32, kernel
 
-@kernel
-def _bin(log: float) -> int:
-    return int((min(max(log, -REACH), REACH) + REACH) * FINE_PER_UNIT)
+HALVE_AT = 1 << 18
+UNSEEN = 0.05  # The count that stands in for a value that was never seen.
+_WEIGHTS = 1 / (1 + (np.arange(-4, 5) * FINE_PER_COARSE / FINE_PER_UNIT / 0.6) ** 2) ** 2
+SMOOTHING = f32(_WEIGHTS / _WEIGHTS.sum() / FINE_PER_COARSE)
 
 
-@kernel
-def roundness(model: Model, field: int, log: float) -> float:
-    """How much more common this very value is than those around it."""
-    at = _bin(log)
-    return (model.fine[field, at] + 1) / (model.coarse[field, at // FINE_PER_COARSE] / FINE_PER_COARSE + 1)
+class Familiarity(NamedTuple):
+    density: float  # Of this very value, in the whole feed.
+    nearby: float  # The density of the values around it.
+    roundness: float  # How much more common it is than the values around it.
+    digits: float  # The same for its digits, wherever the decimal point is.
 
 
 @kernel
-def feed_density(model: Model, field: int, log: float) -> float:
-    return model.fine[field, _bin(log)] * FINE_PER_UNIT / max(model.totals[field], 1.0)
+def _bins(log: float) -> tuple[int, int]:
+    """The fine bin and the mantissa's. Both are centred on 1, the commonest of values."""
+    fine = (min(max(log, 2.0 - REACH), REACH - 2.0) + REACH) * FINE_PER_UNIT
+    mantissa = (log / math.log(10) + 1000) * MANTISSA_BINS
+    return int(fine + 0.5), int(mantissa + 0.5) % MANTISSA_BINS
 
 
 @kernel
-def count_value(model: Model, field: int, log: float) -> None:
-    at = _bin(log)
-    model.fine[field, at] += 1
-    model.coarse[field, at // FINE_PER_COARSE] += 1
-    model.totals[field] += 1
-    if model.coarse[field, at // FINE_PER_COARSE] >= HALVE_AT:
-        for counts in (model.fine[field], model.coarse[field]):
+def familiarity(field: Struct, log: float) -> Familiarity:
+    fine, mantissa = _bins(log)
+    around = ZERO
+    for i in range(len(SMOOTHING)):
+        around += SMOOTHING[i] * field.coarse[fine // FINE_PER_COARSE + i - len(SMOOTHING) // 2]
+    return Familiarity(
+        field.fine[fine] * FINE_PER_UNIT / max(field.total, 1.0),
+        around * FINE_PER_UNIT / max(field.total, 1.0),
+        (field.fine[fine] + UNSEEN) / (around + UNSEEN),
+        (field.mantissas[mantissa] + 1) / (field.total / MANTISSA_BINS + 1),
+    )
+
+
+@kernel
+def count_value(field: Struct, log: float) -> None:
+    fine, mantissa = _bins(log)
+    field.fine[fine] += 1
+    field.coarse[fine // FINE_PER_COARSE] += 1
+    field.mantissas[mantissa] += 1
+    field.total += 1
+    if field.total >= HALVE_AT:
+        field.total /= 2
+        for counts in (field.fine[:], field.coarse[:], field.mantissas[:]):
             for i in range(len(counts)):
-                counts[i] *= 0.5
-        model.totals[field] *= 0.5
+                counts[i] = counts[i] / 2 if counts[i] > 0.01 else 0

@@ -1,6 +1,6 @@
-"""The arrays that the scorer's kernels share, and how to read a node's window."""
+"""What the scorer's kernels share: the layout of what is learned, and of the working space for one record."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -11,81 +11,126 @@ from detectors.state import Array
 
 # Reordering sums lets loops over a window use vector instructions. Full fastmath would remove the tests for NaN.
 # No kernel allocates, so reference counting, which would cost more than the arithmetic, is off.
-OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}, "_nrt": False}
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}, "_nrt": False}
 kernel = register_jitable(**OPTIONS)
 inlined = njit(inline="always")  # Without reference counts, only an inlined function may return an array.
 
-f32 = np.float32
+Struct = Any  # An element of a structured array, whose members a kernel reads as attributes.
+f32: Any = np.float32  # Arithmetic on a window must stay in float32, or half as many rows fit in a vector.
 ZERO, ONE = f32(0), f32(1)
 ABSENT = f32(2000)  # The log of a zero or missing value: far from any real log, and equal to itself.
-NEIGHBOURS, RELATION, VIEWS = 0, 1, 2
-NARROW, WIDE, BANDWIDTHS = 0, 1, 2
+
+NEIGHBOURS, RELATION, IDENTITY, FALLBACK, KINDS = 0, 1, 2, 3, 4  # Kinds of view.
+EXPERTS = 4  # In each view.
+MOST_LEVELS, SIZE_CLASSES = 8, 24
+SIGNS = 3
+REACH, FINE_PER_UNIT, FINE_PER_COARSE, MANTISSA_BINS = 40, 1000, 250, 2303
+SURPRISE_BINS, MOOD_BINS = 25, 15
+
+# One field within one node.
+LOCAL = np.dtype([("weights", "f4", (KINDS, EXPERTS)), ("signs", "f4", SIGNS), ("relation", "i1", 2)], align=True)
+# One field over the whole feed.
+FIELD = np.dtype(
+    [
+        ("weights", "f4", (MOST_LEVELS, KINDS, SIZE_CLASSES, EXPERTS)),
+        ("declared", "i1", 2),
+        ("fine", "f4", 2 * REACH * FINE_PER_UNIT),
+        ("coarse", "f4", 2 * REACH * FINE_PER_UNIT // FINE_PER_COARSE),
+        ("mantissas", "f4", MANTISSA_BINS),
+        ("total", "f8"),
+        # Counts by context and outcome, with the margins in the last row and column.
+        ("surprises", "f8", (2 * MOOD_BINS + 1, SURPRISE_BINS + 1)),
+        ("sign_runs", "f8", (2 * SIGNS + 1, SIGNS + 1)),
+        ("mood", "f8"),
+        ("last_sign", "i8"),
+    ],
+    align=True,
+)
+FEED = np.dtype([("values_seen", "i8"), ("last_time", "f8")])
+
+# One value of the record in hand.
+CELL = np.dtype(
+    [
+        ("value", "f8"),
+        ("log", "f4"),
+        ("learning", "i1"),
+        ("odds", "f8"),  # How much likelier the value is as an error than as a right value. The next two are parts.
+        ("sign_odds", "f8"),
+        ("together_odds", "f8"),
+        ("surprise", "f8"),  # The log less its expected value.
+    ],
+    align=True,
+)
+# One node's predictions of the value in hand.
+VIEW = np.dtype(
+    [
+        ("expected", "f4", WINDOW),  # The log that each row predicts.
+        ("say", "f4", WINDOW),  # How much each row counts.
+        ("weights", "f4", EXPERTS),
+        ("densities", "f4", EXPERTS),
+        ("total_say", "f4"),
+        ("weight", "f4"),  # Of all its experts.
+        ("wide", "f4"),  # The plain wide density.
+        *((name, "i8") for name in ("rows", "level", "node", "kind", "size_class")),
+    ],
+    align=True,
+)
 
 
-class Model(NamedTuple):
-    """What has been learned. A window has a column of logs for each field, then a column of trust for each."""
+class Memory(NamedTuple):
+    """`Windows` as kernels take it. A window has a column of logs for each field, then a column of trust for each."""
 
     cells: Array
     start: Array
     width: Array
     count: Array
-    relations: Array  # int8 [node, field, 2]; see relations.py.
-    declared: Array  # int8 [field, 2]
-    node_weights: Array  # float32 [node, field, view, bandwidth]
-    feed_weights: Array  # float32 [field, level, view, size class, bandwidth]
-    signs: Array  # float32 [node, field, sign]
-    fine: Array  # float32 [field, bin]
-    coarse: Array  # float32 [field, bin]
-    totals: Array  # float64 [field]
-    seen: Array  # int64 [1]; values in the whole feed.
+    fields: int
+
+
+class Model(NamedTuple):
+    """All that has been learned."""
+
+    memory: Memory
+    local: Array  # LOCAL [node, field]
+    fields: Array  # FIELD [field]
+    segment_level: int
 
 
 class Desk(NamedTuple):
     """Working space for one record."""
 
-    nodes: Array  # int32 [level]
-    logs: Array  # float32 [field]
-    odds: Array  # float64 [field]; how much likelier the value is as an error than as a right value.
-    distance: Array  # float32 [level, row]; from the record, over all fields.
-    # The rest describes one field at a time.
-    expected: Array  # float32 [level, view, row]; the log that each row predicts.
-    say: Array  # float32 [level, view, row]; how much each row counts.
-    size_class: Array  # int64 [level, view]; -1 where a view has nothing to say.
-    weight: Array  # float32 [level, view, bandwidth]; sums to 1.
-    density: Array  # float32 [level, view, bandwidth]
+    nodes: Array  # int64 [level]
+    cells: Array  # CELL [field]
+    views: Array  # VIEW; room for two at each level, the identity and the fallback.
+    distances: Array  # float32 [level, row]; from the record, over all fields.
 
 
 def new_desk(levels: int, fields: int) -> Desk:
     return Desk(
-        nodes=np.zeros(levels, np.int32),
-        logs=np.zeros(fields, f32),
-        odds=np.zeros(fields),
-        distance=np.zeros((levels, WINDOW), f32),
-        expected=np.zeros((levels, VIEWS, WINDOW), f32),
-        say=np.zeros((levels, VIEWS, WINDOW), f32),
-        size_class=np.zeros((levels, VIEWS), np.int64),
-        weight=np.zeros((levels, VIEWS, BANDWIDTHS), f32),
-        density=np.zeros((levels, VIEWS, BANDWIDTHS), f32),
+        np.zeros(levels, np.int64),
+        np.zeros(fields, CELL),
+        np.zeros(2 * levels + 2, VIEW),
+        np.zeros((levels, WINDOW), f32),
     )
 
 
 @inlined
-def logs_of(model: Model, node: int, field: int) -> Array:
-    return model.cells[model.start[node] + field * model.width[node] :]
+def logs_of(memory: Memory, node: int, field: int) -> Array:
+    return memory.cells[memory.start[node] + field * memory.width[node] :]
 
 
 @inlined
-def trust_of(model: Model, node: int, field: int) -> Array:
-    return logs_of(model, node, len(model.totals) + field)
+def trust_of(memory: Memory, node: int, field: int) -> Array:
+    return memory.cells[memory.start[node] + (memory.fields + field) * memory.width[node] :]
 
 
 @kernel
-def span(model: Model, node: int) -> int:
-    """Rows to read, rounded up to whole vectors. The extra rows have no trust."""
-    return min((model.count[node] + 7) & ~7, WINDOW)
+def span(count: int) -> int:
+    """Rows to read in a window, rounded up to whole vectors. The extra rows have no trust."""
+    return min((count + 7) & ~7, WINDOW)
 
 
 @kernel
 def rough_log2(value: float) -> float:
-    """Read log2 from a float's bits, to within 0.09."""
+    """Read log2 from a float's bits: exact at powers of two, and within 0.09 between them."""
     return f32(f32(value).view(np.int32)) * f32(2.0**-23) - f32(127)

@@ -6,11 +6,11 @@ A field's relation is the two other terms of its sum. A term is ±(field + 1), o
 import numpy as np
 
 from detectors.contract import WINDOW, Shape
-from detectors.density.model import ONE, Model, f32, kernel, logs_of, rough_log2, trust_of
+from detectors.density.model import ONE, Memory, Struct, f32, kernel, logs_of, rough_log2, trust_of
 from detectors.state import Array
 
 BLOCK = 64  # Rows that a search reads.
-SEARCH_EVERY = 128
+FIRST_SEARCH, SEARCH_EVERY = 4, 128
 ALL_TRIPLES_UP_TO = 4  # With more fields, a triple must extend the best pair.
 CLEARLY_TIGHTER = 1.0  # In bits.
 
@@ -32,14 +32,14 @@ def unpack(term: int, field: int) -> tuple[int, float]:
 
 
 @kernel
-def _spread(model: Model, node: int, field: int, first: int, second: int) -> float:
+def _spread(memory: Memory, node: int, field: int, first: int, second: int) -> float:
     """The mean log2 of the sum's steps between adjacent trusted rows, which neither drift nor outliers upset."""
     (a, sign_a), (b, sign_b) = unpack(first, field), unpack(second, field)
-    newest = (model.count[node] - 1) % WINDOW
+    newest = (memory.count[node] - 1) % WINDOW
     begin = newest // BLOCK * BLOCK
-    own, own_trust = logs_of(model, node, field)[begin:], trust_of(model, node, field)[begin:]
-    log_a, trust_a = logs_of(model, node, a)[begin:], trust_of(model, node, a)[begin:]
-    log_b, trust_b = logs_of(model, node, b)[begin:], trust_of(model, node, b)[begin:]
+    own, own_trust = logs_of(memory, node, field)[begin:], trust_of(memory, node, field)[begin:]
+    log_a, trust_a = logs_of(memory, node, a)[begin:], trust_of(memory, node, a)[begin:]
+    log_b, trust_b = logs_of(memory, node, b)[begin:], trust_of(memory, node, b)[begin:]
     bits, pairs = f32(2), ONE
     for i in range(newest - begin):
         step = own[i + 1] - own[i] + sign_a * (log_a[i + 1] - log_a[i]) + sign_b * (log_b[i + 1] - log_b[i])
@@ -50,13 +50,13 @@ def _spread(model: Model, node: int, field: int, first: int, second: int) -> flo
 
 
 @kernel
-def _best_addition(model: Model, node: int, field: int, first: int) -> tuple[float, int]:
+def _best_addition(memory: Memory, node: int, field: int, first: int) -> tuple[float, int]:
     """The term that most tightens the sum of the field and `first`, with the resulting spread."""
-    fields = len(model.totals)
+    fields = memory.fields
     least, best = np.inf, 0
     for term in range(-fields, fields + 1):
         if term != 0 and abs(term) != field + 1 and abs(term) != abs(first):
-            spread = _spread(model, node, field, term, first)
+            spread = _spread(memory, node, field, term, first)
             if spread < least:
                 least, best = spread, term
     return least, best
@@ -64,21 +64,21 @@ def _best_addition(model: Model, node: int, field: int, first: int) -> tuple[flo
 
 @kernel
 def search_is_due(rows: int) -> bool:
-    return rows % SEARCH_EVERY == 0 or (4 <= rows < SEARCH_EVERY and rows & (rows - 1) == 0)
+    return rows % SEARCH_EVERY == 0 or (FIRST_SEARCH <= rows < SEARCH_EVERY and rows & (rows - 1) == 0)
 
 
 @kernel
-def search(model: Model, node: int, field: int) -> None:
+def search(memory: Memory, node: int, field: int, declared: Array, local: Struct) -> None:
     """Keep the declared relation, or none, unless another is clearly tighter."""
-    fields = len(model.totals)
-    best = np.int64(model.declared[field, 0]), np.int64(model.declared[field, 1])
-    least = _spread(model, node, field, best[0], best[1]) - CLEARLY_TIGHTER
-    spread, partner = _best_addition(model, node, field, np.int64(0))
+    fields = memory.fields
+    best = np.int64(declared[0]), np.int64(declared[1])
+    least = _spread(memory, node, field, best[0], best[1]) - CLEARLY_TIGHTER
+    spread, partner = _best_addition(memory, node, field, np.int64(0))
     if spread < least:
         least, best = spread, (partner, 0)
     for first in range(-fields, fields + 1):
         if first != 0 and abs(first) != field + 1 and (fields <= ALL_TRIPLES_UP_TO or first == partner):
-            spread, second = _best_addition(model, node, field, first)
+            spread, second = _best_addition(memory, node, field, first)
             if spread < least:
                 least, best = spread, (first, second)
-    model.relations[node, field, 0], model.relations[node, field, 1] = best
+    local.relation[0], local.relation[1] = best

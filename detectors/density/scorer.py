@@ -5,175 +5,155 @@ import math
 import numpy as np
 from numba import njit
 
-from detectors.contract import TRUST, WINDOW, WITHHOLD, Detector, Evidence, Report, Rows, Shape, Verdicts
-from detectors.density.experts import SIZE_CLASSES, consult, error_odds, mix, reward
-from detectors.density.explanation import explain
-from detectors.density.histograms import COARSE_BINS, FINE_BINS, count_value
-from detectors.density.model import (
-    ABSENT,
-    BANDWIDTHS,
-    OPTIONS,
-    VIEWS,
-    Desk,
-    Model,
-    f32,
-    kernel,
-    logs_of,
-    new_desk,
-    trust_of,
+from detectors.contract import (
+    SECONDS_IN_A_DAY,
+    WINDOW,
+    WITHHOLD,
+    Detector,
+    Evidence,
+    Report,
+    Rows,
+    Shape,
+    Verdicts,
 )
-from detectors.density.relations import declared_terms, search, search_is_due
-from detectors.density.signs import SIGNS, count_sign, sign_odds
-from detectors.density.views import coarsest_level, measure_distances
+from detectors.density.context import count_outcome, lift, surprise_cell
+from detectors.density.experts import coarsest_level, judge_size, open_views, reward
+from detectors.density.explanation import FEWEST_VALUES, SUSPECT_ODDS, VERDICT, explain
+from detectors.density.histograms import count_value
+from detectors.density.learning import believed, remember
+from detectors.density.model import ABSENT, FEED, FIELD, LOCAL, OPTIONS, Desk, Memory, Model, Struct, kernel, new_desk
+from detectors.density.relations import declared_terms
+from detectors.density.signs import sign_context, sign_odds, sign_of, sign_share
+from detectors.density.views import measure_distances
 from detectors.state import Array, grown
 from detectors.windows import Windows
 
-WARM_UP = 20
-SUSPECT_ODDS = 30
-DISTRUST_ODDS = 100
-FOUNDING_ROWS = 4
-PROBATION = 16
+MOOD_RATE = 0.4
 
 
 class DensityScorer(Detector):
-    """Kernel densities over recent values at every level, weighed against a model of reporting errors."""
+    """Kernel densities over recent values at every level, weighed against a model of reporting errors.
+
+    It misses an error that lands on an ordinary value, such as another trade's amount, unless a relation breaks.
+    """
+
+    state_version = 2
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
-        fields = shape.fields
-        self._declared = declared_terms(shape)
-        self.windows = Windows(2 * fields, WINDOW)
-        self.relations = np.zeros((0, fields, 2), np.int8)
-        self.node_weights = np.ones((0, fields, VIEWS, BANDWIDTHS), f32)
-        self.signs = np.zeros((0, fields, SIGNS), f32)
-        self.feed_weights = np.ones((fields, shape.levels, VIEWS, SIZE_CLASSES, BANDWIDTHS), f32)
-        self.fine = np.zeros((fields, FINE_BINS), f32)
-        self.coarse = np.zeros((fields, COARSE_BINS), f32)
-        self.totals = np.zeros(fields)
-        self.seen = np.zeros(1, np.int64)
+        self._blank = np.zeros(shape.fields, LOCAL)
+        self._blank["weights"], self._blank["relation"] = 1, declared_terms(shape)
+        self.windows = Windows(2 * shape.fields, WINDOW)
+        self.local = np.zeros((0, shape.fields), LOCAL)
+        self.fields = np.zeros(shape.fields, FIELD)
+        self.fields["weights"], self.fields["declared"] = 1, self._blank["relation"]
+        self.feed = np.zeros(1, FEED)
 
     def update(self, rows: Rows) -> Report:
-        self.windows.reserve(rows.nodes)
-        nodes, records = len(self.windows.count), len(rows.values)
-        self.relations = grown(self.relations, nodes, self._declared)
-        self.node_weights = grown(self.node_weights, nodes, 1)
-        self.signs = grown(self.signs, nodes)
-        why = Evidence(
-            np.zeros(records, np.int8),
-            np.zeros(records, np.int32),
-            np.zeros(records, np.int8),
-            np.full(records, np.nan),
-            np.full((records, 2), -1, np.int16),
-        )
-        out = Verdicts(
-            np.full(records, np.nan),
-            np.zeros(records, np.bool_),
-            np.zeros(records, np.int16),
-            np.full(records, np.nan),
-            np.full(records, np.nan),
-        )
-        w = self.windows
-        model = Model(
-            w.cells,
-            w.start,
-            w.width,
-            w.count,
-            self.relations,
-            self._declared,
-            self.node_weights,
-            self.feed_weights,
-            self.signs,
-            self.fine,
-            self.coarse,
-            self.totals,
-            self.seen,
-        )
-        _run(
-            model,
-            new_desk(self.shape.levels, self.shape.fields),
-            self.shape.segment_level,
-            rows.values,
-            rows.logs,
-            rows.nodes,
-            rows.learning,
-            rows.private,
-            out,
-            why,
-        )
-        return Report({"density": out._replace(evidence=why)})
+        windows, shape = self.windows, self.shape
+        windows.reserve(rows.nodes)
+        self.local = grown(self.local, len(windows.count), self._blank)
+        memory = Memory(windows.cells, windows.start, windows.width, windows.count, shape.fields)
+        model = Model(memory, self.local, self.fields, shape.segment_level)
+        days, seconds = rows.past.tape[-2:, rows.past.own].astype(np.float64)
+        times = days * SECONDS_IN_A_DAY + seconds
+        verdicts = np.zeros(len(times), VERDICT)
+        desk = new_desk(shape.levels, shape.fields)
+        _run(model, self.feed, desk, rows.values, rows.logs, rows.nodes, times, rows.learning, rows.private, verdicts)
+        evidence = Evidence(*(verdicts[name].copy() for name in Evidence._fields))
+        return Report({"density": Verdicts(*(verdicts[name].copy() for name in Verdicts._fields[:-1]), evidence)})
 
     def forget(self, nodes: Array) -> None:
         self.windows.forget(nodes)
-        nodes = nodes[nodes < len(self.signs)]
-        self.relations[nodes], self.node_weights[nodes], self.signs[nodes] = self._declared, 1, 0
+        self.local[nodes[nodes < len(self.local)]] = self._blank
 
 
 @njit(cache=True, nogil=True, **OPTIONS)
 def _run(
     model: Model,
+    feeds: Array,
     desk: Desk,
-    segment_level: int,
     values: Array,
     logs: Array,
     nodes: Array,
+    times: Array,
     learning: Array,
     private: Array,
-    out: Verdicts,
-    why: Evidence,
+    verdicts: Array,
 ) -> None:
-    fields = values.shape[1]
+    feed, cells = feeds[0], desk.cells
     for at in range(len(values)):
-        learns, warm = True, model.seen[0] >= WARM_UP
-        for level in range(nodes.shape[1]):
+        verdict, warm = verdicts[at], feed.values_seen >= FEWEST_VALUES
+        for level in range(len(desk.nodes)):
             desk.nodes[level] = nodes[at, level]
-        for field in range(fields):
-            desk.logs[field] = ABSENT if math.isnan(logs[at, field]) else logs[at, field]
-            if not math.isnan(values[at, field]):
-                learns &= learning[at, field] != WITHHOLD
-                model.seen[0] += 1
-        top = coarsest_level(model, desk)
-        measure_distances(model, desk, top)
-        total, worst = 1e-30, 0
-        for field in range(fields):
-            log, odds = desk.logs[field], 0.0
-            if log != ABSENT:
-                consult(model, desk, top, field)
-                right, wrong = mix(model, desk, top, field, log)
-                odds = error_odds(model, field, log, right, wrong)
-                if learns:
-                    count_value(model, field, log)
-                    if right > 1e-30:
-                        reward(model, desk, top, field, right)
-            if not math.isnan(values[at, field]):
-                odds += sign_odds(model, desk, field, values[at, field])
-            desk.odds[field] = odds
-            total += odds
-            if odds > desk.odds[worst]:
-                worst = field
-        out.field[at] = worst
-        if warm:
-            out.score[at] = math.log(total)
-            if desk.odds[worst] >= SUSPECT_ODDS:
-                explain(model, desk, top, segment_level, values[at, worst], at, out, why)
+        present, not_positive, learns = _take_values(cells, values[at], logs[at], learning[at])
+        top = coarsest_level(model.memory.count, desk.nodes, model.segment_level)
+        for level in range(top, len(desk.nodes)):
+            measure_distances(model.memory, desk.nodes[level], cells, desk.distances[level])
+        for index in range(len(cells)):
+            if not math.isnan(cells[index].value):
+                _judge_value(model, desk, top, index, not_positive, times[at] == feed.last_time, learns)
+        if _sum_up(verdict, cells, warm):
+            explain(verdict, model, desk, top)
+        feed.values_seen += present
         if learns:
-            _remember(model, desk, values[at], learning[at], private[at])
+            feed.last_time = times[at]
+            remember(model, desk, private[at])
 
 
 @kernel
-def _remember(model: Model, desk: Desk, values: Array, learning: Array, private: bool) -> None:
-    for level, node in enumerate(desk.nodes):
-        row, finest = model.count[node], level == len(desk.nodes) - 1
-        if private and not finest and row >= WINDOW:
-            continue
-        for field, log in enumerate(desk.logs):
-            logs, trust = logs_of(model, node, field), trust_of(model, node, field)
-            believed = desk.odds[field] < DISTRUST_ODDS or row < FOUNDING_ROWS or learning[field] == TRUST
-            logs[row % WINDOW], trust[row % WINDOW] = log, log != ABSENT and believed
-            if finest and row >= PROBATION:
-                trust[(row - PROBATION) % WINDOW] = logs[(row - PROBATION) % WINDOW] != ABSENT
-            if not math.isnan(values[field]):
-                count_sign(model, node, field, values[field])
-        model.count[node] += 1
-        if search_is_due(row + 1):
-            for field in range(len(values)):
-                search(model, node, field)
+def _take_values(cells: Array, values: Array, logs: Array, learning: Array) -> tuple[int, int, bool]:
+    """Returns how many values are present, how many are not positive, and whether the record may teach.
+
+    One withheld value silences the whole record: its other values were judged in the light of it.
+    """
+    present, not_positive, learns = 0, 0, True
+    for index in range(len(cells)):
+        cell = cells[index]
+        cell.value, cell.learning = values[index], learning[index]
+        cell.log = ABSENT if math.isnan(logs[index]) else logs[index]
+        cell.odds = cell.sign_odds = cell.together_odds = 0
+        if not math.isnan(cell.value):
+            present += 1
+            not_positive += cell.value <= 0
+            learns &= cell.learning != WITHHOLD
+    return present, not_positive, learns
+
+
+@kernel
+def _judge_value(
+    model: Model, desk: Desk, top: int, index: int, not_positive: int, simultaneous: bool, learns: bool
+) -> None:
+    """Set a value's odds, then let it teach what is kept for its field alone."""
+    cell, field = desk.cells[index], model.fields[index]
+    sign, run = sign_of(cell.value), sign_context(field, cell.value, not_positive)
+    cell.sign_odds = sign_odds(field, sign_share(model.local, desk.nodes, index, sign), run, sign)
+    opened = open_views(model, desk, top, index) if cell.log != ABSENT else 0
+    if opened:
+        right = judge_size(cell, field, desk.views, opened)
+        mood, surprise = surprise_cell(field, cell.surprise, simultaneous)
+        cell.odds = cell.odds / lift(field.surprises, mood, surprise) + cell.together_odds
+        if learns and believed(cell):
+            reward(field, model.local, index, desk.views, opened, right + 1e-20)
+            count_outcome(field.surprises, mood, surprise)
+            field.mood += MOOD_RATE * (cell.surprise - field.mood)
+    cell.odds += cell.sign_odds
+    if learns and cell.log != ABSENT:
+        count_value(field, cell.log)
+    if learns and believed(cell):
+        count_outcome(field.sign_runs, run, sign)
+        field.last_sign = sign
+
+
+@kernel
+def _sum_up(verdict: Struct, cells: Array, warm: bool) -> bool:
+    """Give the score and the field most to blame. Returns whether the record is suspect."""
+    total, worst = 1e-30, 0
+    for index in range(len(cells)):
+        total += cells[index].odds
+        if cells[index].odds > cells[worst].odds:
+            worst = index
+    verdict.score, verdict.field = math.log(total) if warm else math.nan, worst
+    verdict.low = verdict.high = verdict.factor = math.nan
+    verdict.partners[0] = verdict.partners[1] = -1
+    return warm and cells[worst].odds >= SUSPECT_ODDS

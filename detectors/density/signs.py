@@ -1,10 +1,13 @@
 """Whether a field is usually positive, negative or zero."""
 
-from detectors.density.model import Desk, Model, f32, kernel
+from detectors.density.context import lift
+from detectors.density.model import SIGNS, Struct, f32, kernel
+from detectors.state import Array
 
-POSITIVE, NEGATIVE, NOUGHT, SIGNS = 0, 1, 2, 3
-PARENT_ROWS = 8.0  # A parent's shares count as this many rows.
-ERROR_SHARE = 0.05  # Of all errors, those that change a sign or leave a zero.
+POSITIVE, NEGATIVE, NOUGHT = 0, 1, 2
+ROOT_ROWS, PARENT_ROWS = 0.1, 8.0  # Even shares at the root, and a parent's shares below it, count as so many rows.
+ERROR_SHARE = 0.02  # Of all errors, those that change a sign or leave a zero.
+DECAY = f32(0.9995)
 
 
 @kernel
@@ -13,23 +16,27 @@ def sign_of(value: float) -> int:
 
 
 @kernel
-def sign_share(model: Model, desk: Desk, field: int, sign: int) -> float:
-    share = 1 / SIGNS
-    for node in desk.nodes:
-        counts = model.signs[node, field]
-        share = (counts[sign] + PARENT_ROWS * share) / (counts[0] + counts[1] + counts[2] + PARENT_ROWS)
+def sign_share(local: Array, nodes: Array, index: int, sign: int) -> float:
+    share, prior = 1 / SIGNS, ROOT_ROWS
+    for level in range(len(nodes)):
+        counts = local[nodes[level], index].signs
+        share = (counts[sign] + prior * share) / (counts[POSITIVE] + counts[NEGATIVE] + counts[NOUGHT] + prior)
+        prior = PARENT_ROWS
     return share
 
 
 @kernel
-def sign_odds(model: Model, desk: Desk, field: int, value: float) -> float:
-    share = sign_share(model, desk, field, sign_of(value))
-    return ERROR_SHARE * max(1 - share, 0.0) / share
+def sign_context(field: Struct, value: float, not_positive: int) -> int:
+    """The field's last sign, and whether another of the record's values is zero or negative."""
+    return field.last_sign + SIGNS * (not_positive > (value <= 0))
 
 
 @kernel
-def count_sign(model: Model, node: int, field: int, value: float) -> None:
-    counts = model.signs[node, field]
-    for sign in range(SIGNS):
-        counts[sign] = counts[sign] * f32(0.999) + f32(1e-12)  # Denormal numbers are slow.
-    counts[sign_of(value)] += 1
+def sign_odds(field: Struct, share: float, context: int, sign: int) -> float:
+    return ERROR_SHARE * max(1 - share, 0.0) / (max(share, 1e-9) * lift(field.sign_runs, context, sign))
+
+
+@kernel
+def count_sign(local: Struct, sign: int) -> None:
+    for each in range(SIGNS):
+        local.signs[each] = local.signs[each] * DECAY + f32(each == sign) + f32(1e-12)  # Denormal numbers are slow.

@@ -1,78 +1,63 @@
-"""Views turn a node's rows into predictions of one field: what each row expects, and how much say it has."""
+"""A view turns a node's rows into predictions of one field: what each row expects, and how much say it has."""
 
-from detectors.contract import WINDOW
-from detectors.density.model import (
-    ABSENT,
-    NEIGHBOURS,
-    ONE,
-    RELATION,
-    ZERO,
-    Desk,
-    Model,
-    f32,
-    kernel,
-    logs_of,
-    span,
-    trust_of,
-)
+from detectors.density.model import ABSENT, ONE, ZERO, Memory, Struct, f32, kernel, logs_of, span, trust_of
 from detectors.density.relations import unpack
+from detectors.state import Array
 
-NEAR = 0.15
-FARTHEST = f32(9)
-
-
-@kernel
-def coarsest_level(model: Model, desk: Desk) -> int:
-    """Use the two finest levels, and coarser ones until one has a full window."""
-    level = max(len(desk.nodes) - 2, 0)
-    while level > 0 and model.count[desk.nodes[level]] < WINDOW:
-        level -= 1
-    return level
+NEAR = 0.07  # A row this far from the record, in its other fields, has half the say of an equal one.
+FARTHEST = f32(9)  # The most that one field adds to a squared distance.
+STRETCH = 1.8  # A row that a relation must scale by this log has a quarter of the say.
 
 
 @kernel
-def measure_distances(model: Model, desk: Desk, top: int) -> None:
-    for level in range(top, len(desk.nodes)):
-        node, distance = desk.nodes[level], desk.distance[level]
-        rows = span(model, node)
+def measure_distances(memory: Memory, node: int, cells: Array, distances: Array) -> None:
+    rows = span(memory.count[node])
+    for i in range(rows):
+        distances[i] = 0
+    for field in range(len(cells)):
+        log, logs = cells[field].log, logs_of(memory, node, field)
         for i in range(rows):
-            distance[i] = 0
-        for field in range(len(desk.logs)):
-            log, logs = desk.logs[field], logs_of(model, node, field)
-            for i in range(rows):
-                distance[i] += min((log - logs[i]) * (log - logs[i]), FARTHEST)
+            distances[i] += min((log - logs[i]) * (log - logs[i]), FARTHEST)
 
 
 @kernel
-def view_neighbours(model: Model, desk: Desk, level: int, field: int) -> float:
-    """Rows that resemble the record in its other fields have most say. Returns the total say."""
-    node, log, distance = desk.nodes[level], desk.logs[field], desk.distance[level]
-    logs, trust = logs_of(model, node, field), trust_of(model, node, field)
-    expected, say = desk.expected[level, NEIGHBOURS], desk.say[level, NEIGHBOURS]
+def lay_out_neighbours(view: Struct, memory: Memory, field: int, log: float, distances: Array) -> None:
+    """Each row expects its own value. Those that resemble the record in the other fields have most say."""
+    logs, trust = logs_of(memory, view.node, field), trust_of(memory, view.node, field)
     total = ZERO
-    for i in range(span(model, node)):
-        others = max(distance[i] - min((log - logs[i]) * (log - logs[i]), FARTHEST), ZERO)
-        expected[i], say[i] = logs[i], trust[i] / (ONE + others * f32(NEAR**-2))
-        total += say[i]
-    return total
+    for i in range(view.rows):
+        elsewhere = max(distances[i] - min((log - logs[i]) * (log - logs[i]), FARTHEST), ZERO)
+        say = trust[i] / (ONE + elsewhere * f32(NEAR**-2))
+        view.expected[i], view.say[i] = logs[i], say
+        total += say
+    view.total_say = total
 
 
 @kernel
-def view_relation(model: Model, desk: Desk, level: int, field: int) -> float:
-    """Each row expects the value that would give the record the same sum. Returns the total say."""
-    node = desk.nodes[level]
-    a, sign_a = unpack(model.relations[node, field, 0], field)
-    b, sign_b = unpack(model.relations[node, field, 1], field)
-    own_a, own_b = desk.logs[a], desk.logs[b]
+def lay_out_relation(view: Struct, memory: Memory, field: int, cells: Array, local: Struct) -> None:
+    """Each row expects the value that would give the record the same signed sum as its own."""
+    (a, sign_a), (b, sign_b) = unpack(local.relation[0], field), unpack(local.relation[1], field)
+    own_a, own_b, node = cells[a].log, cells[b].log, view.node
+    view.total_say = total = ZERO
     if sign_a == 0 or own_a == ABSENT or own_b == ABSENT:
-        return ZERO
-    logs, logs_a, logs_b = logs_of(model, node, field), logs_of(model, node, a), logs_of(model, node, b)
-    trust, trust_a, trust_b = trust_of(model, node, field), trust_of(model, node, a), trust_of(model, node, b)
-    expected, say = desk.expected[level, RELATION], desk.say[level, RELATION]
-    total = ZERO
-    for i in range(span(model, node)):
-        expected[i] = logs[i] + sign_a * (logs_a[i] - own_a) + sign_b * (logs_b[i] - own_b)
-    for i in range(span(model, node)):
-        say[i] = trust[i] * trust_a[i] * trust_b[i]
-        total += say[i]
-    return total
+        return
+    logs, logs_a, logs_b = logs_of(memory, node, field), logs_of(memory, node, a), logs_of(memory, node, b)
+    trust, trust_a, trust_b = trust_of(memory, node, field), trust_of(memory, node, a), trust_of(memory, node, b)
+    for i in range(view.rows):
+        scale = sign_a * (logs_a[i] - own_a) + sign_b * (logs_b[i] - own_b)
+        # Without this, a row quoted the other way round would vouch for an inverted rate.
+        strain = ONE + scale * scale * f32(STRETCH**-2)
+        say = trust[i] * trust_a[i] * trust_b[i] / (strain * strain)
+        view.expected[i], view.say[i] = logs[i] + scale, say
+        total += say
+    view.total_say = total
+
+
+@kernel
+def lay_out_identity(view: Struct, field: int, cells: Array, local: Struct) -> None:
+    """For a new segment, which may quote either way round: the nearest product or quotient of the two partners."""
+    a, b = cells[unpack(local.relation[0], field)[0]].log, cells[unpack(local.relation[1], field)[0]].log
+    log = cells[field].log
+    size = abs(a + b) if abs(abs(log) - abs(a + b)) < abs(abs(log) - abs(a - b)) else abs(a - b)
+    view.rows, view.expected[0], view.say[0] = 1, size if log > 0 else -size, ONE
+    view.total_say = local.relation[1] != 0 and a != ABSENT and b != ABSENT

@@ -1,0 +1,48 @@
+"""Whether a value is materially far from what a view expects, and the range that the view expects."""
+
+import math
+
+from detectors.density.densities import CLOSE, CLOSE_WIDTH, PLAIN, ROUND, WIDE_WIDTH
+from detectors.density.model import ZERO, Struct, f32, kernel
+
+MATERIAL = 0.05  # The least difference worth a look.
+MATERIAL_BETWEEN = 0.7  # The same for a value that has ordinary ones on both sides.
+TAIL = 0.025
+FARTHEST_LOG = 750.0
+
+
+@kernel
+def share_below(view: Struct, log: float) -> float:
+    limit, below = f32(log), ZERO
+    for i in range(view.rows):
+        below += view.say[i] * f32(view.expected[i] <= limit)
+    return below / view.total_say
+
+
+@kernel
+def quantile(view: Struct, share: float) -> float:
+    """Found by halving, to within 0.0001, which is quicker than sorting."""
+    low, high = -FARTHEST_LOG, FARTHEST_LOG
+    while high - low > 1e-4:
+        middle = (low + high) / 2
+        low, high = (middle, high) if share_below(view, middle) < share else (low, middle)
+    return high
+
+
+@kernel
+def expected_range(view: Struct, log: float) -> tuple[float, float, float]:
+    """The low end, middle and high end of the larger group of predictions on one side of the value.
+
+    All are NaN if the value is not materially far from the predictions.
+    """
+    blur = (view.weights[CLOSE] * CLOSE_WIDTH + (view.weights[ROUND] + view.weights[PLAIN]) * WIDE_WIDTH) / view.weight
+    below = share_below(view, log)
+    radius = max(blur, MATERIAL_BETWEEN if TAIL < below < 1 - TAIL else MATERIAL)
+    if share_below(view, log + radius) - share_below(view, log - radius) > TAIL:
+        return math.nan, math.nan, math.nan
+    start, share = (0.0, below) if below > 0.5 else (below, 1 - below)
+    return (
+        quantile(view, start + share * TAIL) - blur / 2,
+        quantile(view, start + share / 2),
+        quantile(view, start + share * (1 - TAIL)) + blur / 2,
+    )
