@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from threading import Lock
 from typing import Self
 
 import polars as pl
@@ -18,6 +19,7 @@ from monitor.store.rows import Query, to_frame
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 MIGRATION_LOCK = 0x0DD107
+_ALEMBIC_IN_USE = Lock()  # It keeps the running migration in module globals.
 # PostgreSQL reports a refused login without a code, like an outage.
 REFUSED_LOGIN = ("authentication failed", "no password supplied", "does not exist", "no pg_hba.conf entry")
 
@@ -121,7 +123,7 @@ class Store:
                 f"The store {self.name} has format {found}; this release reads up to {schema.REVISION}. "
                 "Upgrade oddlot, or set `store.url` to a new store."
             )
-        with self.writing() as connection:
+        with _ALEMBIC_IN_USE, self.writing() as connection:
             self._migrate(connection)
 
     def _migrate(self, connection: sa.Connection) -> None:

@@ -37,6 +37,14 @@ def test_monitors_that_start_together_create_one_store(url):
         assert store.frame(sa.select(schema.alerts)).is_empty()
 
 
+def test_threads_can_create_different_stores(tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda name: Store(f"sqlite:///{tmp_path}/{name}.db", create=True).close(), "abcd"))
+    for name in "abcd":
+        with Store(f"sqlite:///{tmp_path}/{name}.db") as store:
+            assert store.frame(sa.select(schema.streams)).is_empty()
+
+
 def test_a_newer_store_is_refused(store, url):
     with store.writing() as connection:
         connection.exec_driver_sql("UPDATE oddlot_version SET version_num = '9999'")
