@@ -17,7 +17,7 @@ from monitor.errors import OddlotError
 
 EXTENSIONS = (".csv", ".parquet", ".jsonl", ".xlsx")
 MOST_SHEET_ROWS = 1_048_575
-ROWS_HELD = 100_000
+BYTES_HELD = 16 << 20
 # A spreadsheet runs text that starts like this, unless it is only a number.
 _FORMULA = r"^[\t\r]|^\s*[=+\-@]"
 _NUMBER = r"^[-+][0-9.,]+(?:[eE][-+]?[0-9]+)?$"
@@ -110,7 +110,7 @@ class TableWriter:
         self._held.append(frame)
         if self._format == ".xlsx":
             _check_sheet_size(self.rows)
-        elif sum(map(len, self._held)) >= ROWS_HELD:
+        elif sum(held.estimated_size() for held in self._held) >= BYTES_HELD:
             self._parts.append(self._folder / f"{len(self._parts)}.arrow")
             pl.concat(self._held).write_ipc(self._parts[-1], compression="lz4")
             self._held.clear()
@@ -124,7 +124,9 @@ class TableWriter:
                 _write_workbook(held, self._file)
             elif self._format == ".parquet":
                 parts = [pl.scan_ipc(self._parts, glob=False)] if self._parts else []
-                pl.concat([*parts, held.lazy()]).sink_parquet(self._file)
+                pl.concat([*parts, held.lazy()]).sink_parquet(
+                    self._file, row_group_size=self.rows // (len(self._parts) + 1) + 1
+                )
 
 
 def write_table(frame: pl.DataFrame, path: Path | str) -> None:

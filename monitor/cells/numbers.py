@@ -13,14 +13,15 @@ _CURRENCY_NAMES = (
     "KES|KRW|KWD|KZT|LKR|MAD|MXN|MYR|NGN|NOK|NZD|OMR|PEN|PHP|PKR|PLN|QAR|RON|RSD|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|"
     r'VND|XAF|XAG|XAU|XOF|ZAR|NIS|RMB|RM|Rp|Rs|S?Fr|kr|Kč|zł|Ft|lei|TL|руб|元|円|ש["״]ח'
 )
-# The stray letters are what £ turns into on its way through the wrong code page.
-_CURRENCY = rf"(?:[A-ZÂ]{{0,3}}[\p{{Sc}}\x{{FFFD}}ŁЈœúฃ]|(?i:{_CURRENCY_NAMES})\.?)"
+# The stray characters are what £ turns into on its way through the wrong code page.
+_CURRENCY = rf"(?:[A-ZÂ]{{0,3}}[\p{{Sc}}\x{{FFFD}}?ŁЈœúฃ]|(?i:{_CURRENCY_NAMES})\.?)"
 _DECORATED = (
     rf"^(?<before>[-+( ]*)(?:{_CURRENCY})?(?<inside>[-+( ]*)"
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9.,])?(?:[eE][-+]?[0-9]+)?)"
     rf"(?<after>[-+)% ]*)(?:{_CURRENCY})?(?<last>[-+) ]*(?i:CR|DR)?)$"
 )
 _ACCOUNTING_ZERO = rf"^(?:{_CURRENCY} *-|- *{_CURRENCY})$"
+_PLAIN_CHARACTERS = dict(zip("−–’\xa0\u202f\u2009０１２３４５６７８９．，－", "--'   0123456789.,-", strict=True))
 _SIGNS = r"^(?:\+{0,2}|-\+?|\(\)|CR|DR)$"
 
 
@@ -70,7 +71,7 @@ def undress(cells: pl.Series) -> pl.DataFrame:
     tidy = (
         pl.first()
         .str.replace_all(r"\p{Cf}", "")
-        .str.replace_many(["−", "–", "’", "\xa0", "\u202f", "\u2009"], ["-", "-", "'", " ", " ", " "])
+        .str.replace_many(_PLAIN_CHARACTERS)
         .str.strip_chars()
         .str.replace(r"^'|^=\x22(.*)\x22$", "${1}")
         .str.replace(_ACCOUNTING_ZERO, "0")

@@ -6,7 +6,11 @@ import polars as pl
 
 # The one spelling of a plain number that a decimal comma would turn into another number.
 THOUSANDS_OR_FRACTION = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
-_ENDS_IN_POINT_ZERO = pl.first().filter(pl.first().str.ends_with("0")).str.contains(r"\.0+$").any()
+# Two quick tests that spare most columns the slow replacements.
+_NEEDS_RESPELLING = (
+    pl.first().filter(pl.first().str.ends_with("0")).str.contains(r"\.0+$").any()
+    | (pl.first().str.len_bytes() != pl.first().str.len_chars()).any()
+)
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -38,7 +42,7 @@ def in_turn(cells: pl.Series, readings: Sequence[Callable[[pl.Series], pl.Series
         return values
     unread = values.is_null().arg_true()
     # Blanks and words are no values. A dash may be an accountant's zero.
-    unread = unread.filter(cells.gather(unread).str.contains("[-0-9]"))
+    unread = unread.filter(cells.gather(unread).str.contains(r"[-\d]"))
     for reading in readings[1:]:
         if len(unread):
             found = reading(cells.gather(unread))
@@ -60,8 +64,8 @@ def parse_labels(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_numeric():
         cells = _shortest_digits(cells)
     labels = trimmed(as_text(cells))
-    if labels.to_frame().select(_ENDS_IN_POINT_ZERO).item():
-        return labels.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
+    if labels.to_frame().select(_NEEDS_RESPELLING).item():
+        return labels.str.replace_all("\xa0", " ", literal=True).str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
     return labels
 
 

@@ -58,6 +58,9 @@ def draft_from_files(given: Sources, formats: Formats) -> Draft:
         raise OddlotError(f"{sources[0].name} holds no records. Give a file that has some.")
     columns = {cells.name: Column(cells) for cells in sample}
     time = choose_time([column for column in columns.values() if column.filled])
+    if sample[time.value].dtype == pl.Datetime:
+        sample = sample.filter(sample[time.value].is_not_null())
+        columns = {cells.name: Column(cells) for cells in sample}
     values = choose_values([column for name, column in columns.items() if column.filled and name != time.value])
     rest = [column for name, column in columns.items() if name not in (time.value, *values.value)]
     actions = find_actions(rest)
@@ -93,7 +96,8 @@ def _try_out(draft: Draft, sources: Sources, ids: list[str], actions: Actions | 
         times = frame[fields.time].filter(valued.to_series()).drop_nulls()
         draft.rows, draft.usable = draft.rows + len(frame), draft.usable + len(times)
         ends.append(times.sort().gather([0, -1]) if len(times) else times)
-        ordinary = frame.filter(actions.is_ordinary(frame[actions.column.name])) if actions else frame
+        timed = frame.filter(frame[fields.time].is_not_null())
+        ordinary = timed.filter(actions.is_ordinary(timed[actions.column.name])) if actions else timed
         for name in ids:
             hashes[name].append(parse_labels(ordinary[name]).drop_nulls().hash())
     if not draft.usable:

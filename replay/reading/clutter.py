@@ -15,9 +15,7 @@ _TOTAL = (
     r"(?i)^\W*(?:(?:grand|sub|net|overall|report|page|monthly|daily)[- ]?)?"
     r"(?:totals?|sum|summe|gesamt\w*|totale|totaal|סה.?כ|итого|合計)\b|\btotals?:?$"
 )
-_NOTE = (
-    r"(?i)^(?:[*#†]|\(?\d+ (?:rows?|records?)\b|-{3}|={3}|(?:notes?|source|generated|exported|printed|end of|page)\b)"
-)
+_NOTE = r"(?i)^(?:[*#†]|\W+$|\(?\d+ (?:rows?|records?)\b|(?:notes?|source|generated|exported|printed|end of|page)\b)"
 _is_total, _is_note, _is_number, _is_date = (re.compile(pattern).search for pattern in (_TOTAL, _NOTE, NUMBER, DATE))
 MOST_LINES_SHOWN = 3
 BLANK = "blank row"
@@ -58,7 +56,7 @@ class Clutter:
         cell, filled = pl.all(), pl.sum_horizontal(pl.all() != "")
         names = [name.lower() for name in self._layout.header if name]
         is_worded = pl.any_horizontal(cell.str.to_lowercase().is_in(names) | cell.str.contains(_TOTAL))
-        is_odd = ((filled < self._layout.usually_filled) | is_worded) & (filled > 0)
+        is_odd = ((filled < self._layout.usually_filled) | is_worded | (pl.int_range(pl.len()) == 0)) & (filled > 0)
         blank, odd = cells.select(blank=filled == 0, odd=is_odd)
         kinds: list[str | None] = [BLANK if is_blank else None for is_blank in blank]
         sums = [column.fill_null(0).cum_sum().shift(fill_value=0) + self._sums[column.name] for column in numbers]
@@ -71,6 +69,8 @@ class Clutter:
             after_gap = at > 0 and rows[at - 1] == row - 1 and kinds[at - 1] is not None
             if self._repeats_header(cells.row(at), lines[row]):
                 kinds[at] = "repeated header"
+            elif timed and lines[row] == self._layout.first + 1 and not re.search(r"\d", "".join(cells.row(at))):
+                kinds[at] = "row of units"
             else:
                 kinds[at] = self._kind(cells.row(at), adds_up=adds_up, after_gap=after_gap, timed=timed)
         return pl.Series(kinds, dtype=pl.String)

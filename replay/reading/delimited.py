@@ -13,6 +13,7 @@ from replay.reading.text import NotATableError, Text
 SEPARATORS = "\t;|,"
 SPARE_COLUMNS = 2
 LAYOUT_CHARS = 200_000
+MOST_LINE_CHARS = 1_000_000
 OPEN_QUOTE = "a quote in the row is never closed"
 TOO_WIDE = "the row has more cells than the header"
 
@@ -23,6 +24,8 @@ class DelimitedTable(Table):
 
     def __init__(self, text: Text, head: str) -> None:
         lines = head[: head.find("\n", LAYOUT_CHARS) + 1 or None].split("\n", 2 * HEAD_ROWS)[: 2 * HEAD_ROWS]
+        if max(map(len, lines)) > MOST_LINE_CHARS:
+            raise NotATableError(f"{text.source.name} is not a table: it has a line of over a million characters.")
         uses = {separator: sum(separator in line for line in lines) for separator in SEPARATORS}
         separators = [separator for separator, count in uses.items() if count > max(uses.values()) / 10] or [","]
         readings = [reading for separator in separators if (reading := _try_separator(lines, separator))]
@@ -61,15 +64,18 @@ class DelimitedTable(Table):
 
     def _shifted(self, cells: pl.DataFrame) -> list[int]:
         """Rows that run past the header and are out of step with it. One with only a remark at its end is read."""
-        kinds = [*self.layout.holds_values, *[False] * SPARE_COLUMNS]
-        texts = [pl.col(str(at)).str.strip_chars().replace("", None) for at in range(len(kinds))]
-        wide = cells.with_row_index().filter(pl.any_horizontal(text.is_not_null() for text in texts[-SPARE_COLUMNS:]))
-        misfits = (
-            text.str.contains(VALUE) != kind for text, kind in zip(texts, kinds, strict=True) if kind is not None
-        )
-        shifted = wide.filter(pl.any_horizontal(misfits))["index"].to_list()
+        kinds = self.layout.holds_values
+        texts = [pl.col(name).str.strip_chars().replace("", None) for name in cells.columns]
+        wide = cells.with_row_index().filter(pl.any_horizontal(text.is_not_null() for text in texts[len(kinds) :]))
+        misfits = [texts[at].str.contains(VALUE) != kind for at, kind in enumerate(kinds) if kind is not None]
+        torn_numbers = [
+            texts[at].str.contains(r"^[^0-9]*[0-9]+$") & texts[at + 1].str.contains(r"^[0-9]{1,3}(?:\.[0-9]+)?[^0-9]*$")
+            for at, kind in enumerate(kinds)
+            if kind is not False
+        ]
+        shifted = wide.filter(pl.any_horizontal(*misfits, *torn_numbers))["index"].to_list()
         if len(shifted) < len(wide):
-            self.note(f"{self.name}: some rows have text beyond the last column. It was left out.")
+            self.note(f"{self.name}: some rows have cells beyond the last column, which were left out.")
         return shifted
 
 

@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress, count
 from statistics import median_low
 
 HEAD_ROWS = 1000
 ROWS_EXAMINED = 40
+MOST_EMPTY_COLUMNS = 50
 
 # Loose patterns, good for both Python and Polars. They tell data from names, and do not read it.
 DATE = (
@@ -62,8 +64,9 @@ class Layout:
     def holds_values(self) -> list[bool | None]:
         """For each column: True if it holds numbers or dates, False if it does not, None if it is mixed."""
         kinds = []
+        fitting = [row for row in self.examples if not any(row[len(self.names) :])]
         for place in range(len(self.names)):
-            seen = {bool(_is_value(row[place])) for row in self.examples if place < len(row) and row[place].strip()}
+            seen = {bool(_is_value(row[place])) for row in fitting if place < len(row) and row[place].strip()}
             kinds.append(None if len(seen) > 1 else any(seen))
         return kinds
 
@@ -80,8 +83,11 @@ class Layout:
 
 def find_layout(rows: Sequence[Row]) -> Layout | None:
     """The likeliest table, or None if the rows are blank."""
+    # A spreadsheet may pad its rows with thousands of empty cells.
+    used = max((len(row) - next(compress(count(), reversed(row)), len(row)) for row in rows), default=0)
+    rows = [row[: used + MOST_EMPTY_COLUMNS] for row in rows]
     filled = [_filled(row) for row in rows]
-    widths = Counter(count for count in filled if count > 1) or Counter(filter(None, filled))
+    widths = Counter(width for width in filled if width > 1) or Counter(filter(None, filled))
     if not widths:
         return None
     starts = _headers(rows, filled, usual=max(widths, key=lambda width: width * widths[width]))
@@ -90,7 +96,7 @@ def find_layout(rows: Sequence[Row]) -> Layout | None:
         Layout(rows[start], start + 1, list(rows[start + 1 : end])) for start, end in zip(starts, ends, strict=False)
     ]
     if not tables:
-        first = next(at for at, count in enumerate(filled) if count in widths)
+        first = next(at for at, width in enumerate(filled) if width in widths)
         return Layout((), first, list(rows[first:]))
     return max(tables, key=lambda table: table.merit)
 
@@ -99,10 +105,10 @@ def _headers(rows: Sequence[Row], filled: list[int], usual: int) -> list[int]:
     """Rows of names that start a table: after a gap or a title, or wider than the table before."""
     starts: list[int] = []
     width = min(usual - 1, 1)
-    first_full = next(at for at, count in enumerate(filled) if count >= usual)
+    first_full = next(at for at, cells in enumerate(filled) if cells >= usual)
     for at, row in enumerate(rows):
         after_gap = at > 0 and filled[at - 1] <= 1 < filled[at]
-        if (filled[at] <= width and not after_gap) or any(map(_is_date, row)):
+        if filled[at] <= width and not after_gap:
             continue
         # A header may name a year or a code, but once records have begun such a row is one of them.
         if any(map(_is_value, row)) and not (at == first_full and _is_odd_header(rows, at)):

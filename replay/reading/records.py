@@ -1,14 +1,16 @@
 """One pass over a table: typed, and without the rows that are no records."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import polars as pl
 
+from monitor.cells.text import trimmed
 from replay.reading.clutter import Clutter
 from replay.reading.inference import Inference
 from replay.reading.kinds import Kind
-from replay.reading.table import Chunk, Table
+from replay.reading.table import FAULT, LINE, Chunk, Table, counted
 
 
 @dataclass(frozen=True)
@@ -24,16 +26,45 @@ def read_records(
     """The first time column of `kinds` is the one that every record should have."""
     clutter = table.layout and Clutter(table.name, table.layout)
     table.numbers = {name for name, kind in kinds.items() if kind == "number"}
+    unread = _Unread(table)
     for chunk in chunks:
         times = {name: inference.times(table, name, chunk) for name, kind in kinds.items() if kind == "time"}
         numbers = {name: inference.numbers(table, name, chunk) for name, kind in kinds.items() if kind == "number"}
+        cells, typed = chunk.cells, times | numbers
         keep = clutter.sift(chunk, next(iter(times.values()), None), list(numbers.values())) if clutter else None
-        if keep is None:
-            yield Records(chunk.cells, times | numbers, chunk.done)
-        else:
-            typed = {name: cells.filter(keep) for name, cells in (times | numbers).items()}
-            yield Records(chunk.cells.filter(keep), typed, chunk.done)
+        if keep is not None:
+            cells, typed = cells.filter(keep), {name: column.filter(keep) for name, column in typed.items()}
+        unread.count(cells, typed)
+        yield Records(cells, typed, chunk.done)
+    unread.report()
     if table.layout and not table.layout.header:
         table.note(f"{table.name} has no header, so its columns are called column_1, column_2 and so on.")
     if clutter and (note := clutter.note()):
         table.note(note)
+
+
+class _Unread:
+    """Rows and cells that hold something and yield nothing. A record is still scored on its other values."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._counts: Counter[str | None] = Counter()  # By column; None stands for whole rows.
+        self._firsts: dict[str | None, str] = {}
+
+    def count(self, cells: pl.DataFrame, typed: dict[str, pl.Series]) -> None:
+        if FAULT in cells:
+            self._add(None, cells[FAULT], cells[LINE], "{}")
+        for name, values in typed.items():
+            if cells[name].dtype == pl.String and values.null_count() > cells[name].null_count():
+                lost = values.is_null()
+                self._add(name, trimmed(cells[name].filter(lost)), cells[LINE].filter(lost), "{!r:.42}")
+
+    def _add(self, column: str | None, texts: pl.Series, lines: pl.Series, quoting: str) -> None:
+        if len(rows := texts.is_not_null().arg_true()):
+            self._counts[column] += len(rows)
+            self._firsts.setdefault(column, f"line {lines[rows[0]]}: {quoting.format(texts[rows[0]])}")
+
+    def report(self) -> None:
+        for column, count in self._counts.items():
+            what = counted(count, "row") if column is None else f"{counted(count, 'cell')} of {column!r}"
+            self._table.note(f"{self._table.name}: {what} could not be read ({self._firsts[column]}).")

@@ -16,7 +16,7 @@ from replay.reading.kinds import Kind, kind_of
 from replay.reading.opening import open_tables
 from replay.reading.records import Records, read_records
 from replay.reading.sources import Sources
-from replay.reading.table import FAULT, LINE, Chunk, Table, counted, fold
+from replay.reading.table import Chunk, Table, fold
 
 SAMPLE_ROWS = 60_000
 SAMPLE_TABLES = 6
@@ -141,15 +141,6 @@ def _kinds(chunks: dict[Table, list[Chunk]], names: dict[Table, dict[str, str]])
 
 def _frame(table: Table, parts: list[Records]) -> pl.DataFrame:
     frames = [pl.DataFrame([_typed(records, name) for name in table.columns]) for records in parts]
-    faults = [
-        row
-        for records in parts
-        if FAULT in records.cells
-        for row in records.cells.drop_nulls(FAULT).select(LINE, FAULT).rows()
-    ]
-    if faults:
-        line, reason = faults[0]
-        table.note(f"{table.name}: {counted(len(faults), 'row')} could not be read. On line {line}, {reason}.")
     return pl.concat(frames or [pl.DataFrame(schema=dict.fromkeys(table.columns, pl.Null))], how="vertical_relaxed")
 
 

@@ -9,9 +9,11 @@ from typer.testing import CliRunner
 from monitor.config import load_config
 from monitor.config.formats import Formats
 from monitor.errors import OddlotError
+from monitor.kafka.embedded import embedded_broker
 from oddlot.cli import app
 from replay.profiling import draft_from_files
 from replay.profiling.wording import as_toml
+from replay.publish import Publisher
 from replay.reading import FeedFiles
 from replay.simulation import feed_config, simulate
 from tests.support import shared
@@ -124,3 +126,12 @@ def test_the_real_fx_day_gets_its_usual_fields():
     corrections = {"action": "Action type", "reference": "Original Dissemination Identifier"}
     expected = load_config(shared(f"{day}.toml")).fields.model_copy(update=corrections)
     assert draft_from_files(shared(f"{day}.zip"), Formats()).config.fields.model_dump() == expected.model_dump()
+
+
+def test_a_topic_is_sampled(tmp_path):
+    with embedded_broker() as brokers:
+        with Publisher(feed_config(kafka={"brokers": brokers, "topic": "trades"})) as publisher:
+            publisher.send(simulate(days=2, per_day=1500))
+        init("--topic", "trades", "--brokers", brokers, "--out", tmp_path / "a.toml")
+    config = load_config(tmp_path / "a.toml")
+    assert (config.fields, config.kafka.topic, config.kafka.brokers) == (feed_config().fields, "trades", brokers)

@@ -34,7 +34,7 @@ def test_a_workbook_holds_text_as_text():
 @pytest.mark.parametrize(("extension", "read"), [(".parquet", pl.read_parquet), (".csv", pl.read_csv)])
 @pytest.mark.parametrize("pieces", [0, 1, 7])
 def test_pieces_make_one_table(tmp_path, monkeypatch, extension, read, pieces):
-    monkeypatch.setattr(writing, "ROWS_HELD", 3)
+    monkeypatch.setattr(writing, "BYTES_HELD", 25)
     path = tmp_path / f"[out]{extension}"
     with TableWriter(path, {"n": pl.Int64, "text": pl.String}) as writer:
         for n in range(pieces):

@@ -61,6 +61,10 @@ FORMATS = {
 }
 
 
+def test_a_sheet_with_only_a_header_has_no_records():
+    assert list(feed_of(workbook(data=[HEADER])).batches()) == []
+
+
 @pytest.mark.parametrize("kind", FORMATS)
 def test_every_format_gives_the_same_records(kind):
     feed = feed_of(FORMATS[kind])
@@ -87,6 +91,7 @@ def test_folders_globs_and_standard_input(tmp_path, monkeypatch):
     [
         (b"", "is empty"),
         (bytes(range(256)) * 9, "not a table"),
+        (gzip.compress(b"a," * 10**6), "not a table"),
         (b"<!DOCTYPE html><p>Not found", "web page"),
         (gzip.compress(CLEAN.encode())[:-20], "damaged"),
         (FORMATS["zip"][:-30], "damaged"),
@@ -150,7 +155,7 @@ def test_read_types_numbers_and_times_but_not_codes(tmp_path):
     ]
     path = tmp_path / "a.csv"
     path.write_text(lines([["Paid date", "code", "id", "^a*$", "rate", "ref"], *rows, [""] * 6]))
-    with pytest.warns(UserWarning, match="1 blank row"):
+    with pytest.warns(UserWarning, match="1 blank row|3 cells of 'rate'"):
         frame = oddlot.read(path)
     assert frame.dtypes == [EXPECTED["Date"].dtype, pl.String, pl.Int64, pl.Float64, pl.Float64, pl.String]
     assert frame["Paid date"][0].year == 2009

@@ -25,6 +25,7 @@ SAVED = {
     "table right above": SUMMARY + CLEAN,
     "dated table above": "Date,Amount\n2024-01-01,5\n2024-01-02,6\n2024-01-03,7\n\n" + CLEAN,
     "names in rows": lines([HEADER, ROWS[0], [""], ["Section two"], *ROWS[1:]]),
+    "units": lines([HEADER, ["(day)", "name", "type", "GBP"], *ROWS]),
     "group headers": "When,Who,,\n" + CLEAN,
     "empty columns": lines(["", *row, "", ""] for row in [HEADER, *ROWS]),
     "trailing separators": lines([HEADER, *([*row, ""] for row in ROWS)]),
@@ -34,6 +35,9 @@ SAVED = {
     "bare total": CLEAN + ",,,186006\n",
     "footnotes": CLEAN + "\nFigures include VAT\nAsk us for more\n(12 rows)\n",
     "a remark beside a row": CLEAN.replace("11000.5", "11000.5,see note"),
+    "a sum beside a row": CLEAN.replace("11000.5", "11000.5,21001"),
+    "thousands of empty columns": CLEAN.replace("\n", "," * 16_380 + "\n") + ",,,\n",
+    "a date in the header": lines([[*HEADER, "31/01/2024"], *ROWS]),
     "inches": CLEAN.replace("rent", '5" disk', 3),
     "line breaks": CLEAN.replace("rent", '"rent\n""due"",\n\n"'),
     "semicolons in cells": CLEAN.replace("rent", "1;2;3;4;5;6"),
@@ -73,6 +77,12 @@ def test_a_bad_row_is_rejected_and_spoils_no_other(row, reason):
     assert (position, why) == ("0.csv:7", reason)
     assert record == row or row.rpartition(",")[2] in record
     assert frame_of(feed).drop_nulls().equals(EXPECTED)
+
+
+def test_unreadable_cells_are_counted_and_shown():
+    feed = feed_of(CLEAN.replace("11000.5", "about 5").replace("12000.5", "#REF!").replace("13000.5", " "))
+    frame_of(feed)
+    assert feed.notes == ["0.csv: 2 cells of 'Amount' could not be read (line 3: 'about 5')."]
 
 
 def test_a_row_of_words_after_a_gap_is_no_header():
