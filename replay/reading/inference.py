@@ -123,12 +123,8 @@ class Inference:
         if self._guessing:
             self.answers[key] = max(proofs, key=proofs.__getitem__, default=question.answers[0])
             return
-        if (
-            not setting
-            and len(proofs) == 1
-            and proofs.total() >= CONCLUSIVE
-            and self.answers.get(key, *proofs) in proofs
-        ):
+        is_unanimous = len({*proofs, *filter(None, [self.answers.get(key)])}) == 1
+        if not setting and is_unanimous and proofs.total() >= CONCLUSIVE:
             self.answers[key] = next(iter(proofs))
             return
         if not sampled.votes and not question.votes(chunk.cells[column].unique()).count():

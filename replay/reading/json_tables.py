@@ -14,7 +14,7 @@ from monitor.errors import OddlotError
 from monitor.kafka.decoding import JsonDecoder, flatten, original_text
 from replay.reading.layout import HEAD_ROWS
 from replay.reading.table import BATCH_ROWS, LINE, Chunk, Table, with_faults
-from replay.reading.text import NotATableError, Text
+from replay.reading.text import JSON_LINES_NAME, NotATableError, Text
 
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 
@@ -25,9 +25,7 @@ class JsonTable(Table):
         self._text = text
         self._fractional: set[str] = set()
         lines = [line for line in map(str.strip, head.split("\n", HEAD_ROWS)[:HEAD_ROWS]) if line]
-        objects = sum(line.startswith("{") and line.endswith("}") for line in lines)
-        is_array = lines[0].startswith("[")
-        self._is_lines = not is_array and 2 * objects >= len(lines) > 1 and not lines[0].endswith(("{", "["))
+        self._is_lines = _one_a_line(lines, named_so=bool(JSON_LINES_NAME.search(self.name)))
         self._learn_columns(map(str.encode, lines) if self._is_lines else self._document()[:HEAD_ROWS])
         if not self.columns:
             raise NotATableError(f"{self.name} holds no records. Each should be a JSON object.")
@@ -85,6 +83,12 @@ class JsonTable(Table):
             return list(map(msgspec.json.encode, values))
         except (ValueError, RecursionError) as error:
             raise OddlotError(f"{self.name} is not valid JSON ({error}). Mend it, or export it again.") from None
+
+
+def _one_a_line(lines: list[str], *, named_so: bool) -> bool:
+    objects = sum(line.startswith("{") and line.endswith("}") for line in lines)
+    opens_document = lines[0].endswith(("{", "[")) or re.match(r"\[\s*\{", lines[0])
+    return not opens_document and (objects > 0 if named_so else 2 * objects >= len(lines) > 1)
 
 
 def _wrapped_records(document: Any) -> list[Any]:

@@ -8,7 +8,7 @@ from replay.reading.binary import ParquetTable, open_sheets
 from replay.reading.delimited import DelimitedTable
 from replay.reading.sources import Source, Sources, find_sources, unwrapped
 from replay.reading.table import Table
-from replay.reading.text import NotATableError, Text
+from replay.reading.text import JSON_LINES_NAME, NotATableError, Text
 
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\]{\[])')
 
@@ -35,7 +35,7 @@ def _tables_in(source: Source) -> list[Table]:
         return open_sheets(source)
     text = Text(source)
     head = text.head()
-    if _JSON_START.match(head) or (re.search(r"\.(jsonl|ndjson)\b", source.name) and "{" in head):
+    if _JSON_START.match(head) or (JSON_LINES_NAME.search(source.name) and "{" in head):
         from replay.reading.json_tables import JsonTable
 
         return [JsonTable(text, head)]

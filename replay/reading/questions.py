@@ -42,7 +42,7 @@ def _decimal_votes(cells: pl.Series) -> pl.Series:
 
 def _order_votes(cells: pl.Series) -> pl.Series:
     dates = cells.str.replace(r"[ T][0-9]+:.*", "")
-    distinct = dates.unique()
+    distinct = dates.filter(dates.str.contains(r"[0-9][-/., ]+[0-9]+[-/., ]+[0-9]")).unique()
     first, middle, last = (pl.col(name).cast(pl.Int32, strict=False) for name in ("first", "middle", "last"))
     bears = (pl.col("first").str.len_bytes() < 3) & (first > 0) & (middle > 0)
     short = bears & (pl.col("last").str.len_bytes() < 3)
@@ -62,7 +62,7 @@ def _order_votes(cells: pl.Series) -> pl.Series:
         .then(pl.when(first == middle).then(pl.lit(ANY)).otherwise(pl.lit(EITHER)))
     )
     votes = split_times(distinct).select(pl.when(bears).then(vote)).to_series()
-    return dates.replace_strict(distinct, votes, return_dtype=pl.String)
+    return dates.replace_strict(distinct, votes, default=None, return_dtype=pl.String)
 
 
 def _serial_votes(cells: pl.Series) -> pl.Series:

@@ -1,6 +1,7 @@
 """Bytes to text."""
 
 import io
+import re
 from collections.abc import Iterator
 
 import chardet
@@ -9,6 +10,7 @@ from monitor.errors import OddlotError
 from replay.reading.sources import Source
 from replay.reading.table import BATCH_ROWS
 
+JSON_LINES_NAME = re.compile(r"\.(?:jsonl|ndjson)\b", re.IGNORECASE)
 HEAD_BYTES = 1 << 20
 MOST_BLOCK_BYTES = 32 << 20
 

@@ -122,6 +122,11 @@ def test_bad_json_lines_are_rejected_at_their_lines():
     ]
 
 
+def test_one_json_line_with_a_list_in_it_is_one_record():
+    line = json.dumps(RECORDS[0] | {"legs": [{"a": 1}, {"a": 2}]}).encode()
+    assert frame_of(FeedFiles(("a.jsonl", line), config())).equals(EXPECTED[:1])
+
+
 def test_nested_and_late_json_fields_are_found():
     records = [{"t": 1705915800, "a": {"b": 1.234}}] * 1500 + [{"t": 1705915800, "a": {"b": "n/a"}, "late": 7}]
     settings = parse_config({"fields": {"time": "t", "values": ["a.b", "late"]}, "formats": {"decimal": ","}})
