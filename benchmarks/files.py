@@ -44,7 +44,11 @@ def measure() -> list[Row]:
             ("CSV", clean, read_csv),
             ("gzipped CSV", _gzipped(clean), read_csv),
             (f"CSV of {WIDE_COLUMNS} columns", saved(wide, "wide.csv"), partial(read_csv, columns=config.columns)),
-            ("CSV with day-first dates and £1,000.00", saved(_as_people_write(tenth), "people.csv"), pl.read_csv),
+            (
+                "CSV with 22/01/2024 and £1,000 (text to Polars)",
+                saved(_as_people_write(tenth), "people.csv"),
+                pl.read_csv,
+            ),
             ("Parquet", saved(records, "clean.parquet"), pl.read_parquet),
             ("JSON Lines", saved(records, "clean.jsonl"), pl.read_ndjson),
             ("xlsx", saved(records.head(len(records) // 25), "clean.xlsx"), pl.read_excel),
