@@ -10,7 +10,7 @@ import streamlit as st
 from dashboards.text import plain
 from dashboards.widgets import downloads, page_of, pager, table
 from dashboards.workbench.bench import Bench
-from replay.profiling.wording import _toml as toml
+from replay.profiling.wording import toml_value as toml
 from replay.scanning import Scan, scan
 
 PAGE_ROWS = 10

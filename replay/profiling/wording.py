@@ -19,10 +19,10 @@ def as_toml(draft: Draft) -> str:
     lines = ["# Drafted by `oddlot init`. Change whatever you know better.", "", "[fields]"]
     for choice in draft.choices:
         lines.append(f"# {_sentence(choice.reason)}")
-        lines.append(f"{choice.key} = {_toml(choice.value)}" if choice.value else f"# {choice.key} = ...")
+        lines.append(f"{choice.key} = {toml_value(choice.value)}" if choice.value else f"# {choice.key} = ...")
     sections: dict[str, dict[str, Any]] = draft.sections | {"alerts": {}}
     for name, settings in sections.items():
-        lines += ["", f"[{name}]", *(f"{key} = {_toml(value)}" for key, value in settings.items())]
+        lines += ["", f"[{name}]", *(f"{key} = {toml_value(value)}" for key, value in settings.items())]
         lines += [HINTS[name]] if name in HINTS else []
     return "\n".join([*lines, *([] if "kafka" in sections else ["", KAFKA_HINT])]) + "\n"
 
@@ -34,20 +34,20 @@ def account(draft: Draft) -> list[str]:
         lines.append(f"{counted(draft.rows - draft.usable, 'row')} had no readable time or no value.")
     lines += [*draft.notes, ""]
     for choice in draft.choices:
-        lines += [f"{choice.key:<10} {_toml(choice.value) if choice.value else 'none'}", *_why(choice)]
+        lines += [f"{choice.key:<10} {toml_value(choice.value) if choice.value else 'none'}", *_why(choice)]
     if formats := draft.sections["formats"]:
-        lines.append(f"{'formats':<10} {', '.join(f'{key} = {_toml(value)}' for key, value in formats.items())}")
+        lines.append(f"{'formats':<10} {', '.join(f'{key} = {toml_value(value)}' for key, value in formats.items())}")
     return lines
 
 
 def _why(choice: Choice) -> list[str]:
-    others = [f"not {_toml(name)}: {why}" for name, why in choice.others.items()]
+    others = [f"not {toml_value(name)}: {why}" for name, why in choice.others.items()]
     if len(others) > MOST_OTHERS + 1:
         others[MOST_OTHERS:] = [f"nor {len(others) - MOST_OTHERS} more"]
     return [f"{'':<10}   {line}" for line in (choice.reason, *others)]
 
 
-def _toml(value: Any) -> str:
+def toml_value(value: Any) -> str:
     """JSON's strings and lists are TOML's, but for one control character."""
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
