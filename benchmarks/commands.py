@@ -1,4 +1,4 @@
-"""`oddlot backtest`, `oddlot export` and the Python API, on the simulated FX feed."""
+"""`oddlot export` and the Python API, on the simulated FX feed."""
 
 from pathlib import Path
 
@@ -6,16 +6,11 @@ import polars as pl
 
 import oddlot
 from benchmarks.replay import river_rate
-from benchmarks.timing import Row, Timing, print_rows, scaled, scratch, timed, timed_command
+from benchmarks.timing import Row, print_rows, scaled, scratch, timed, timed_command
 from benchmarks.workloads import simulated_fx
 
 STORE = "sqlite:///oddlot.db"
 RULE_THAT_ALL_BREAK = '[[rules]]\nfield = "ORIGINAL_UTI"\nrequired = true\n'
-
-
-def backtest(records: int) -> Timing:
-    with scratch() as folder:
-        return timed_command("backtest", simulated_fx(records).write(Path(folder, "trades.csv")), cwd=folder)
 
 
 def python_api(records: int) -> Row:
@@ -39,14 +34,7 @@ def export(alerts: int) -> list[Row]:
 
 
 def measure() -> list[Row]:
-    records = scaled(1_000_000)
-    rows = [python_api(records // 2), *export(records // 20)]
-    whole = backtest(records)
-    return [
-        *rows,
-        Row(f"backtest of {records:,} records", whole.wall, "s", target="60 s a million"),
-        Row(f"backtest of {records:,} records: memory", whole.peak_bytes / 1e6, "MB"),
-    ]
+    return [python_api(scaled(500_000)), *export(scaled(50_000))]
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ LENGTH, FEWEST_RECORDS = timedelta(hours=6), 50
 MOST_ROUNDS, LARGE_REPORTERS = 5, 3
 RHYTHM_TAKES = timedelta(weeks=1)
 EPISODES = pl.Schema(
-    {"kind": pl.String, "reporter": pl.String, "began": TIME, "records": pl.Int64, "delay": pl.Duration("us")}
+    {"kind": pl.String(), "reporter": pl.String(), "began": TIME, "records": pl.Int64(), "delay": pl.Duration("us")}
 )
 
 
@@ -29,18 +29,21 @@ class Plan(NamedTuple):
     untried: dict[str, str]  # Why a kind was left out.
 
 
-def plan_faults(history: History, working_days: Sequence[datetime]) -> Plan:
-    """Cut the history after its warm-up into equal stretches, and put one fault into each."""
+def plan_faults(history: History, working_days: Sequence[datetime], incidents: pl.DataFrame) -> Plan:
+    """Cut the history after its warm-up into equal stretches, and put a fault into each, clear of real `incidents`."""
     untried = _impossible(history)
     kinds = [kind for kind in KINDS if kind not in untried]
     rounds = int(np.clip(len(working_days) * (1 - WARM_UP) // len(KINDS), 1, MOST_ROUNDS))
     amounts, faults = _amounts(history), []
     for number, (kind, (start, end)) in enumerate(zip(cycle(kinds), _stretches(history, rounds * len(kinds)))):
-        fault = _busy_spell(history, Fault(kind, start, end, fields=amounts, factor=0.001), number // len(kinds))
-        if kind != "silence" or fault.start >= working_days[0] + RHYTHM_TAKES:
+        stretch, turn = Fault(kind, start, end, fields=amounts, factor=0.001), number // len(kinds)
+        spells = (_busy_spell(history, stretch, turn + attempt) for attempt in range(LARGE_REPORTERS))
+        fault = next((spell for spell in spells if not _is_masked(spell, incidents)), None)
+        if fault and (kind != "silence" or fault.start >= working_days[0] + RHYTHM_TAKES):
             faults.append(fault)
     for kind in set(kinds) - {fault.kind for fault in faults}:
-        untried[kind] = "It needs over a week of records." if kind == "silence" else "The records span too little time."
+        needs = "over a week of records" if kind == "silence" else "a longer span of records"
+        untried[kind] = f"It needs {needs}, and a time when no such incident is open."
     return Plan(faults, {kind: untried[kind] for kind in KINDS if kind in untried})
 
 
@@ -52,6 +55,12 @@ def _impossible(history: History) -> dict[str, str]:
         "silence": not config.checks.silence and "The silence check is switched off.",
     }
     return {kind: reason for kind, reason in obstacles.items() if reason}
+
+
+def _is_masked(fault: Fault, incidents: pl.DataFrame) -> bool:
+    """Whether it would only join an incident that is open already."""
+    during = (pl.col("opened_at") < fault.end) & (pl.col("closed_at") > fault.start).fill_null(True)
+    return not incidents.filter(fault.concerns(), during).is_empty()
 
 
 def _amounts(history: History) -> tuple[str, ...]:

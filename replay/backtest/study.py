@@ -82,7 +82,7 @@ def _study(
     days = tallies.working_days(hourly)
     other = Trials(History(rival, folder / "rival", None, lambda _: None), advance).replay() if rival else None
 
-    plan = plan_faults(history, days)
+    plan = plan_faults(history, days, results.incidents)
     lasting = episodes(history, plan.faults, trials.replay(plan.faults).incidents, anyway=results.incidents)
 
     # Each detector has a threshold of its own, so one hunt shows what all would catch.

@@ -1,7 +1,7 @@
 """Replays of the history: as it is, and with faults planted."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -91,4 +91,7 @@ class Trials:
 
 
 def _typed(config: Config, frame: pl.DataFrame) -> Batch:
-    return type_records(frame, config, lambda rows: [Original(place, None) for place in frame[POSITION].gather(rows)])
+    def originals(rows: Sequence[int]) -> list[Original]:
+        return [Original(position, None) for position in frame[POSITION].gather(list(rows))]
+
+    return type_records(frame, config, originals)

@@ -84,7 +84,7 @@ def find_legs(frame: pl.DataFrame, config: Config) -> Legs | None:
     if len(names) < 3 or sample.is_empty():
         return None
     logs = sample.select(names).to_numpy()
-    segment = [name for level in config.fields.levels for name in level] or [pl.lit(0)]
+    segment = [pl.col(name) for level in config.fields.levels for name in level] or [pl.lit(0)]
     # In first × rate = second, the rate is the factor that varies less within a segment.
     spread = sample.select((pl.col(names) - pl.col(names).median().over(segment)).abs().median().fill_null(0)).row(0)
     for first, second, rate in permutations(range(len(names)), 3):

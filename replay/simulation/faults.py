@@ -30,6 +30,11 @@ class Fault:
         """The kind of incident that it should open."""
         return PLANTERS[self.kind].incident
 
+    def concerns(self) -> pl.Expr:
+        """Selects incidents of its kind, on its reporter or on several."""
+        blamed = (pl.col("reporter") == self.reporter).fill_null(True) if self.reporter else True
+        return (pl.col("kind") == self.incident) & blamed
+
     def covers(self, config: Config) -> pl.Expr:
         cells = dict(self.segment)
         if self.reporter is not None and config.fields.reporter:
@@ -144,5 +149,4 @@ def incidents_of(fault: Fault, incidents: pl.DataFrame) -> pl.DataFrame:
     """The incidents that report a fault: of its kind, on its reporter, and opened during it or just after."""
     # The feed's clock trails its newest record, and hourly checks speak once the hour and its grace period are over.
     opened = pl.col("opened_at").is_between(fault.start - timedelta(minutes=30), fault.end + timedelta(hours=2))
-    blamed = pl.col("reporter").is_null() | (pl.col("reporter") == fault.reporter) if fault.reporter else pl.lit(True)
-    return incidents.filter(pl.col("kind") == fault.incident, opened, blamed).sort("opened_at")
+    return incidents.filter(fault.concerns(), opened).sort("opened_at")

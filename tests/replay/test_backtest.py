@@ -159,6 +159,12 @@ def test_a_wrong_call_is_explained(tmp_path, monkeypatch, text, options, message
     assert not list(tmp_path.iterdir())
 
 
+def test_faults_are_planted_clear_of_real_incidents():
+    feed = simulate(1, per_day=300)
+    result = oddlot.backtest(pl.concat([feed, feed]), feed_config())
+    assert "resent file" in result.untried and "resent file" not in result.lasting_faults["kind"]
+
+
 def test_a_label_value_marks_errors():
     text = b"t,v,check\n2025-01-06,1,Fraud\n2025-01-07,1,ok\n2025-01-08,1,\n"
     assert oddlot.backtest(("a.csv", text), BARE, label="check", label_value="fraud").known_errors.errors == 1

@@ -74,13 +74,13 @@ def test_a_span_without_trades_keeps_its_columns(clean):
 
 
 def test_record_errors_change_exactly_the_marked_rows(clean):
-    spoiled = plant_record_errors(clean, CONFIG, share=0.01, where=TIME > START + timedelta(days=3))
+    spoiled = plant_record_errors(clean, CONFIG, share=0.01, where=START + timedelta(days=3) < TIME)
     changed = (spoiled.select(CONFIG.fields.values) != clean.select(CONFIG.fields.values)).select(
         pl.any_horizontal(pl.all())
     )
     assert changed.to_series().equals(spoiled[PLANTED].is_not_null())
     assert set(spoiled[PLANTED].drop_nulls()) == set(RECORD_ERRORS)
-    assert spoiled.filter(TIME <= START + timedelta(days=3))[PLANTED].is_null().all()
+    assert spoiled.filter(START + timedelta(days=3) >= TIME)[PLANTED].is_null().all()
 
 
 def test_legs_are_found_whatever_their_names_and_order(clean):
