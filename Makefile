@@ -23,7 +23,7 @@ kafka: .venv/development
 	$(BIN)/python -m tests.services.kafka
 
 bench: .venv/development
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(ONLY)
 
 bench-quality: .venv/development
 	$(BIN)/python -m benchmarks.quality

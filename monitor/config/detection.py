@@ -34,18 +34,19 @@ def _known_zone(name: str) -> str:
 
 Duration = Annotated[timedelta, BeforeValidator(parse_duration), Field(gt=timedelta(0))]
 TimeZone = Annotated[str, AfterValidator(_known_zone)]
+Column = Annotated[str, Field(min_length=1)]
 
 
 class Fields(Section):
-    id: str | None = None
-    time: str
-    reporter: str | None = None
-    segment: list[str | Annotated[list[str], Field(min_length=1)]] = Field([], max_length=MOST_SEGMENT_LEVELS)
-    values: list[str] = Field(min_length=1, max_length=MOST_VALUE_FIELDS)
+    id: Column | None = None
+    time: Column
+    reporter: Column | None = None
+    segment: list[Column | Annotated[list[Column], Field(min_length=1)]] = Field([], max_length=MOST_SEGMENT_LEVELS)
+    values: list[Column] = Field(min_length=1, max_length=MOST_VALUE_FIELDS)
     relations: list[str] = []
-    reported: str | None = None
-    action: str | None = None
-    reference: str | None = None
+    reported: Column | None = None
+    action: Column | None = None
+    reference: Column | None = None
 
     @property
     def levels(self) -> list[list[str]]:
@@ -129,14 +130,14 @@ Comparison = Literal["<", "<=", "==", "!=", ">=", ">"]
 class Rule(Section):
     """A declared check on one column. An empty cell breaks only `required`."""
 
-    field: str
+    field: Column
     name: str | None = None
     required: bool = False
     min: float | None = None
     max: float | None = None
     allowed: list[str | int] | None = None
     compare: Comparison | None = None
-    other: str | None = None
+    other: Column | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -25,6 +25,7 @@ def test_only_time_and_values_are_required(tmp_path):
         (LEAST + '[[rules]]\nfield = "a"', "a rule needs"),
         ('[fields]\ntime = "t"', "`fields.values` is required"),
         ('[fields]\ntime = "t"\nvalues = ["a", "a"]', "each column once"),
+        ('[fields]\ntime = ""\nvalues = ["a"]', "fields.time"),
         ("[fields", "not valid TOML"),
     ],
 )
