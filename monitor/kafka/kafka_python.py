@@ -74,7 +74,7 @@ def _reaching(settings: Kafka) -> Iterator[None]:
 
 
 def _connect(kind: Any, settings: Kafka, defaults: dict[str, Any]) -> Any:
-    options = {"bootstrap_servers": settings.brokers.replace(" ", "").split(","), "client_id": "oddlot"}
+    options: dict[str, Any] = {"bootstrap_servers": settings.brokers.replace(" ", "").split(","), "client_id": "oddlot"}
     options |= {"bootstrap_timeout_ms": ANSWER_SECONDS * 1000, "reconnect_backoff_max_ms": 2000}
     options |= {"metrics_enabled": False} | defaults | client.client_options(settings, SECURITY_NAMES)
     known = KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG

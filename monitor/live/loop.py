@@ -44,6 +44,8 @@ class Loop:
         self._progress_at = time.monotonic() + PROGRESS_SECONDS
 
     def run(self, stop_at_end: bool, each_round: Callable[[], None]) -> None:
+        if keying := self._keying:  # Before any partition is claimed, so that a refusal leaves the store as it was.
+            self._services.patience.call(lambda: keying.run(survey(self._services)))
         while not self._services.patience.stop.is_set():
             self._follow_ownership()
             if time.monotonic() >= self._round_at:

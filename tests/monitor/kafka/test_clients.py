@@ -22,6 +22,11 @@ def client(request):
     return request.param
 
 
+@pytest.fixture
+def impatience(client, monkeypatch):
+    monkeypatch.setattr(f"{clients.ADAPTERS[client]}.ANSWER_SECONDS", 2)
+
+
 def everything(settings):
     with closing(open_consumer(settings)) as consumer:
         return read_extents(consumer, consumer.extents())
@@ -78,7 +83,7 @@ def test_a_message_that_the_broker_refuses_is_an_error(kafka, client):
         producer.flush()
 
 
-def test_an_unreachable_broker_is_named(client):
+def test_an_unreachable_broker_is_named(client, impatience):
     address = f"127.0.0.1:{free_port()}"
     with pytest.raises(UnreachableError, match=f"Cannot reach Kafka at {address}"):
         everything(Kafka(brokers=address, client=client))
@@ -114,7 +119,7 @@ def test_mutual_tls(kafka, client):
     assert everything(secured(kafka, client, "SSL", **files))[0].values.tolist() == [b"through"]
 
 
-def test_a_wrong_password_is_one_clear_message(kafka, client, login, tmp_path):
+def test_a_wrong_password_is_one_clear_message(kafka, client, impatience, login, tmp_path):
     (tmp_path / "password").write_text("mistaken\n")
     settings = secured(kafka, client, "SASL_SSL", **login | {"password": {"file": tmp_path / "password"}})
     with pytest.raises(RefusedError, match="refused the user name or password") as refused:
@@ -122,12 +127,12 @@ def test_a_wrong_password_is_one_clear_message(kafka, client, login, tmp_path):
     assert "mistaken" not in str(refused.value)
 
 
-def test_an_untrusted_certificate_is_one_clear_message(kafka, client, login):
+def test_an_untrusted_certificate_is_one_clear_message(kafka, client, impatience, login):
     with pytest.raises(RefusedError, match="certificate that is not trusted"):
         everything(secured(kafka, client, "SASL_SSL", **login, ca_file=kafka.folder / "stranger.crt"))
 
 
-def test_a_missing_client_certificate_is_one_clear_message(kafka, client):
+def test_a_missing_client_certificate_is_one_clear_message(kafka, client, impatience):
     with pytest.raises(RefusedError, match="wants a client certificate"):
         everything(secured(kafka, client, "SSL"))
 
@@ -150,9 +155,11 @@ def test_unsafe_settings_are_refused_without_being_quoted(table, said):
     assert "hunter2" not in str(refused.value)
 
 
-def test_the_embedded_broker_can_be_sampled():
+def test_the_embedded_broker_can_be_sampled(client):
     with embedded_broker() as address:
-        settings = Kafka(brokers=address)
+        # kafka-python cannot read its answer about versions.
+        options = {"api_version": [2, 3]} if client == "kafka-python" else {}
+        settings = Kafka(brokers=address, client=client, options=options)
         with closing(open_producer(settings, settings.topic)) as producer:
             producer.send([b"a"] * 100, [b'{"trade": {"n": %d}}' % number for number in range(100)])
             producer.flush()
