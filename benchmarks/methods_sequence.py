@@ -12,7 +12,7 @@ import polars as pl
 
 from benchmarks.timing import SHARED
 from detectors.sequence.autoencoder import HELD_OUT, THRESHOLD_QUANTILE, Autoencoder
-from replay.scanning.sequence import TRAINING_SHARE
+from detectors.sequence.series import training_span
 
 WINDOW, EPOCHS, SEEDS, PLANTED = 10, 10, (0, 1, 2), 200
 Scorer = Callable[[np.ndarray], np.ndarray]
@@ -24,7 +24,7 @@ def load() -> pl.DataFrame:
 
 
 def judge(prices: pl.DataFrame, score: Scorer, threshold: float, seed: int) -> dict[str, float]:
-    closes, split = prices["Close"].to_numpy(), int(TRAINING_SHARE * len(prices))
+    closes, split = prices["Close"].to_numpy(), training_span(len(prices))
     flagged = score(closes) > threshold
     march = prices["Date"].dt.truncate("1mo").to_numpy() == np.datetime64("2020-03-01")
     random, caught, dated = np.random.default_rng(seed), [], []
@@ -50,20 +50,19 @@ def absolute_returns(closes: np.ndarray) -> np.ndarray:
 
 def main() -> None:
     prices, rows = load(), []
-    training = prices["Close"].to_numpy()[: int(TRAINING_SHARE * len(prices))]
+    series, span = prices.select("Close").to_numpy(), training_span(len(prices))
     for seed in SEEDS:
         for name, classic in (("oddlot", False), ("write-up", True)):
             started = time.process_time()
-            model = Autoencoder.train(training[:, None], WINDOW, EPOCHS, classic, seed, lambda share: None)
+            model = Autoencoder.train(series, WINDOW, EPOCHS, classic, seed, lambda share: None)
             seconds = time.process_time() - started
             figures = judge(
                 prices, lambda closes, model=model: model.score(closes[:, None]).score, model.threshold, seed
             )
             rows.append({"settings": name, "seed": seed, **figures, "training CPU s": seconds})
-        held_out = absolute_returns(training)[int((1 - HELD_OUT) * len(training)) :]
+        held_out = absolute_returns(series[:, 0])[int((1 - HELD_OUT) * span) : span]
         figures = judge(prices, absolute_returns, np.quantile(held_out, THRESHOLD_QUANTILE), seed)
         rows.append({"settings": "|return|", "seed": seed, **figures})
-        print(*rows[-3:], sep="\n", flush=True)
     with pl.Config(tbl_rows=-1, float_precision=1):
         print(pl.DataFrame(rows).sort("settings", "seed"))
 

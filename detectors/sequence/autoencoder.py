@@ -16,7 +16,7 @@ import numpy as np
 import optax
 
 from detectors.sequence.network import NARROW, Network, Reading
-from detectors.sequence.series import Scaling, window_ends, windows_ending
+from detectors.sequence.series import Scaling, training_span, window_ends, windows_ending
 from detectors.state import Array, IncompatibleStateError, Snapshot
 
 FORMAT = 1
@@ -52,10 +52,11 @@ class Autoencoder:
     def train(
         cls, series: Array, window: int, epochs: int, classic: bool, seed: int, progress: Callable[[float], object]
     ) -> Self:
-        """Fit to [step, field] in time order, unshuffled."""
-        scaling = Scaling.min_max(series) if classic else Scaling.robust(series)
+        """Fit to the training span of [step, field], in time order."""
+        span = training_span(len(series))
+        scaling = (Scaling.min_max if classic else Scaling.robust)(series[:span])
         model = cls(Network(series.shape[1], np.random.default_rng(seed)), scaling, window, classic)
-        scaled, ends = _tamed(scaling.apply(series)), window_ends(len(series), window, not classic)
+        scaled, ends = _tamed(scaling.apply(series)), window_ends(span, window, not classic)
         cut = int(len(ends) * (1 - HELD_OUT))
         fitted, held_out = (
             windows_ending(scaled, part[-MOST_TRAINING_WINDOWS:], window) for part in (ends[:cut], ends[cut:])
@@ -67,7 +68,8 @@ class Autoencoder:
             model.network, state, loss = _train_epoch(model.network, state, batches, classic)
             model.losses = np.vstack([model.losses, [loss, _loss(model.network, held_out, classic)]])
             progress((epoch + 1) / epochs)
-        unseen = model.score(series).score[ends[cut - 1] + 1 :]
+        # The write-up takes its threshold from the very errors that it judges.
+        unseen = model.score(series).score[span:] if classic else model.score(series[:span]).score[ends[cut] :]
         model.threshold = float(np.nanquantile(unseen, THRESHOLD_QUANTILE))
         return model
 

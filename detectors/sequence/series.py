@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from detectors.fences import median_and_scale
 from detectors.state import Array
 
+TRAINING_SHARE = 0.85
 LEVELS, STEPS, LOG_RETURNS = range(3)
 WANDERING = 0.2  # A series wanders when its steps are this small beside its spread.
 
@@ -33,6 +34,10 @@ class Scaling(NamedTuple):
     def apply(self, series: Array) -> Array:
         """A step that cannot be formed, like the first, is NaN."""
         return (_reformed(series, self.form) - self.centre) / self.spread
+
+
+def training_span(length: int) -> int:
+    return int(TRAINING_SHARE * length)
 
 
 def window_ends(length: int, window: int, sliding: bool) -> Array:

@@ -67,11 +67,11 @@ class Result:
 
 def ranked(job: Job, scores: Array, *notes: str) -> Result:
     """The result of a method whose scores have no natural threshold."""
-    threshold = job.options.threshold
+    threshold, ordered = job.options.threshold, np.sort(scores)  # Sorting once is quicker than many partitions.
     if threshold is None:
-        threshold = float(np.quantile(scores, 1 - TOP_SHARE))
+        threshold = float(np.quantile(ordered, 1 - TOP_SHARE))
         notes = *notes, f"No threshold was given, so the top {TOP_SHARE:.0%} of scores are marked, however ordinary."
-    quantiles = pl.DataFrame({"quantile": QUANTILES, "score": np.quantile(scores, QUANTILES)})
+    quantiles = pl.DataFrame({"quantile": QUANTILES, "score": np.quantile(ordered, QUANTILES)})
     score = job.by_row(scores)
     return Result(score, score > threshold, threshold, list(notes), {"quantiles": quantiles})
 

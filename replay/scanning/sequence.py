@@ -8,7 +8,7 @@ from zipfile import BadZipFile
 import numpy as np
 import polars as pl
 
-from detectors.sequence.series import attention_divergences
+from detectors.sequence.series import attention_divergences, training_span
 from detectors.state import Array, IncompatibleStateError
 from monitor.errors import OddlotError
 from replay.scanning.job import Job, Result
@@ -17,7 +17,6 @@ from replay.writing import check_writable, replacing
 if TYPE_CHECKING:
     from detectors.sequence.autoencoder import Autoencoder
 
-TRAINING_SHARE = 0.85
 FEWEST_WINDOWS = 10
 MOST_ROWS = 500_000
 _FORMS = ("as it is", "by its steps, because it wanders", "by its log returns, because it wanders")
@@ -50,13 +49,11 @@ def _train(job: Job) -> "tuple[Autoencoder, str]":
 
     options = job.options
     series = job.points(FEWEST_WINDOWS * options.window)
-    span = int(TRAINING_SHARE * len(series))
-    model = Autoencoder.train(
-        series[:span], options.window, options.epochs, options.classic, options.seed, options.progress
-    )
+    span = training_span(len(series))
+    model = Autoencoder.train(series, options.window, options.epochs, options.classic, options.seed, options.progress)
     return (
         model,
-        f"The model and its threshold come from the first {span:,} rows; the other {len(series) - span:,} were unseen.",
+        f"The model was trained on the first {span:,} rows; the other {len(series) - span:,} were unseen.",
     )
 
 
