@@ -14,6 +14,7 @@ from replay.backtest.result import Backtest
 from replay.backtest.trials import WARM_UP
 from replay.backtest.verdict import criteria, verdict
 
+COUNTS = ("incidents", "alerts", "records")
 MOST_ROWS, MOST_COLUMNS = 12, 130
 # Each period's name, its length as Polars spells it and in days, and how a column is labelled.
 PERIODS = (
@@ -43,15 +44,12 @@ def render(result: Backtest) -> str:
         criteria=judged,
         verdict=verdict(judged),
         period=period,
-        charts={
-            name: column_chart(timeline["label"].to_list(), timeline[name].to_list())
-            for name in result.hourly.columns[1:]
-        },
-        uncharted=result.summary["received"] - timeline["records"].sum(),
+        charts={name: column_chart(timeline["label"].to_list(), timeline[name].to_list()) for name in COUNTS},
+        uncharted={name: result.reporters[name].sum() - timeline[name].sum() for name in COUNTS},
         reporters=result.reporters.sort("incidents", "alerts", "records", descending=True, maintain_order=True),
         kinds=result.incidents.group_by("kind").len().sort("len", "kind", descending=[True, False]),
         incidents=_gravest(result.incidents),
-        alerts=tallies.strangest(result.alerts).unique("incident_id", maintain_order=True),
+        alerts=tallies.strangest(result.alerts),
         lasting=_lasting_by_kind(result.lasting_faults),
         curve=_curve(result),
         margin=_margin(result.caught, result.planted),
@@ -100,7 +98,7 @@ def _margin(caught: int, planted: int) -> float:
 
 
 def _figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 20 or value == 0 else f"{value:.1f}" if value >= 0.1 else f"{value:.1g}"
+    return f"{value:,.0f}" if value >= 20 or value % 1 == 0 else f"{value:.1f}" if value >= 0.1 else f"{value:.1g}"
 
 
 def _share(part: float, whole: float = 1) -> str:

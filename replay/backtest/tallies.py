@@ -61,10 +61,19 @@ def regrouped(hourly: pl.DataFrame, every: str) -> pl.DataFrame:
 
 
 def working_days(hourly: pl.DataFrame) -> list[datetime]:
-    """Days with a tenth of the traffic of the typical record's day. That leaves out weekends and stray dates."""
+    """The days that matter, which leaves out quiet weekends and stray dates.
+
+    They have a tenth of the traffic of the typical record's day, or are among the busiest, which hold 95% of it.
+    """
     daily, records = regrouped(hourly, "1d"), pl.col("records")
-    typical = records.sort().filter(records.sort().cum_sum() * 2 >= records.sum()).first()
-    return daily.filter(records * 10 >= typical)["start"].to_list()
+
+    def least_of_busiest(share: float) -> pl.Expr:
+        falling = records.sort(descending=True)
+        return falling.filter(falling.cum_sum() >= share * records.sum()).first()
+
+    return daily.filter(records >= pl.min_horizontal(least_of_busiest(0.5) / 10, least_of_busiest(0.95)))[
+        "start"
+    ].to_list()
 
 
 def raised_by(alerts: pl.DataFrame, detectors: Sequence[str]) -> pl.DataFrame:
@@ -80,9 +89,8 @@ def recall_by_kind(planted: pl.DataFrame, alerts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _yield_of(alerts: pl.DataFrame, planted: pl.DataFrame, days: float) -> dict[str, float]:
-    records = alerts.select(RECORD).unique()
-    caught = len(records.join(planted, RECORD, "semi"))
-    return {"caught": caught, "other_alerts_a_day": (len(records) - caught) / days}
+    others = alerts.filter(~pl.col("detector").is_in(CHECKS)).unique(RECORD).join(planted, RECORD, "anti")
+    return {"caught": len(planted.join(alerts, RECORD, "semi")), "other_alerts_a_day": len(others) / days}
 
 
 def by_detector(hunt: Hunt, detectors: Sequence[str], listed: Sequence[str], days: float) -> pl.DataFrame:
@@ -106,7 +114,9 @@ def by_rate(hunt: Hunt, settings: Alerts, days: float) -> pl.DataFrame:
         elif rate > settings.rate:
             if "density" not in settings.detectors:
                 break
-            raised = pl.concat([alerts.select(RECORD), hunt.candidates.filter(passes).select(RECORD)])
+            raised = pl.concat(
+                [alerts, hunt.candidates.filter(passes).with_columns(detector=pl.lit("density"))], how="diagonal"
+            )
         rows.append({"rate": rate, **_yield_of(raised, hunt.planted, days)})
     return pl.DataFrame(rows)
 

@@ -8,6 +8,7 @@ from replay.backtest.result import Backtest
 MOST_INCIDENTS_A_DAY = 25
 LEAST_RECALL = 0.7
 FEWEST_ERRORS = 10
+FEWEST_DAYS = 5
 MOST_REJECTED = 0.01
 
 
@@ -22,6 +23,12 @@ def criteria(result: Backtest) -> list[Criterion]:
     summary, incidents = result.summary, result.a_day("incidents")
     lasting, noticed = len(result.lasting_faults), result.lasting_faults["delay"].count()
     return [
+        Criterion(
+            f"At least {FEWEST_DAYS} working days to judge by",
+            len(result.working_days) >= FEWEST_DAYS or None,
+            f"These records have {len(result.working_days):,}.",
+            "Use some weeks of them.",
+        ),
         Criterion(
             f"At most {MOST_REJECTED:.0%} of records are unreadable",
             summary["rejected"] <= MOST_REJECTED * summary["received"],

@@ -12,6 +12,7 @@ import oddlot
 from monitor.config import parse_config
 from replay.backtest.charts import column_chart
 from replay.backtest.provenance import settings_as_toml
+from replay.backtest.tallies import working_days
 from replay.backtest.verdict import criteria, summary_lines
 from replay.simulation import BANKS, PLANTED, RECORD_ERRORS, START, feed_config, plant_record_errors, simulate
 from tests import support
@@ -137,7 +138,7 @@ def test_the_command_gives_the_same_page_from_a_pipe_and_says_its_verdict(tmp_pa
 )
 def test_scant_records_give_a_page_that_claims_nothing(tmp_path, columns):
     result = oddlot.backtest(pl.DataFrame(columns), BARE, report=tmp_path / "r.html")
-    assert criteria(result)[2].met is None
+    assert [criterion.met for criterion in criteria(result) if "planted errors" in criterion.name] == [None]
     assert "Ready to switch on" not in (tmp_path / "r.html").read_text("utf-8")
 
 
@@ -163,6 +164,15 @@ def test_faults_are_planted_clear_of_real_incidents():
     feed = simulate(1, per_day=300)
     result = oddlot.backtest(pl.concat([feed, feed]), feed_config())
     assert "resent file" in result.untried and "resent file" not in result.lasting_faults["kind"]
+
+
+@pytest.mark.parametrize(
+    ("records", "days"), [([1, 1, 1_000, 1], [2]), ([90, 2, 100, 30], [0, 2, 3]), ([20, 20, 500, 20], [0, 1, 2, 3])]
+)
+def test_working_days_leave_out_strays_but_survive_one_huge_day(records, days):
+    starts = [START + timedelta(day) for day in range(4)]
+    hourly = pl.DataFrame({"hour": starts, "records": records, "alerts": 0, "incidents": 0})
+    assert working_days(hourly) == [starts[day] for day in days]
 
 
 def test_a_label_value_marks_errors():

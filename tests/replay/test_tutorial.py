@@ -26,6 +26,6 @@ def test_the_tutorial_leads_from_files_to_a_warm_monitor(tmp_path, kafka):
 
     assert 'not "UTI"' in said
     assert "Ready to switch on" in (tmp_path / "better.html").read_text("utf-8")
-    # Silence in the live feed's first day can be noticed only with the history's rhythm.
+    # The silence is on the live feed's first day, so only the history's rhythm can reveal it.
     live = pl.read_csv(tmp_path / "incidents.csv").filter(~pl.col("historical"))
     assert {fault.incident for fault in faults_of_week(3)} - set(live["kind"]) <= {"volume"}
