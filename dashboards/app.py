@@ -46,9 +46,13 @@ def show_app(settings: Settings) -> None:
 
     def page(path: str, title: str, icon: str, show: Callable[[], None]) -> st.Page:
         first = path == ("overview" if settings.store else "data")
-        visibility = "hidden" if path in ONLY_BY_LINK else "visible"
         return st.Page(
-            show, title=title, icon=f":material/{icon}:", url_path=path, default=first, visibility=visibility
+            show,
+            title=title,
+            icon=f":material/{icon}:",
+            url_path=path,
+            default=first,
+            visibility="hidden" if path in ONLY_BY_LINK else "visible",
         )
 
     triage = {

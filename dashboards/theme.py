@@ -42,10 +42,11 @@ THEME = {
 
 # A table's own CSV button is hidden, since a spreadsheet would run a formula in that file. Ours are safe.
 STYLE = """<style>
-[data-testid="stMainBlockContainer"] { padding: 3rem 2.2rem 3rem; max-width: 110rem; }
+[data-testid="stMainBlockContainer"] { padding: 3.6rem 2.2rem 3rem; max-width: 110rem; }
 [class*="st-key-rows-"] [data-testid="stElementToolbar"] { display: none; }
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) { display: none; }
 [class*="st-key-sentence"] [data-testid="stText"] * { font-size: 1.12rem; }
+[class*="st-key-pressing"] [data-testid="stPageLink-NavLink"] { padding-left: 0; margin-bottom: 0; }
 .facts { width: 100%; border-collapse: collapse; font-size: 0.9rem; }
 .facts tr + tr { border-top: 1px solid #8A94A333; }
 .facts th { padding: 0.3rem 1rem 0.3rem 0; width: 42%; text-align: left; font-weight: normal; opacity: 0.72; }

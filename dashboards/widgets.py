@@ -79,7 +79,7 @@ def table(frame: pl.DataFrame, columns: dict[str, Any] | None = None, **options:
             formats[name] = st.column_config.DatetimeColumn(format=spelling, timezone="UTC")
         elif kind.is_float():
             formats[name] = st.column_config.NumberColumn(format=_float_format(frame[name]))
-    defaults = {"hide_index": True, "placeholder": "", "row_height": ROW_HEIGHT, "lazy": False}
+    defaults: dict[str, Any] = {"hide_index": True, "placeholder": "", "row_height": ROW_HEIGHT, "lazy": False}
     st.dataframe(frame, column_config=formats | (columns or {}), **defaults | options)
 
 
@@ -95,7 +95,11 @@ def selectable_table(
     """A table whose rows have `names`. A click anywhere on a row, or on its box, calls `select`."""
     # Other rows make another widget, so a click is always read against the rows that were on the screen.
     key = f"rows {hash((*rows.columns, *names))}"
-    st.session_state[key] = {"selection": {"rows": [row for row, name in enumerate(names) if name in selected]}}
+    wanted = [row for row, name in enumerate(names) if name in selected]
+    shown = st.session_state.get(key, {}).get("selection", {})
+    # Setting it on every refresh could wipe out a click that is still on its way.
+    if shown.get("rows", []) != wanted or shown.get("cells"):
+        st.session_state[key] = {"selection": {"rows": wanted}}
 
     def clicked() -> None:
         selection = st.session_state[key]["selection"]
@@ -111,7 +115,7 @@ def pick_row(rows: pl.DataFrame, parameter: str, columns: dict[str, Any] | None 
     if not names:
         st.caption("Nothing matches.")
         return None
-    chosen = st.query_params.get(parameter)
+    chosen = st.query_params.get(parameter, "")
     chosen = chosen if chosen in names else names[0]
     selectable_table(rows, names, [chosen], lambda picked: st.query_params.update({parameter: picked}), columns)
     return chosen

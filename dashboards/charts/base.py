@@ -57,7 +57,9 @@ def place_axis(places: pl.Series, title: str = "Time (UTC)") -> dict[str, Any]:
     if bulk := bulk_of(places):
         scale = alt.Scale(type="utc", padding=10, domain=list(bulk), clamp=True)
         title += f"; {(~places.dt.epoch('ms').is_between(*bulk)).sum():,} far-off rows are drawn at the edge"
-    axis = alt.Axis(format=_TIME_LABELS, labelOverlap=True, labelSeparation=12)
+    several_days = places.dt.date().n_unique() > 2 and not bulk
+    labels = _TIME_LABELS | {"hours": "%a %H:%M"} if several_days else _TIME_LABELS
+    axis = alt.Axis(format=labels, labelOverlap=True, labelSeparation=12)
     return {"type": "temporal", "title": title, "scale": scale, "axis": axis}
 
 

@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from dashboards.charts.base import coloured, commonest, count_axis, number_axis, number_tip
+from dashboards.charts.base import AnyChart, coloured, commonest, count_axis, number_axis, number_tip
 from dashboards.theme import BLUE, GREY, ORANGE, VERMILION
 from detectors.state import Array
 
@@ -43,7 +43,7 @@ def histogram(values: Array, title: str, *, log: bool = False, flagged: Array | 
 
 def fenced_histogram(
     values: Array, flagged: Array, title: str, lines: Mapping[str, float], normal: tuple[float, float] | None = None
-) -> alt.LayerChart:
+) -> AnyChart:
     """A histogram with named vertical lines, and the normal curve of a centre and a standard deviation."""
     bars = histogram(values, title, flagged=flagged)
     colours = {"Rows": BLUE, "Flagged": VERMILION} | ({"Normal curve": ORANGE} if normal else {})

@@ -7,6 +7,7 @@ import altair as alt
 import polars as pl
 
 from dashboards.charts.base import (
+    AnyChart,
     bulk_of,
     coloured,
     commonest,
@@ -53,7 +54,7 @@ def with_flags(points: pl.DataFrame, title: str, *, log: bool = False, size: int
     return _placed(marked_points(_drawable(points, log), size=size), points["place"], title, log)
 
 
-def line_with_flags(points: pl.DataFrame, title: str, threshold: float | None = None) -> alt.LayerChart:
+def line_with_flags(points: pl.DataFrame, title: str, threshold: float | None = None) -> AnyChart:
     drawn = _drawable(points, log=False)
     line = _placed(alt.Chart(drawn).mark_line(color=BLUE, strokeWidth=1.2), points["place"], title, False)
     flags = _placed(marked_points(drawn.filter("flagged")), points["place"], title, False)
@@ -64,7 +65,7 @@ def line_with_flags(points: pl.DataFrame, title: str, threshold: float | None = 
     return line + level.mark_rule(color=GREY, strokeDash=[5, 4], strokeWidth=1.5) + label + flags
 
 
-def among_neighbours(points: pl.DataFrame, title: str, low: float | None, high: float | None) -> alt.LayerChart:
+def among_neighbours(points: pl.DataFrame, title: str, low: float | None, high: float | None) -> AnyChart:
     """An alert's value (`flagged`) and its expected range, among its segment's values."""
     shown = pl.concat([points["value"], pl.Series([low, high], dtype=pl.Float64)]).drop_nulls().sort()
     log = shown[0] > 0 and shown[-1] > 30 * shown[0]

@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from dashboards.charts.base import marked_points, number_axis, number_tip, thinned
+from dashboards.charts.base import AnyChart, marked_points, number_axis, number_tip, thinned
 from dashboards.text import number
 from dashboards.theme import GREY
 from detectors.state import Array
@@ -31,7 +31,7 @@ def _on_screen(table: pl.DataFrame) -> alt.Chart:
     )
 
 
-def cloud(points: pl.DataFrame, titles: list[str], turn: float) -> alt.LayerChart:
+def cloud(points: pl.DataFrame, titles: list[str], turn: float) -> AnyChart:
     """A three-dimensional scatter of a, b and c, coloured by `score`. Those with a `rank` are larger, and numbered."""
     points = thinned(points, [pl.col(axis) for axis in AXES]).sort("score")
     values = points.select(AXES).to_numpy()
@@ -63,13 +63,23 @@ def _box_labels(titles: list[str], low: Array, high: Array, turn: float) -> alt.
     spots, labels = [], []
     for axis, edge in enumerate(np.array([(0, -1, -1), (-1, 0, -1), (-1, 1, 0)], float)):
         outwards = edge * (1, 1, 0)
-        for along in (-0.8, 0, 0.8):
+        for tick, along in _ticks(low[axis], high[axis]):
             spots.append(edge + 0.16 * outwards + along * np.eye(3)[axis])
-            labels.append(number(float(f"{low[axis] + (along + 1) / 2 * (high[axis] - low[axis]):.3g}")))
-        spots.append(edge + 0.6 * outwards if axis < 2 else edge + np.array([0, 0, 1.18]))
+            labels.append(number(tick))
+        spots.append(edge + 0.75 * outwards if axis < 2 else edge + np.array([0, 0, 1.18]))
         labels.append(titles[axis])
     table = pl.DataFrame(_projected(np.array(spots), turn) | {"label": labels})
     return _on_screen(table).mark_text(color=GREY, fontSize=12, limit=200).encode(text="label:N")
+
+
+def _ticks(low: float, high: float) -> list[tuple[float, float]]:
+    """A few round values, each with its place from -1 to 1."""
+    if not 0 < high - low < np.inf:
+        return [(low, 0.0)]
+    power = 10 ** np.floor(np.log10((high - low) / 4))
+    step = next(power * multiple for multiple in (1, 2, 5, 10) if (high - low) / (power * multiple) <= 5)
+    ticks = step * np.arange(np.ceil(low / step), np.floor(high / step) + 1) + 0.0  # Adding zero mends a -0.
+    return [(tick, (2 * tick - low - high) / (high - low)) for tick in ticks]
 
 
 def plane(points: pl.DataFrame, titles: tuple[str, str]) -> alt.Chart:

@@ -83,7 +83,7 @@ def _figures(alert: Row) -> None:
 
 def _points(desk: Desk, alert: Row) -> pl.DataFrame:
     """The alert's value, flagged, after its neighbours."""
-    schema = pl.Schema({"place": TIME, "value": pl.Float64, "flagged": pl.Boolean})
+    schema = pl.Schema({"place": TIME, "value": pl.Float64(), "flagged": pl.Boolean()})
     own = pl.DataFrame([(alert["time"], alert["value"], True)], schema, orient="row").drop_nulls()
     stored = queries.neighbours(desk.store, alert["slice_id"])
     if stored is None or own.is_empty():

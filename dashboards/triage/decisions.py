@@ -20,13 +20,7 @@ def decide(desk: Desk, *, alerts: Sequence[str] = (), incident: Row | None = Non
     """The controls for some alerts or for one incident. `scope` holds the parts by which a mute can match it."""
     # Every control's key names its subject, so a draft or a late click can never land on another.
     subject = incident["incident_id"] if incident else f"{alerts[0]} {len(alerts)} {hash(tuple(alerts))}"
-    what = (
-        "this incident and its alerts"
-        if incident
-        else "this alert"
-        if len(alerts) == 1
-        else counted(len(alerts), "alert")
-    )
+    what = "the whole incident" if incident else "this alert" if len(alerts) == 1 else counted(len(alerts), "alert")
     with st.card(f"Verdict on {what}", height="content"):
         if desk.read_only:
             st.caption("This dashboard is read-only.")

@@ -21,7 +21,7 @@ BY_DATE = "Between dates"
 
 def choose_filter(store: Store, noun: str, states: Iterable[str], changed: Callable[[], None]) -> queries.Filter:
     def choose(label: str, options: Iterable[str], **more: Any) -> str | None:
-        shared = {"index": None, "placeholder": "Any", "on_change": changed}
+        shared: dict[str, Any] = {"index": None, "placeholder": "Any", "on_change": changed}
         return st.selectbox(label, list(options), **shared | kept(f"{noun} {label}") | more)
 
     with st.container(horizontal=True):

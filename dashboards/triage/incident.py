@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import altair as alt
 import streamlit as st
 
 from dashboards.charts import series
@@ -74,6 +75,7 @@ def _traffic(desk: Desk, incident: Row) -> None:
         opened = min(clock, incident["opened_at"] or clock)  # A silent topic is timed by the wall clock.
         end = min(clock, opened + TRAFFIC_SHOWN / 3)
         counts = queries_feed.hourly(desk.store, end, TRAFFIC_SHOWN, incident["reporter"])
+        chart: alt.Chart | alt.LayerChart
         if faulty := COUNTED_AS.get(incident["kind"]):
             counts = counts.with_columns(other=counts["received"] - counts[faulty])
             chart = series.hourly(counts, [faulty, "other"], [ORANGE, BLUE], "Records an hour")

@@ -22,7 +22,7 @@ def show(desk: Desk) -> None:
         )
         return
     left, right = st.columns([3, 2])
-    with left, st.card("Log", height="content"):
+    with left, st.card("Action log", height="content"):
         for action in actions[page_of(len(actions), PAGE_ROWS, "log page")].to_dicts():
             _action(desk, action)
         pager(len(actions), PAGE_ROWS, "log page")

@@ -31,7 +31,7 @@ def show(desk: Desk) -> None:
     counts = queries_feed.hourly(desk.store, clock or now(), SPAN)
     day = counts.tail(24).drop("bucket").sum().row(0, named=True)
     figures(
-        ("Records a second", number(round(beats["records_per_second"].sum(), 1)) if state.live else NOTHING),
+        ("Records a second", number(round(float(beats["records_per_second"].sum()), 1)) if state.live else NOTHING),
         ("Lag, in records", f"{beats['lag'].sum():,}" if state.live and beats["lag"].count() else NOTHING),
         ("Records, 24 h", f"{day['received']:,}"),
         ("Alerts, 24 h", f"{day['alerts']:,}", f"{share(day['alerts'], day['received'])} of records"),
@@ -64,11 +64,11 @@ def _attention(desk: Desk) -> None:
 
 
 def _incident_line(incident: Row) -> None:
-    with st.container(gap=None):
+    with st.container(gap="xxsmall", key=f"pressing {incident['incident_id']}"):
         title = joined(incident["kind"].capitalize(), incident["reporter"] or incident["segment"])
         opened = f"{incident['opened_at']:%a %d %b %H:%M}" if incident["opened_at"] else None
         state = joined(opened, "closed" if incident["closed_at"] else "open")
-        label = f"{severity_badge(incident['severity'])} **{title}** :gray[:small[{state}]]"
+        label = f"{severity_badge(incident['severity'])} **{title}**&ensp;:gray[:small[{state}]]"
         link("incident", label, id=incident["incident_id"])
         st.caption(plain(incident["cause"] or ""), wrap=False)
 

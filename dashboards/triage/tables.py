@@ -17,13 +17,13 @@ COLUMNS = {name: st.column_config.TextColumn(alignment="right") for name in ("Va
 def alert_state(alert: Row) -> str:
     corrected = alert["status"] != "open" and alert["status"].capitalize()
     parts = [VERDICT_NAMES.get(alert["verdict"]), corrected, alert["mute_id"] is not None and "Muted"]
-    return ", ".join(filter(None, parts)) or "To review"
+    return ", ".join(part for part in parts if part) or "To review"
 
 
 def incident_state(incident: Row) -> str:
     closed = incident["closed_at"] is not None
     parts = ["Closed" if closed else "Open", VERDICT_NAMES.get(incident["verdict"]), incident["muted"] and "Muted"]
-    return ", ".join(filter(None, parts))
+    return ", ".join(part for part in parts if part)
 
 
 def severity_badge(severity: str, count: int | None = None) -> str:

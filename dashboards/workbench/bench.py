@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 import polars as pl
@@ -118,8 +119,8 @@ def filtered(dataset: Dataset) -> Bench:
     whole = Bench(dataset, dataset.frame, ())
     filters = []
     for name in st.multiselect("Filter on", dataset.categories, placeholder="Choose columns", **whole.kept("filters")):
-        options = whole.remember(f"choices {name}", (), lambda name=name: _commonest_first(dataset.frame[name]))  # type: ignore[misc]
-        more = {"placeholder": "Any", "accept_new_options": len(options) == MOST_CHOICES}
+        options = whole.remember(f"choices {name}", (), partial(_commonest_first, dataset.frame[name]))
+        more: dict[str, Any] = {"placeholder": "Any", "accept_new_options": len(options) == MOST_CHOICES}
         if chosen := st.multiselect(plain(name), options, **more | whole.kept(f"filter {name}")):
             filters.append((name, tuple(chosen)))
 

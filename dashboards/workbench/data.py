@@ -44,9 +44,13 @@ def _choose_source() -> None:
         key=f"upload {uploads}",
     )
     with st.expander("If its numbers or dates can be read in two ways"), st.container(horizontal=True):
-        unsaid = {"index": None, "placeholder": "As the file shows"}
-        decimal = st.selectbox("Decimal mark", list(DECIMALS), format_func=DECIMALS.get, key="decimal", **unsaid)
-        date_order = st.selectbox("Date order", ["day-first", "month-first"], key="date order", **unsaid)
+        unsaid = "As the file shows"
+        decimal = st.selectbox(
+            "Decimal mark", list(DECIMALS), None, DECIMALS.__getitem__, "decimal", placeholder=unsaid
+        )
+        date_order = st.selectbox(
+            "Date order", ["day-first", "month-first"], None, key="date order", placeholder=unsaid
+        )
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown("Or take a sample:", width="content")
         sample = [name for name in SAMPLES if st.button(name, name)]
@@ -57,7 +61,9 @@ def _choose_source() -> None:
             load(sample[0], SAMPLES[sample[0]]())
         else:
             notes: list[str] = []
-            frame = read_table(files, Formats(decimal=decimal, date_order=date_order), notes=notes)
+            frame = read_table(
+                files, Formats.model_validate({"decimal": decimal, "date_order": date_order}), notes=notes
+            )
             load(files[0].name if len(files) == 1 else counted(len(files), "file"), frame, notes)
         st.session_state[UPLOADS] = uploads + 1  # A new uploader lets go of the file's bytes.
         st.rerun()

@@ -35,7 +35,6 @@ def show() -> None:
         empty_state("Choose variables", "Three make the best picture.", "deployed_code")
         return
     found = results.run(bench, method, values, transform=transform, **options)
-    results.show_notes(found)
     scores = found.table["score"]
     top = scores.arg_sort(descending=True, nulls_last=True).head(min(count, scores.count()))
     titles = [results.AXIS_TITLES[transform].format(name) for name in values]
@@ -47,6 +46,7 @@ def show() -> None:
         rows = found.transformed[top]
         lead = pl.DataFrame({"When": [when(place) for place in places[top]], "Score": scores[top]})
         table(lead.hstack([column for column in rows if column.name not in lead]))
+        results.show_notes(found)
     _surroundings(found, places, top, change)
     results.show_rows(bench, found, "distances", [bench.time, *values])
     results.offer_configuration(bench, found, method, values)

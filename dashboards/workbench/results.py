@@ -25,17 +25,15 @@ def choose(bench: Bench, label: str, names: dict[str, str], default: str = "", p
 
 
 def run(bench: Bench, method: str, values: Sequence[str], **options: Any) -> Scan:
-    """The same call as `oddlot scan` makes, with a progress bar if it is slow."""
+    """The same call as `oddlot scan` makes, with signs of life if it is slow."""
     place = st.empty()
 
     def work() -> Scan:
-        def progress(done: float) -> None:
-            place.progress(min(done, 1.0), f"Working: {done:.0%}")
-
-        try:
-            return scan(bench.frame, method, list(values), time=bench.time, progress=progress, **options)
-        finally:
-            place.empty()
+        with place.container(), st.spinner("Working…", show_time=True):
+            bar = st.empty()
+            found = scan(bench.frame, method, list(values), time=bench.time, progress=bar.progress, **options)
+        place.empty()
+        return found
 
     return bench.remember(method, repr((values, bench.time, options)), work)
 

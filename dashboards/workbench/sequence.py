@@ -37,8 +37,7 @@ def show() -> None:
         )
         empty_state("Not trained with these settings", f"{advice} Training takes a minute or so.", "neurology")
         return
-    with st.spinner("Training…", show_time=True):
-        found = results.run(bench, "lstm", [variable], **options)
+    found = results.run(bench, "lstm", [variable], **options)
     points = pl.DataFrame(
         {
             "place": bench.places,

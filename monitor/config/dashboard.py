@@ -10,13 +10,13 @@ from monitor.config.base import Section
 
 class Dashboard(Section):
     address: str = "127.0.0.1"
-    port: int = Field(8501, ge=1, le=65535)
+    port: int = Field(default=8501, ge=1, le=65535)
     access: Literal["local", "login", "proxy"] = "local"
     users: list[str] = []
-    user_header: str | None = Field(None, pattern=r"^[A-Za-z0-9-]+$")
+    user_header: str | None = Field(default=None, pattern=r"^[A-Za-z0-9-]+$")
     hosts: list[str] = []
     read_only: bool = False
-    upload_limit_mb: int = Field(200, ge=1, le=4096)
+    upload_limit_mb: int = Field(default=200, ge=1, le=4096)
 
     @property
     def on_loopback(self) -> bool:
