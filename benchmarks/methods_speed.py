@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from coniferest.isoforest import IsolationForest as Coniferest
 from river.anomaly import HalfSpaceTrees
 from sklearn.ensemble import IsolationForest
@@ -16,23 +15,32 @@ import oddlot
 from benchmarks.timing import Row, print_rows, scaled, scratch, timed, timed_command
 from detectors.bootlier.classic import Resampling, classic_p_value
 from detectors.bootlier.modes import hall_york
+from detectors.fences import MULTIPLES
 from detectors.half_space import HalfSpaceForest
 from detectors.neighbours import neighbour_distances
 from replay.simulation import simulate
 from tests.detectors import naive
 
 VALUES = ["AMOUNT1", "AMOUNT2", "RATE"]
-COPY = "import polars, sys; polars.read_csv(sys.argv[1]).write_csv(sys.argv[2])"
+SIZE, FEWER = max(scaled(1_000_000), 5000), max(scaled(290_000), 2000)
+COPIES = {
+    "its reader and writer": "import oddlot, replay.writing as w; w.write_table(oddlot.read_table([source]), out)",
+    "Polars copy": "import polars; polars.read_csv(source, try_parse_dates=True).write_csv(out)",
+    "Polars copy, times left as text": "import polars; polars.read_csv(source).write_csv(out)",
+}
 
 
 def measure() -> list[Row]:
-    size = max(scaled(1_000_000), 5000)
-    trades = simulate(days=14, per_day=size // 8).head(size)
-    points = np.ascontiguousarray(np.log(trades.select(VALUES).drop_nulls().to_numpy()))[: size * 29 // 100]
+    trades = simulate(days=14, per_day=SIZE // 8).head(SIZE)
+    points = np.ascontiguousarray(np.log(trades.select(VALUES).drop_nulls().to_numpy()))[:FEWER]
     with threadpool_limits(1):
         rows = [_half_space(points), _isolation(points), _bootlier(points[:1024, 0]), _neighbours(points)]
     with scratch() as folder:
-        return rows + _through_the_command(trades, len(points), Path(folder))
+        source = Path(folder) / "trades.csv"
+        trades.write_csv(source)
+        rows += _fences_through_the_command(source)
+        trades.head(FEWER).write_csv(source)
+        return rows + _others_through_the_command(source)
 
 
 def _half_space(points: np.ndarray) -> Row:
@@ -73,17 +81,24 @@ def _neighbours(points: np.ndarray) -> Row:
     return Row(f"kNN distances of {len(points):,} rows", ours, "s", "scikit-learn", peer, "1×")
 
 
-def _through_the_command(trades: pl.DataFrame, fewer: int, folder: Path) -> list[Row]:
-    source, out, rows = folder / "trades.csv", folder / "out.csv", []
-    fences = dict.fromkeys(("sd", "mad", "double-mad", "iqr"), ("--values", "AMOUNT1", "--transform", "log"))
-    others = dict.fromkeys(("hst", "iforest", "bootlier", "mahalanobis", "knn"), ("--values", ",".join(VALUES)))
-    for table, methods, target in ((trades, fences, "0.5×"), (trades.head(fewer), others, "")):
-        table.write_csv(source)
-        copy = timed(lambda: subprocess.run([sys.executable, "-c", COPY, source, out], check=True), 3).wall
-        for method, options in methods.items():
-            ours = timed_command("scan", source, "--method", method, *options, "--out", out, repeats=2).wall
-            rows.append(Row(f"oddlot scan, {method}, {len(table):,} rows", ours, "s", "Polars copy", copy, target))
-    return rows
+def _fences_through_the_command(source: Path) -> list[Row]:
+    def copy(script: str) -> float:
+        command = [sys.executable, "-c", f"import sys; source, out = sys.argv[1:]; {script}", source, f"{source}.csv"]
+        return timed(lambda: subprocess.run(command, check=True), 2).wall
+
+    slowest = max(_scan(source, method, "--values", "AMOUNT1", "--transform", "log") for method in MULTIPLES)
+    work = f"oddlot scan, slowest fence, {SIZE:,} rows"
+    return [Row(work, slowest, "s", peer, copy(script), "0.5×") for peer, script in COPIES.items()]
+
+
+def _others_through_the_command(source: Path) -> list[Row]:
+    options = "--values", ",".join(VALUES), "--transform", "log"
+    methods = "hst", "iforest", "bootlier", "mahalanobis", "knn"
+    return [Row(f"oddlot scan, {method}, {FEWER:,} rows", _scan(source, method, *options), "s") for method in methods]
+
+
+def _scan(source: Path, method: str, *options: str) -> float:
+    return timed_command("scan", source, "--method", method, *options, "--out", f"{source}.csv", repeats=2).wall
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ HELD_OUT = 0.1  # The last of the training span. Its errors set the threshold.
 THRESHOLD_QUANTILE = 0.985
 MOST_TRAINING_WINDOWS = 10_000  # The latest, of a longer series.
 WILDEST_INPUT = 10.0  # In robust standard deviations. One absurd value must not swamp the weights.
+CORRUPTED_SHARE = 0.08
 READ_AT_ONCE = 512
 
 _OPTIMISER = optax.adam(1e-3)
@@ -55,7 +56,8 @@ class Autoencoder:
         """Fit to the training span of [step, field], in time order."""
         span = training_span(len(series))
         scaling = (Scaling.min_max if classic else Scaling.robust)(series[:span])
-        model = cls(Network(series.shape[1], np.random.default_rng(seed)), scaling, window, classic)
+        random = np.random.default_rng(seed)
+        model = cls(Network(series.shape[1], random), scaling, window, classic)
         scaled, ends = _tamed(scaling.apply(series)), window_ends(span, window, not classic)
         cut = int(len(ends) * (1 - HELD_OUT))
         fitted, held_out = (
@@ -65,8 +67,9 @@ class Autoencoder:
         batches = fitted[len(fitted) % size :].reshape(-1, size, *fitted.shape[1:])
         state = jax.jit(_OPTIMISER.init)(model.network)
         for epoch in range(epochs):
-            model.network, state, loss = _train_epoch(model.network, state, batches, classic)
-            model.losses = np.vstack([model.losses, [loss, _loss(model.network, held_out, classic)]])
+            shown = batches if classic else _corrupted(batches, random)
+            model.network, state, loss = _train_epoch(model.network, state, (shown, batches), classic)
+            model.losses = np.vstack([model.losses, [loss, _loss(model.network, held_out, held_out, classic)]])
             progress((epoch + 1) / epochs)
         # The write-up takes its threshold from the very errors that it judges.
         unseen = model.score(series).score[span:] if classic else model.score(series[:span]).score[ends[cut] :]
@@ -114,21 +117,27 @@ def _tamed(scaled: Array) -> Array:
     return np.nan_to_num(scaled.clip(-WILDEST_INPUT, WILDEST_INPUT)).astype(np.float32)
 
 
+def _corrupted(windows: Array, random: np.random.Generator) -> Array:
+    """Misplace some values. A network that learns to look past them does not echo an anomaly in the steps after it."""
+    others = random.choice(windows.reshape(-1, windows.shape[-1]), windows.shape[:-1])
+    return np.where(random.random(windows.shape) < CORRUPTED_SHARE, others, windows)
+
+
 @eqx.filter_jit
 def _read(network: Network, windows: Any, classic: bool) -> Reading:
     return network(windows if classic else windows.at[:, -1].set(0))
 
 
 @eqx.filter_jit
-def _loss(network: Network, windows: Any, classic: bool) -> jax.Array:
-    return jnp.square(_read(network, windows, classic).reconstruction - windows).mean()
+def _loss(network: Network, shown: Any, windows: Any, classic: bool) -> jax.Array:
+    return jnp.square(_read(network, shown, classic).reconstruction - windows).mean()
 
 
 @eqx.filter_jit
 def _train_epoch(network: Network, state: Any, batches: Any, classic: bool) -> tuple[Network, Any, jax.Array]:
-    def step(carried: tuple[Network, Any], windows: jax.Array) -> tuple[tuple[Network, Any], jax.Array]:
+    def step(carried: tuple[Network, Any], batch: tuple[jax.Array, jax.Array]) -> tuple[tuple[Network, Any], jax.Array]:
         network, state = carried
-        loss, gradient = jax.value_and_grad(_loss)(network, windows, classic)
+        loss, gradient = jax.value_and_grad(_loss)(network, *batch, classic)
         change, state = _OPTIMISER.update(gradient, state)
         return (eqx.apply_updates(network, change), state), loss
 

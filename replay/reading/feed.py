@@ -11,7 +11,6 @@ from monitor.cells.text import as_text
 from monitor.config import Config
 from monitor.errors import OddlotError, did_you_mean
 from monitor.outcome import Batch, Original
-from monitor.records import type_records
 from replay.reading.inference import Inference
 from replay.reading.kinds import Kind, kind_of
 from replay.reading.opening import open_tables
@@ -65,6 +64,8 @@ class FeedFiles:
             yield frame.with_columns(self._positions(rows)) if positions else frame
 
     def batches(self) -> Iterator[Batch]:
+        from monitor.records import type_records  # It loads Numba, which a scan can do without.
+
         for rows in self._rows():
             yield type_records(rows, self.config, partial(self._originals, rows), rows.get_column(FAULT, default=None))
 

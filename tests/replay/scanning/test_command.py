@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import polars as pl
 import pytest
 from typer.testing import CliRunner
@@ -47,6 +50,11 @@ def test_challenger(tmp_path):
 def test_an_empty_file_gets_one_message(tmp_path, text):
     with pytest.raises(OddlotError, match=r"empty|no rows"):
         scan(tmp_path, text, "--method", "sd", "--values", "a")
+
+
+def test_a_fence_scan_loads_no_heavy_library():
+    script = "import sys, replay.scanning.files, replay.scanning.fences; print(*{'numba', 'scipy'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "\n"
 
 
 def test_a_text_column_ends_with_status_2_and_no_output(tmp_path):
