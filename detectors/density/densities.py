@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from detectors.density.histograms import Familiarity
-from detectors.density.model import ONE, ZERO, Struct, f32, kernel
+from detectors.density.model import ONE, ZERO, Struct, at_least, at_most, f32, kernel
 
 EXACT, CLOSE, ROUND, PLAIN = 0, 1, 2, 3  # A view's experts. The last two share the wide kernel.
 EXACT_WIDTH, CLOSE_WIDTH, WIDE_WIDTH = 0.0008, 0.05, 0.6
 SLIP_WIDTH, INVERSE_WIDTH = 4.0, 0.01
 LN10 = math.log(10)
+UNIT_SHARE, INVERTED_SHARE = 0.07, 0.03
 ABSURD = 9.0  # A surprise of about four powers of ten.
 
 
@@ -27,12 +28,12 @@ class Errors(NamedTuple):
 @kernel
 def _cap(gap: float, width: float) -> float:
     """Epanechnikov's kernel, without its factor of 0.75 / width."""
-    return max(ONE - gap * gap * f32(1 / (width * width)), ZERO)
+    return at_least(ONE - gap * gap * f32(1 / (width * width)), ZERO)
 
 
 @kernel
 def _gap(log: float, expected: float) -> float:
-    return min(max(log - expected, f32(-50)), f32(50))  # Its powers must fit a float32.
+    return at_most(at_least(log - expected, f32(-50)), f32(50))  # Its powers must fit a float32.
 
 
 @kernel
@@ -87,4 +88,4 @@ def absurdity(errors: Errors) -> float:
 def error_density(errors: Errors, known: Familiarity) -> float:
     """All kinds of error together. A slip may land anywhere, on a round value, or on another segment's value."""
     slip = errors.slip * (0.65 + 0.07 * known.digits + 0.05 * known.roundness + 3 * known.density)
-    return slip + 0.07 * errors.unit + 0.03 * errors.inverted + absurdity(errors)
+    return slip + UNIT_SHARE * errors.unit + INVERTED_SHARE * errors.inverted + absurdity(errors)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from detectors.density.densities import absurdity, error_density, weigh_if_right, weigh_if_wrong
-from detectors.density.histograms import familiarity
+from detectors.density.densities import CLOSE, INVERTED_SHARE, absurdity, error_density, weigh_if_right, weigh_if_wrong
+from detectors.density.histograms import Familiarity, familiarity
 from detectors.density.model import (
     EXPERTS,
     FALLBACK,
@@ -15,13 +15,15 @@ from detectors.density.model import (
     Desk,
     Model,
     Struct,
+    at_least,
+    at_most,
     f32,
     kernel,
     rough_log2,
     span,
 )
 from detectors.density.relations import FIRST_SEARCH
-from detectors.density.views import lay_out_identity, lay_out_neighbours, lay_out_relation
+from detectors.density.views import lay_out_identity, lay_out_neighbours, lay_out_relation, variance
 from detectors.state import Array
 
 ENOUGH_ROWS = 48  # A thinner node borrows from its parent.
@@ -98,6 +100,19 @@ def kindest_neighbours(views: Array, opened: int) -> int:
 
 
 @kernel
+def _together_odds(log: float, known: Familiarity, views: Array, opened: int) -> float:
+    """A relation vouches for two members that are wrong together, so each one's size is also judged without it."""
+    alone = views[kindest_neighbours(views, opened)]
+    if alone.densities[CLOSE] > 0.01:
+        return 0.0
+    # Amounts stray far beyond a window's range, and rates do not.
+    looseness = min(max(variance(views[0]), 0.01), 1.0)
+    right = alone.densities[CLOSE] + looseness * (alone.wide + FEED_SHARE * known.nearby) + 1e-9
+    errors = weigh_if_wrong(alone, log)
+    return TOGETHER_SHARE * (errors.slip + INVERTED_SHARE * errors.inverted + absurdity(errors)) / right
+
+
+@kernel
 def judge_size(cell: Struct, field: Struct, views: Array, opened: int) -> float:
     """Set the value's odds and surprise, and return its density under the mixture."""
     known, baseline, fallback = familiarity(field, cell.log), views[heaviest(views, opened)], views[opened]
@@ -111,12 +126,7 @@ def judge_size(cell: Struct, field: Struct, views: Array, opened: int) -> float:
     right /= weight
     cell.odds, cell.surprise = error_density(errors, known) / (right + 1e-9), errors.surprise
     if baseline.kind != NEIGHBOURS:
-        # A relation vouches for two legs that are both in the wrong unit, so their size is also judged without it.
-        alone = views[kindest_neighbours(views, opened)]
-        plausible = alone.wide + FEED_SHARE * known.nearby + 1e-9
-        if plausible < 0.01:
-            errors = weigh_if_wrong(alone, cell.log)
-            cell.together_odds = TOGETHER_SHARE * (errors.slip + absurdity(errors)) / plausible
+        cell.together_odds = _together_odds(cell.log, known, views, opened)
     return right
 
 
@@ -132,5 +142,5 @@ def reward(field: Struct, local: Array, index: int, views: Array, opened: int, r
         shared, own = field.weights[view.level, view.kind, view.size_class], local[view.node, index].weights[view.kind]
         for expert in range(EXPERTS):
             gain = view.weights[expert] * per_weight * (view.densities[expert] * per_density - f32(1))
-            shared[expert] = min(max(shared[expert] + shared[expert] * FEED_RATE * gain, f32(1e-4)), f32(1e4))
-            own[expert] = min(max(own[expert] + own[expert] * NODE_RATE * gain, f32(1e-3)), f32(1e3))
+            shared[expert] = at_most(at_least(shared[expert] + shared[expert] * FEED_RATE * gain, f32(1e-4)), f32(1e4))
+            own[expert] = at_most(at_least(own[expert] + own[expert] * NODE_RATE * gain, f32(1e-3)), f32(1e3))

@@ -6,11 +6,11 @@ import numpy as np
 
 from detectors.contract import Cause
 from detectors.density.causes import is_placeholder, likely_cause, swap_mends
-from detectors.density.densities import weigh_if_right
+from detectors.density.densities import CLOSE, weigh_if_right
 from detectors.density.experts import heaviest, kindest_neighbours, open_views
 from detectors.density.histograms import familiarity
-from detectors.density.model import ABSENT, NEIGHBOURS, SIGNS, Desk, Model, Struct, kernel
-from detectors.density.ranges import expected_range, quantile
+from detectors.density.model import ABSENT, IDENTITY, NEIGHBOURS, SIGNS, Desk, Model, Struct, kernel
+from detectors.density.ranges import SLACK, TAIL, expected_range, quantile
 from detectors.density.signs import NEGATIVE, NOUGHT, POSITIVE, sign_share
 from detectors.state import Array
 
@@ -59,7 +59,7 @@ def _flag(verdict: Struct, view: Struct, sign: float, low: float, high: float) -
 
 @kernel
 def _explain_sign(verdict: Struct, cell: Struct, view: Struct, usual: float) -> None:
-    _flag(verdict, view, usual, quantile(view, 0.025), quantile(view, 0.975))
+    _flag(verdict, view, usual, quantile(view, TAIL) - SLACK, quantile(view, 1 - TAIL) + SLACK)
     verdict.cause = Cause.ZERO.value if cell.value == 0 else Cause.SIGN.value
     verdict.factor = usual * cell.value / _exp(quantile(view, 0.5))
 
@@ -104,8 +104,11 @@ def _explain_size(verdict: Struct, model: Model, desk: Desk, index: int, view: S
 
 
 @kernel
-def _level_say(view: Struct) -> None:
-    view.total_say = 0
+def _ignore_other_fields(view: Struct) -> None:
+    """Give every trusted row the same say, and one expert all the weight."""
+    for expert in range(len(view.weights)):
+        view.weights[expert] = expert == CLOSE
+    view.weight, view.total_say = 1, 0
     for i in range(view.rows):
         view.say[i] = view.say[i] > 0
         view.total_say += view.say[i]
@@ -122,15 +125,16 @@ def _explain_value(verdict: Struct, model: Model, desk: Desk, top: int, index: i
             verdict.flagged, verdict.level, verdict.low, verdict.high = True, model.segment_level, 0, 0
             verdict.size = min(model.memory.count[desk.nodes[model.segment_level]], len(views[0].say))
     elif opened and cell.log != ABSENT and field.total >= FEWEST_VALUES:
+        quoted_other_way = False
         for i in range(opened):
             weigh_if_right(views[i], cell.log, familiarity(field, cell.log))
-        for attempt in range(1 + (cell.together_odds >= SUSPECT_ODDS)):
-            view = views[kindest_neighbours(views, opened) if attempt else heaviest(views, opened)]
-            if attempt:
-                _level_say(view)
-            _explain_size(verdict, model, desk, index, view, usual)
-            if verdict.flagged:
-                return
+            quoted_other_way |= views[i].kind == IDENTITY and views[i].densities[CLOSE] > 1
+        if not (quoted_other_way and model.memory.count[desk.nodes[model.segment_level]] == 0):
+            _explain_size(verdict, model, desk, index, views[heaviest(views, opened)], usual)
+        if not verdict.flagged and cell.together_odds >= SUSPECT_ODDS:
+            alone = views[kindest_neighbours(views, opened)]
+            _ignore_other_fields(alone)
+            _explain_size(verdict, model, desk, index, alone, usual)
 
 
 @kernel

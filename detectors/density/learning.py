@@ -7,7 +7,7 @@ from detectors.density.model import ABSENT, Desk, Memory, Model, Struct, kernel,
 from detectors.density.relations import search, search_is_due
 from detectors.density.signs import count_sign, sign_of
 
-DISTRUST_ODDS = 100
+DISTRUST_ODDS = 50
 FOUNDING_ROWS = 4  # A new segment has nothing better to go on than these.
 PROBATION, LASTING = 16, 12  # A level has changed when so many of the last rows were distrusted.
 WITNESSES, WITNESS_GAP = 2, 0.1

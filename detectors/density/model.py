@@ -125,6 +125,17 @@ def trust_of(memory: Memory, node: int, field: int) -> Array:
 
 
 @kernel
+def at_most(value: float, limit: float) -> float:
+    """One vector instruction, where `min` takes three for the sake of NaN."""
+    return value if value < limit else limit
+
+
+@kernel
+def at_least(value: float, limit: float) -> float:
+    return value if value > limit else limit
+
+
+@kernel
 def span(count: int) -> int:
     """Rows to read in a window, rounded up to whole vectors. The extra rows have no trust."""
     return min((count + 7) & ~7, WINDOW)

@@ -8,6 +8,7 @@ from detectors.density.model import ZERO, Struct, f32, kernel
 MATERIAL = 0.05  # The least difference worth a look.
 MATERIAL_BETWEEN = 0.7  # The same for a value that has ordinary ones on both sides.
 TAIL = 0.025
+SLACK = 0.001  # Covers rounding, so that an exact relation's range holds the right value.
 FARTHEST_LOG = 750.0
 
 
@@ -42,7 +43,7 @@ def expected_range(view: Struct, log: float) -> tuple[float, float, float]:
         return math.nan, math.nan, math.nan
     start, share = (0.0, below) if below > 0.5 else (below, 1 - below)
     return (
-        quantile(view, start + share * TAIL) - blur / 2,
+        quantile(view, start + share * TAIL) - max(blur / 2, SLACK),
         quantile(view, start + share / 2),
-        quantile(view, start + share * (1 - TAIL)) + blur / 2,
+        quantile(view, start + share * (1 - TAIL)) + max(blur / 2, SLACK),
     )

@@ -138,9 +138,9 @@ def _judge_value(
             count_outcome(field.surprises, mood, surprise)
             field.mood += MOOD_RATE * (cell.surprise - field.mood)
     cell.odds += cell.sign_odds
-    if learns and cell.log != ABSENT:
-        count_value(field, cell.log)
     if learns and believed(cell):
+        if cell.log != ABSENT:
+            count_value(field, cell.log)
         count_outcome(field.sign_runs, run, sign)
         field.last_sign = sign
 

@@ -1,6 +1,19 @@
 """A view turns a node's rows into predictions of one field: what each row expects, and how much say it has."""
 
-from detectors.density.model import ABSENT, ONE, ZERO, Memory, Struct, f32, kernel, logs_of, span, trust_of
+from detectors.density.model import (
+    ABSENT,
+    ONE,
+    ZERO,
+    Memory,
+    Struct,
+    at_least,
+    at_most,
+    f32,
+    kernel,
+    logs_of,
+    span,
+    trust_of,
+)
 from detectors.density.relations import unpack
 from detectors.state import Array
 
@@ -17,7 +30,7 @@ def measure_distances(memory: Memory, node: int, cells: Array, distances: Array)
     for field in range(len(cells)):
         log, logs = cells[field].log, logs_of(memory, node, field)
         for i in range(rows):
-            distances[i] += min((log - logs[i]) * (log - logs[i]), FARTHEST)
+            distances[i] += at_most((log - logs[i]) * (log - logs[i]), FARTHEST)
 
 
 @kernel
@@ -26,7 +39,7 @@ def lay_out_neighbours(view: Struct, memory: Memory, field: int, log: float, dis
     logs, trust = logs_of(memory, view.node, field), trust_of(memory, view.node, field)
     total = ZERO
     for i in range(view.rows):
-        elsewhere = max(distances[i] - min((log - logs[i]) * (log - logs[i]), FARTHEST), ZERO)
+        elsewhere = at_least(distances[i] - at_most((log - logs[i]) * (log - logs[i]), FARTHEST), ZERO)
         say = trust[i] / (ONE + elsewhere * f32(NEAR**-2))
         view.expected[i], view.say[i] = logs[i], say
         total += say
@@ -61,3 +74,15 @@ def lay_out_identity(view: Struct, field: int, cells: Array, local: Struct) -> N
     size = abs(a + b) if abs(abs(log) - abs(a + b)) < abs(abs(log) - abs(a - b)) else abs(a - b)
     view.rows, view.expected[0], view.say[0] = 1, size if log > 0 else -size, ONE
     view.total_say = local.relation[1] != 0 and a != ABSENT and b != ABSENT
+
+
+@kernel
+def variance(view: Struct) -> float:
+    """Of the predictions, with an equal say for every trusted row."""
+    rows = total = squares = ZERO
+    for i in range(view.rows):
+        trusted = f32(view.say[i] > 0)
+        rows += trusted
+        total += trusted * view.expected[i]
+        squares += trusted * view.expected[i] * view.expected[i]
+    return squares / rows - (total / rows) ** 2
