@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from detectors.state import Array, Snapshot
 from monitor.errors import OddlotError
-from monitor.store.rows import in_parts, now, replacing
+from monitor.store.rows import now, replacing
 from monitor.store.schema import batch_log, chunks, snapshots
 
 FORMAT = 1
@@ -50,8 +51,8 @@ class Image:
         if objects := [name for name, array in state.items() if array.dtype.hasobject]:
             raise TypeError(f"State must be plain arrays, but {objects} hold objects.")
         self.layout = {name: [dtype_to_descr(array.dtype), array.shape] for name, array in state.items()}
-        self.chunks = dict(_chunks(state))
-        self.digests: Digests = {key: sha256(data).digest() for key, data in self.chunks.items()}
+        self.state = state
+        self.digests: Digests = {key: sha256(data).digest() for key, data in _chunks(state)}
         self.checksum = sha256(b"".join(self.digests.values())).hexdigest()
 
 
@@ -98,9 +99,10 @@ def _write_chunks(connection: sa.Connection, stream: str, slot: int, image: Imag
     for name, start in (held or {}).keys() - image.digests.keys():
         connection.execute(in_slot.filter_by(array=name, start=start))
     replace = replacing(connection.dialect.name, chunks)
-    changed = [key for key, digest in image.digests.items() if not held or held.get(key) != digest]
-    for part in in_parts(changed, CHUNKS_A_STATEMENT):
-        rows = [{"array": name, "start": start, "data": image.chunks[name, start]} for name, start in part]
+    # Cut again, an array at a time: one that is not contiguous is copied, and all together would double the memory.
+    changed = ((key, data) for key, data in _chunks(image.state) if not held or held.get(key) != image.digests[key])
+    while part := list(islice(changed, CHUNKS_A_STATEMENT)):
+        rows = [{"array": name, "start": start, "data": data} for (name, start), data in part]
         connection.execute(replace, [{"stream": stream, "slot": slot, **row} for row in rows])
 
 
