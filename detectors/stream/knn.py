@@ -5,6 +5,7 @@ from numba import njit
 
 from detectors.contract import WINDOW, Report, Rows, Shape
 from detectors.fences import MAD, SD_PER_MAD, SPREAD_LOW
+from detectors.nearest import select_nearest
 from detectors.state import Array
 from detectors.stream.summaries import SMALLEST_SPREAD, Summaries, WindowDetector
 from detectors.stream.verdicts import abstentions, in_own_units
@@ -46,7 +47,7 @@ def _judge(
     for n in range(len(records)):
         i = records[n]
         squares = work[0][: own[i] - first[i]]
-        if not _measure(tape, first[i], weights[n], squares) or not _select(squares, nearest):
+        if not _measure(tape, first[i], weights[n], squares) or not select_nearest(squares, nearest):
             continue
         scores[i], farthest = np.sqrt(squares[nearest[-1]]), 0.0
         for field in range(weights.shape[1]):
@@ -75,19 +76,3 @@ def _measure(tape: Array, first: int, weights: Array, squares: Array) -> bool:
                 gap = (window[row] - own) * weight
                 squares[row] += gap * gap
     return measured
-
-
-@njit(cache=True, nogil=True)
-def _select(squares: Array, nearest: Array) -> bool:
-    """List the nearest rows in order; false if there are too few."""
-    found, limit = 0, np.inf
-    for row in range(len(squares)):
-        if squares[row] < limit:
-            found = min(found + 1, len(nearest))
-            rank = found - 1
-            while rank and squares[row] < squares[nearest[rank - 1]]:
-                nearest[rank] = nearest[rank - 1]
-                rank -= 1
-            nearest[rank] = row
-            limit = squares[nearest[-1]] if found == len(nearest) else np.inf
-    return found == len(nearest)

@@ -27,7 +27,7 @@ def scan_bootlier(job: Job) -> Result:
     fenced = [fence(job, field, MAD) for field in job.fields]
     tested = [_test_field(job, field, each, random) for field, each in zip(job.fields, fenced, strict=True)]
     tests, outlying = pl.concat(table for table, _ in tested), np.array([rows for _, rows in tested])
-    result = Result(strangest(fenced), outlying.any(axis=0), tables={"tests": tests})
+    result = Result(strangest(fenced), np.logical_or.reduce(outlying), tables={"tests": tests})
     result.explain = lambda: blamed_names(job.names, outlying.argmax(axis=0), result.outlier).to_frame()
     if not options.group:
         _add_plots(job, fenced, result, random)

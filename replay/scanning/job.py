@@ -69,11 +69,17 @@ def ranked(job: Job, scores: Array, *notes: str) -> Result:
     """The result of a method whose scores have no natural threshold."""
     threshold, ordered = job.options.threshold, np.sort(scores)  # Sorting once is quicker than many partitions.
     if threshold is None:
-        threshold = float(np.quantile(ordered, 1 - TOP_SHARE))
+        threshold = _top_threshold(ordered)
         notes = *notes, f"No threshold was given, so the top {TOP_SHARE:.0%} of scores are marked, however ordinary."
     quantiles = pl.DataFrame({"quantile": QUANTILES, "score": np.quantile(ordered, QUANTILES)})
     score = job.by_row(scores)
     return Result(score, score > threshold, threshold, list(notes), {"quantiles": quantiles})
+
+
+def _top_threshold(ordered: Array) -> float:
+    """Rows that tie for the highest score are all marked, unless they are too many to be outliers."""
+    threshold, lower = np.quantile(ordered, 1 - TOP_SHARE), np.searchsorted(ordered, ordered[-1])
+    return float(ordered[lower - 1] if threshold == ordered[-1] and lower >= 0.9 * len(ordered) else threshold)
 
 
 def blamed_names(names: list[str], numbers: Array, known: Array) -> pl.Series:

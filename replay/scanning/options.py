@@ -92,7 +92,7 @@ def choose_options(method: str, given: dict[str, Any]) -> Options:
 
 def column_names(names: Any) -> tuple[str, ...]:
     """One name or several, each once."""
-    return (str(names),) if isinstance(names, str | int) else tuple(dict.fromkeys(map(str, names)))
+    return (str(names),) if isinstance(names, str | Integral) else tuple(dict.fromkeys(map(str, names)))
 
 
 def check_choice(what: str, choice: str, choices: tuple[str, ...]) -> None:

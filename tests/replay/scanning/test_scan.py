@@ -89,6 +89,10 @@ def test_what_is_not_a_table_of_numbers_is_refused(data):
         oddlot.scan(data, "mad")
 
 
+def test_a_repeated_outlier_in_a_short_table_is_marked():
+    assert np.flatnonzero(oddlot.scan([1e6, 1e6, *range(48)], "mahalanobis").outlier).tolist() == [0, 1]
+
+
 def test_an_option_of_another_method_is_noted(trades):
     assert "mad does not use `k`." in oddlot.scan(trades, "mad", k=3).notes
 
