@@ -8,6 +8,7 @@ from typing import Any
 
 import streamlit as st
 from starlette.middleware import Middleware
+from streamlit.web.bootstrap import load_config_options
 
 from dashboards.guard import OwnSiteOnly
 from dashboards.settings import Settings
@@ -19,7 +20,9 @@ from monitor.errors import OddlotError
 def serve(settings: Settings) -> None:
     """Run until interrupted."""
     section = settings.dashboard
+    options = streamlit_options(section)
     if section.access == "login":
+        load_config_options(options)  # Reading the secrets would otherwise load the defaults, and warn of a change.
         _check_login()
     _check_port(section)
 
@@ -36,7 +39,7 @@ def serve(settings: Settings) -> None:
 
     app = st.App(page, lifespan=announce, middleware=[Middleware(OwnSiteOnly, hosts=section.hosts)])
     with suppress(KeyboardInterrupt):
-        app.run(config=streamlit_options(section))
+        app.run(config=options)
 
 
 def streamlit_options(section: Dashboard) -> dict[str, Any]:

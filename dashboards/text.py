@@ -19,6 +19,7 @@ DETECTOR_NAMES = {
     "iqr": "Tukey's fences",
     "hst": "Half-space trees",
     "bootlier": "Bootlier",
+    "bootlier-guard": "Bootlier's guard",
     "iforest": "Isolation forest",
     "mahalanobis": "Mahalanobis",
     "knn": "kNN",
@@ -40,6 +41,8 @@ def number(value: float | None, digits: int | None = None) -> str:
 def span_of(low: float | None, high: float | None) -> str:
     if low is None or high is None:
         return NOTHING
+    if high - low <= 1e-3 * abs(high):
+        return f"about {number(low / 2 + high / 2, 4)}"
     # Enough digits to tell the bounds apart.
     digits = next((digits for digits in (3, 4) if high - low > 10 ** (1.5 - digits) * abs(high)), 5)
     return f"{number(low, digits)} to {number(high, digits)}"

@@ -42,7 +42,7 @@ THEME = {
 
 # A table's own CSV button is hidden, since a spreadsheet would run a formula in that file. Ours are safe.
 STYLE = """<style>
-[data-testid="stMainBlockContainer"] { padding: 3.6rem 2.2rem 3rem; max-width: 110rem; }
+[data-testid="stMainBlockContainer"] { padding: 3.9rem 2.2rem 3rem; max-width: 110rem; }
 [class*="st-key-rows-"] [data-testid="stElementToolbar"] { display: none; }
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) { display: none; }
 [class*="st-key-sentence"] [data-testid="stText"] * { font-size: 1.12rem; }

@@ -15,9 +15,11 @@ AnyChart = alt.Chart | alt.LayerChart | alt.FacetChart
 
 _SHORT_NUMBER = (
     "datum.label == '' ? '' : abs(datum.value) >= 1e15 ? format(datum.value, '.3~e') : "
+    "abs(datum.value) >= 1e12 ? format(datum.value / 1e12, ',.7~g') + 'tn' : "
     "abs(datum.value) >= 1e9 ? format(datum.value / 1e9, ',.7~g') + 'bn' : "
     "abs(datum.value) >= 1e6 ? format(datum.value / 1e6, ',.7~g') + 'M' : format(datum.value, ',.7~g')"
 )
+_WHERE_LABELLED: Any = {"condition": {"test": "datum.label == ''", "value": 0}, "value": 1}
 _TIME_LABELS = dict.fromkeys(("milliseconds", "seconds"), "%H:%M:%S") | dict.fromkeys(("minutes", "hours"), "%H:%M")
 _TIME_LABELS |= {"date": "%a %-d %b", "week": "%a %-d %b", "month": "%b %Y", "quarter": "%b %Y", "year": "%Y"}
 
@@ -37,7 +39,7 @@ def number_axis(title: str | None, *, log: bool = False, zero: bool = False, **s
         "type": "quantitative",
         "title": f"{title} (log scale)" if log else title,
         "scale": alt.Scale(type="log", **scale) if log else alt.Scale(zero=zero, **scale),
-        "axis": alt.Axis(labelExpr=_SHORT_NUMBER, tickCount=6, labelOverlap=True),
+        "axis": alt.Axis(labelExpr=_SHORT_NUMBER, tickCount=6, labelOverlap=True, gridWidth=_WHERE_LABELLED),
     }
 
 
@@ -55,7 +57,8 @@ def place_axis(places: pl.Series, title: str = "Time (UTC)") -> dict[str, Any]:
         return number_axis("Row", nice=False, padding=10)
     scale = alt.Scale(type="utc", padding=10)
     if bulk := bulk_of(places):
-        scale = alt.Scale(type="utc", padding=10, domain=list(bulk), clamp=True)
+        domain = [f"{np.datetime64(int(bound), 'ms')}Z" for bound in bulk]
+        scale = alt.Scale(type="utc", padding=10, domain=domain, clamp=True)
         title += f"; {(~places.dt.epoch('ms').is_between(*bulk)).sum():,} far-off rows are drawn at the edge"
     several_days = places.dt.date().n_unique() > 2 and not bulk
     labels = _TIME_LABELS | {"hours": "%a %H:%M"} if several_days else _TIME_LABELS

@@ -50,8 +50,9 @@ def fenced_histogram(
     colour = coloured(colours)
     marked = alt.Chart(bars.data.filter(pl.col("flagged") > 0).with_columns(kind=pl.lit("Flagged")))
     tips = [number_tip("start", "From"), number_tip("end", "To"), number_tip("flagged", "Flagged")]
+    headroom = alt.Scale(domainMax=float(bars.data["rows"].max()) * (1 + 0.1 * len(lines)))  # For the lines' labels.
     layers = [
-        bars,
+        bars.encode(alt.Y("rows", scale=headroom, **count_axis("Rows"))),
         marked.mark_rect(x2Offset=-1).encode(x="start:Q", x2="end", y="flagged:Q", y2="floor", color=colour),
         marked.transform_calculate(middle="(datum.start + datum.end) / 2")
         .mark_point(shape="diamond", filled=True, size=55, opacity=1, yOffset=-7)

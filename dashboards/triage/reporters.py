@@ -40,6 +40,7 @@ def show(desk: Desk) -> None:
     linked = pl.col("reporter") == st.query_params.get("reporter", "")
     shown = ranked.filter((pl.row_index() < MOST_REPORTERS) | linked)
     formats = {"Against usual": AGAINST_USUAL} | dict.fromkeys(RATES, PERCENT)
+    formats |= dict.fromkeys(("Records", "Alerts"), st.column_config.NumberColumn(format="%,d"))
     chosen = pick_row(_scorecards(shown), "reporter", formats)
     if len(matching) > len(shown):
         st.caption(f"The {len(shown):,} with most alerts, of {len(matching):,}. Search for any other.")

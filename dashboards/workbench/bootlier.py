@@ -47,7 +47,7 @@ def show() -> None:
             ("p-value", number(test["p_value"], 2), f"against a level of {options['level']}"),
             ("Bootlier index", number(test["index"] and round(test["index"], 3)), "bumpy above about 0.1"),
         )
-        with st.card("Bootlier plot", caption=f"Verdict: {plain(test['verdict'])}", height="content"):
+        with st.card("Bootlier plot", caption=plain(test["verdict"].capitalize()), height="content"):
             draw(distributions.bootlier_plot(found.tables["plot"]), "The density of the Bootlier statistic", 320)
             if not classic:
                 st.caption(GUARDED)

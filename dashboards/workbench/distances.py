@@ -42,7 +42,7 @@ def show() -> None:
     left, right = st.columns([3, 2])
     with left:
         _scatter(bench, found, top, titles)
-    with right, st.card("Top rows", caption=change.capitalize()):
+    with right, st.card("Top rows", caption=f"Each variable as: {change}"):
         rows = found.transformed[top]
         lead = pl.DataFrame({"When": [when(place) for place in places[top]], "Score": scores[top]})
         table(lead.hstack([column for column in rows if column.name not in lead]))

@@ -154,7 +154,7 @@ def test_the_papers_flow_on_the_real_fx_day(tmp_path):
         page.get_by_role("radio", name="Classic").click()
         _enter(page, "Resample size", "100")
         test = oddlot.scan(dollars, "bootlier", [amount], classic=True, resample_size=100).tables["tests"]
-        expect(page.get_by_text(f"Verdict: {test['verdict'].item()}")).to_be_visible()
+        expect(page.get_by_text(test["verdict"].item().capitalize(), exact=True)).to_be_visible()
 
         go(page, "Mahalanobis and kNN")
         expect(page.locator("[data-testid=stVegaLiteChart] canvas")).to_have_count(5)
