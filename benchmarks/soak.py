@@ -34,6 +34,7 @@ def partitions(broker: Broker, folder: Path) -> None:
 def growth(broker: Broker, folder: Path) -> None:
     size, memory, cpu = scaled(1_000_000), [], [0.0]
     with Site(broker, folder, base=drills.GROWING) as site:
+        site.run()  # Compiling, which happens once after installing, would keep about 200 MB for that run.
         monitor = site.spawn()
         for resident, used in drills.grow(site, 20, size):
             memory.append(resident)

@@ -34,6 +34,7 @@ CONSUMING = {
     "enable.partition.eof": True,
     "fetch.queue.backoff.ms": 10,  # The default stalls a backlog for a second at a time.
     "fetch.wait.max.ms": 100,
+    "queued.min.messages": 40_000,  # About a batch. Each waiting message costs several times a small record's size.
     "partition.assignment.strategy": "cooperative-sticky",
 }
 PRODUCING = {

@@ -8,7 +8,7 @@ import numpy as np
 from monitor.kafka.client import Consumer, UnreachableError
 from monitor.kafka.messages import NO_MESSAGES, Messages, joined
 
-MOST_MESSAGES = 50_000
+MOST_MESSAGES = 32_768
 POLL_SECONDS = 0.05
 MOST_BUFFERED_BYTES = 64 << 20
 MESSAGE_OVERHEAD_BYTES = 60
