@@ -61,10 +61,10 @@ def open_views(model: Model, desk: Desk, top: int, index: int) -> int:
     opened, field, memory = 0, model.fields[index], model.memory
     for level in range(top, len(desk.nodes)):
         node = desk.nodes[level]
-        unrelated = level == 0 < model.segment_level and memory.count[desk.nodes[1]] < FIRST_SEARCH
+        unrelated = level == 0 < model.segment_level and memory.rows[desk.nodes[1]] < FIRST_SEARCH
         for kind in range(IDENTITY + unrelated):
             view = desk.views[opened]
-            view.level, view.node, view.kind, view.rows = level, node, kind, span(memory.count[node])
+            view.level, view.node, view.kind, view.rows = level, node, kind, span(memory.rows[node])
             if kind == NEIGHBOURS:
                 lay_out_neighbours(view, memory, index, desk.cells[index].log, desk.distances[level])
             elif kind == RELATION:
@@ -76,7 +76,7 @@ def open_views(model: Model, desk: Desk, top: int, index: int) -> int:
                 opened += 1
     view = desk.views[opened]
     view.level, view.node, view.kind = len(desk.nodes) - 1, desk.nodes[-1], FALLBACK
-    _weigh_experts(view, f32(memory.count[desk.nodes[model.segment_level]] + 0.5), field, model.local[view.node, index])
+    _weigh_experts(view, f32(memory.rows[desk.nodes[model.segment_level]] + 0.5), field, model.local[view.node, index])
     return opened
 
 

@@ -88,7 +88,7 @@ def _swapped_with(cells: Array, index: int, relation: Array, related: bool, low:
 def _explain_size(verdict: Struct, model: Model, desk: Desk, index: int, view: Struct, usual: float) -> None:
     cell, local = desk.cells[index], model.local[view.node, index]
     low, middle, high = expected_range(view, cell.log)
-    is_new = model.memory.count[desk.nodes[model.segment_level]] == 0
+    is_new = model.memory.rows[desk.nodes[model.segment_level]] == 0
     if math.isnan(low) or (is_new and _excused_as_new(view, local, cell.log, low, high)):
         return
     _flag(verdict, view, usual if usual else np.sign(cell.value), low, high)
@@ -123,13 +123,13 @@ def _explain_value(verdict: Struct, model: Model, desk: Desk, top: int, index: i
             _explain_sign(verdict, cell, views[heaviest(views, opened)], usual)
         else:  # The field is nearly always zero here.
             verdict.flagged, verdict.level, verdict.low, verdict.high = True, model.segment_level, 0, 0
-            verdict.size = min(model.memory.count[desk.nodes[model.segment_level]], len(views[0].say))
+            verdict.size = min(model.memory.rows[desk.nodes[model.segment_level]], len(views[0].say))
     elif opened and cell.log != ABSENT and field.total >= FEWEST_VALUES:
         quoted_other_way = False
         for i in range(opened):
             weigh_if_right(views[i], cell.log, familiarity(field, cell.log))
             quoted_other_way |= views[i].kind == IDENTITY and views[i].densities[CLOSE] > 1
-        if not (quoted_other_way and model.memory.count[desk.nodes[model.segment_level]] == 0):
+        if not (quoted_other_way and model.memory.rows[desk.nodes[model.segment_level]] == 0):
             _explain_size(verdict, model, desk, index, views[heaviest(views, opened)], usual)
         if not verdict.flagged and cell.together_odds >= SUSPECT_ODDS:
             alone = views[kindest_neighbours(views, opened)]

@@ -21,7 +21,7 @@ def believed(cell: Struct) -> bool:
 @kernel
 def _review(memory: Memory, node: int, field: int, related: bool) -> None:
     """Trust values after all if the level has changed, or if they form a second mode that breaks no relation."""
-    logs, trust, rows = logs_of(memory, node, field), trust_of(memory, node, field), memory.count[node]
+    logs, trust, rows = logs_of(memory, node, field), trust_of(memory, node, field), memory.rows[node]
     due = (rows - PROBATION) % WINDOW
     if trust[due] or logs[due] == ABSENT:
         return
@@ -40,13 +40,13 @@ def _review(memory: Memory, node: int, field: int, related: bool) -> None:
 @kernel
 def remember(model: Model, desk: Desk, private: bool) -> None:
     memory = model.memory
-    founding = memory.count[desk.nodes[model.segment_level]] < FOUNDING_ROWS
+    founding = memory.rows[desk.nodes[model.segment_level]] < FOUNDING_ROWS
     for level in range(len(desk.nodes)):
         node, finest = desk.nodes[level], level == len(desk.nodes) - 1
-        row = memory.count[node]
+        row = memory.rows[node]
         if private and not finest and row >= WINDOW:
             continue
-        memory.count[node] += 1
+        memory.rows[node] += 1
         founds = row < FOUNDING_ROWS and (founding or level < model.segment_level)
         for index in range(len(desk.cells)):
             cell, local = desk.cells[index], model.local[node, index]

@@ -17,6 +17,7 @@ inlined = njit(inline="always")  # Without reference counts, only an inlined fun
 
 Struct = Any  # An element of a structured array, whose members a kernel reads as attributes.
 f32: Any = np.float32  # Arithmetic on a window must stay in float32, or half as many rows fit in a vector.
+i64: Any = np.int64  # Each other type of argument would compile a kernel again.
 ZERO, ONE = f32(0), f32(1)
 ABSENT = f32(2000)  # The log of a zero or missing value: far from any real log, and equal to itself.
 
@@ -83,7 +84,7 @@ class Memory(NamedTuple):
     cells: Array
     start: Array
     width: Array
-    count: Array
+    rows: Array  # Each node's count, those that have left its window included.
     fields: int
 
 

@@ -6,7 +6,7 @@ A field's relation is the two other terms of its sum. A term is ±(field + 1), o
 import numpy as np
 
 from detectors.contract import WINDOW, Shape
-from detectors.density.model import ONE, Memory, Struct, f32, kernel, logs_of, rough_log2, trust_of
+from detectors.density.model import ONE, Memory, Struct, f32, i64, kernel, logs_of, rough_log2, trust_of
 from detectors.state import Array
 
 BLOCK = 64  # Rows that a search reads.
@@ -35,7 +35,7 @@ def unpack(term: int, field: int) -> tuple[int, float]:
 def _spread(memory: Memory, node: int, field: int, first: int, second: int) -> float:
     """The mean log2 of the sum's steps between adjacent trusted rows, which neither drift nor outliers upset."""
     (a, sign_a), (b, sign_b) = unpack(first, field), unpack(second, field)
-    newest = (memory.count[node] - 1) % WINDOW
+    newest = (memory.rows[node] - 1) % WINDOW
     begin = newest // BLOCK * BLOCK
     own, own_trust = logs_of(memory, node, field)[begin:], trust_of(memory, node, field)[begin:]
     log_a, trust_a = logs_of(memory, node, a)[begin:], trust_of(memory, node, a)[begin:]
@@ -71,9 +71,9 @@ def search_is_due(rows: int) -> bool:
 def search(memory: Memory, node: int, field: int, declared: Array, local: Struct) -> None:
     """Keep the declared relation, or none, unless another is clearly tighter."""
     fields = memory.fields
-    best = np.int64(declared[0]), np.int64(declared[1])
+    best = i64(declared[0]), i64(declared[1])
     least = _spread(memory, node, field, best[0], best[1]) - CLEARLY_TIGHTER
-    spread, partner = _best_addition(memory, node, field, np.int64(0))
+    spread, partner = _best_addition(memory, node, field, i64(0))
     if spread < least:
         least, best = spread, (partner, 0)
     for first in range(-fields, fields + 1):

@@ -21,7 +21,20 @@ from detectors.density.experts import coarsest_level, judge_size, open_views, re
 from detectors.density.explanation import FEWEST_VALUES, SUSPECT_ODDS, VERDICT, explain
 from detectors.density.histograms import count_value
 from detectors.density.learning import believed, remember
-from detectors.density.model import ABSENT, FEED, FIELD, LOCAL, OPTIONS, Desk, Memory, Model, Struct, kernel, new_desk
+from detectors.density.model import (
+    ABSENT,
+    FEED,
+    FIELD,
+    LOCAL,
+    MOST_LEVELS,
+    OPTIONS,
+    Desk,
+    Memory,
+    Model,
+    Struct,
+    kernel,
+    new_desk,
+)
 from detectors.density.relations import declared_terms
 from detectors.density.signs import sign_context, sign_odds, sign_of, sign_share
 from detectors.density.views import measure_distances
@@ -29,6 +42,7 @@ from detectors.state import Array, grown
 from detectors.windows import Windows
 
 MOOD_RATE = 0.4
+GROSS_ODDS = 500
 
 
 class DensityScorer(Detector):
@@ -41,6 +55,8 @@ class DensityScorer(Detector):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
+        if shape.levels > MOST_LEVELS:  # Kernels check no bounds.
+            raise ValueError(f"The density scorer takes at most {MOST_LEVELS} levels, not {shape.levels}.")
         self._blank = np.zeros(shape.fields, LOCAL)
         self._blank["weights"], self._blank["relation"] = 1, declared_terms(shape)
         self.windows = Windows(2 * shape.fields, WINDOW)
@@ -61,7 +77,8 @@ class DensityScorer(Detector):
         desk = new_desk(shape.levels, shape.fields)
         _run(model, self.feed, desk, rows.values, rows.logs, rows.nodes, times, rows.learning, rows.private, verdicts)
         evidence = Evidence(*(verdicts[name].copy() for name in Evidence._fields))
-        return Report({"density": Verdicts(*(verdicts[name].copy() for name in Verdicts._fields[:-1]), evidence)})
+        columns = {name: verdicts[name].copy() for name in Verdicts._fields if name != "evidence"}
+        return Report({"density": Verdicts(**columns, evidence=evidence)})
 
     def forget(self, nodes: Array) -> None:
         self.windows.forget(nodes)
@@ -87,7 +104,7 @@ def _run(
         for level in range(len(desk.nodes)):
             desk.nodes[level] = nodes[at, level]
         present, not_positive, learns = _take_values(cells, values[at], logs[at], learning[at])
-        top = coarsest_level(model.memory.count, desk.nodes, model.segment_level)
+        top = coarsest_level(model.memory.rows, desk.nodes, model.segment_level)
         for level in range(top, len(desk.nodes)):
             measure_distances(model.memory, desk.nodes[level], cells, desk.distances[level])
         for index in range(len(cells)):
@@ -138,9 +155,10 @@ def _judge_value(
             count_outcome(field.surprises, mood, surprise)
             field.mood += MOOD_RATE * (cell.surprise - field.mood)
     cell.odds += cell.sign_odds
+    # A rare amount must be able to become familiar, but a burst of gross errors must not vouch for itself.
+    if learns and cell.log != ABSENT and (believed(cell) or cell.odds < GROSS_ODDS):
+        count_value(field, cell.log)
     if learns and believed(cell):
-        if cell.log != ABSENT:
-            count_value(field, cell.log)
         count_outcome(field.sign_runs, run, sign)
         field.last_sign = sign
 

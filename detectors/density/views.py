@@ -24,7 +24,7 @@ STRETCH = 1.8  # A row that a relation must scale by this log has a quarter of t
 
 @kernel
 def measure_distances(memory: Memory, node: int, cells: Array, distances: Array) -> None:
-    rows = span(memory.count[node])
+    rows = span(memory.rows[node])
     for i in range(rows):
         distances[i] = 0
     for field in range(len(cells)):
