@@ -190,8 +190,9 @@ class Twin:
                 if odds[field] < 50:
                     learn()
             odds[field] += self.sign_odds(path, field, signs[field], context)
+            if logs[field] != ABSENT and odds[field] < 500:
+                self.past[field].append(logs[field])
             if odds[field] < 50:
-                self.past[field] += [logs[field]] if signs[field] < 2 else []
                 self.sign_runs[field].append((context, signs[field]))
                 self.last_sign[field] = signs[field]
         self.remember(path, logs, odds < 50, {field: signs[field] for field in present})
