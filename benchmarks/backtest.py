@@ -16,8 +16,9 @@ def measure() -> list[Row]:
     backtest(shaped(100))  # In case the kernels are not compiled yet.
     records = scaled(1_000_000)
     million = backtest(simulated_fx(records))
-    # A shorter history is replayed more often, which would flatter the growth.
-    small, large = (backtest(shaped(scaled(size))) for size in (250_000, 2_500_000))
+    # A shorter history is replayed more often, which would flatter the growth. With few segments,
+    # windows are full at both sizes.
+    small, large = (backtest(shaped(scaled(size), segments=10)) for size in (250_000, 2_500_000))
     return [
         Row(f"backtest, {records:,} simulated FX records", million.wall, "s", target="60 s a million"),
         Row(f"backtest, {records:,} simulated FX records: memory", million.peak_bytes / 1e6, "MB"),

@@ -17,7 +17,8 @@ def replay(records: int, segments: int) -> Timing:
 
 
 def growth(work: str, small: Timing, large: Timing, start_up: Timing) -> list[Row]:
-    time = (large.wall - start_up.wall) / (small.wall - start_up.wall) if small.wall > start_up.wall else math.nan
+    more, less = large.wall - start_up.wall, small.wall - start_up.wall
+    time = more / less if min(more, less) > 0 else math.nan
     return [
         Row(f"{work}: time", time, "times", target="about 10 at most"),
         Row(f"{work}: memory", large.peak_bytes / small.peak_bytes, "times", target="about 10 at most"),
