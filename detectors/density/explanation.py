@@ -16,6 +16,7 @@ from detectors.state import Array
 
 SUSPECT_ODDS = 30
 FEWEST_VALUES = 20  # Before a feed is scored, or a field's size is flagged.
+FEWEST_ROWS_FOR_A_CAUSE = 3
 BEYOND_ANY_SEGMENT = 12.0  # As a log, from the whole feed's range.
 LARGEST_LOG = 700.0
 PLACEHOLDER_ODDS = 100.0  # Multiplies the odds of a flagged value that is all nines.
@@ -95,8 +96,11 @@ def _explain_size(verdict: Struct, model: Model, desk: Desk, index: int, view: S
     related = view.kind != NEIGHBOURS
     for term in range(2):
         verdict.partners[term] = abs(local.relation[term]) - 1 if related else -1
+    verdict.factor = _exp(cell.log - middle)
+    if verdict.size < FEWEST_ROWS_FOR_A_CAUSE and view.kind != IDENTITY:
+        return
     cause, power = likely_cause(view, model.fields[index], cell.log, low, high, model.segment_level > 0)
-    verdict.cause, verdict.factor = cause, 10.0**power if power else _exp(cell.log - middle)
+    verdict.cause, verdict.factor = cause, 10.0**power if power else verdict.factor
     if cause == Cause.UNUSUAL.value or cause == Cause.FOREIGN.value:
         other = _swapped_with(desk.cells, index, local.relation[:], related, low, high)
         if other >= 0:
@@ -142,10 +146,12 @@ def explain(verdict: Struct, model: Model, desk: Desk, top: int) -> None:
     """Try the suspect values, from the strangest down, until one is materially wrong."""
     cells, ceiling = desk.cells, np.inf
     while not verdict.flagged:
-        index, most = -1, float(SUSPECT_ODDS)
+        index, most = -1, 0.0
         for each in range(len(cells)):
-            if most <= cells[each].odds < ceiling:
-                index, most = each, cells[each].odds
+            # A broken relation accuses all its members. The one that is also strange by itself is the likeliest.
+            blame = cells[each].odds * (1 + cells[each].together_odds)
+            if cells[each].odds >= SUSPECT_ODDS and most < blame < ceiling:
+                index, most = each, blame
         if index < 0:
             return
         _explain_value(verdict, model, desk, top, index)
