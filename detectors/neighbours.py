@@ -34,7 +34,8 @@ def _by_tree(points: Array, nearest: int, threads: int) -> Neighbours:
     tree = KDTree(points, balanced_tree=False)
     # Asking in the tree's own order keeps its nodes in the processor's cache.
     for rows in np.array_split(tree.indices, 1 + len(points) * nearest // PAIRS_AT_ONCE):
-        yield rows, *tree.query(points[rows], np.arange(1, nearest + 1), workers=threads)
+        gaps, others = tree.query(points[rows], np.arange(1, nearest + 1), workers=threads)
+        yield rows, gaps, others
 
 
 def _by_all_pairs(points: Array, nearest: int) -> Neighbours:
