@@ -23,14 +23,18 @@ class Stateful:
 
     def snapshot(self) -> Snapshot:
         """Copy everything needed to continue with identical results."""
+        return copied(self.views())
+
+    def views(self) -> Snapshot:
+        """The same without copying, so valid only until the state next changes."""
         state: Snapshot = {"version": np.array(self.state_version)}
         for name, part in self._parts().items():
             if isinstance(part, Stateful):
-                state |= nested(name, part.snapshot())
+                state |= nested(name, part.views())
             elif part.dtype.names:
-                state |= nested(name, {column: part[column].copy() for column in part.dtype.names})
+                state |= nested(name, {column: part[column] for column in part.dtype.names})
             else:
-                state[name] = part.copy()
+                state[name] = part
         return state
 
     def restore(self, state: Mapping[str, Array]) -> None:
@@ -52,6 +56,10 @@ class Stateful:
     def _parts(self) -> "dict[str, Array | Stateful]":
         public = {name: part for name, part in vars(self).items() if not name.startswith("_")}
         return {name: part for name, part in public.items() if isinstance(part, np.ndarray | Stateful)}
+
+
+def copied(state: Mapping[str, Array]) -> Snapshot:
+    return {name: array.copy() for name, array in state.items()}
 
 
 def nested(prefix: str, state: Mapping[str, Array]) -> Snapshot:

@@ -43,8 +43,8 @@ class Windows(Stateful):
         nodes = nodes[nodes < len(self.count)]
         self.count[nodes] = self.width[nodes] = 0
 
-    def snapshot(self) -> Snapshot:
-        state = super().snapshot()
+    def views(self) -> Snapshot:
+        state = super().views()
         return state | {"cells": state["cells"][: self.used[0]]}
 
     def _widen(self, nodes: Array, widths: Array) -> None:

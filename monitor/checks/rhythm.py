@@ -28,7 +28,7 @@ LOW, HIGH = 0, 1
 SILENT_AFTER = 25.0  # Records missed.
 FEWEST_FOR_DROP = 100.0
 FEWEST_WEEKLY = 50.0  # A few stray old records do not make a rhythm.
-SILENCE, RETURN, SURGE, DROP, CALM = range(5)
+SILENCE, RETURN, SURGE, DROP, GOES_ON, CALM = range(6)
 
 PULSE = np.dtype(
     [
@@ -42,6 +42,7 @@ PULSE = np.dtype(
         ("heard", "i8"),  # The hour of its last record.
         ("blind_until", "i8"),  # In the feed's row: hours up to here are neither judged nor learned.
         ("gap_ended", "i8"),
+        ("unsettled_since", "i8"),
         ("missed_early", "f4"),  # Records missed in this gap, if its day ran an hour early, on time or an hour late.
         ("missed", "f4"),
         ("missed_late", "f4"),
@@ -157,7 +158,7 @@ def _count(
         if present - hour[0] > LONGEST_PAUSE:
             hour[0], feed.blind_until = max(hour[0], present - KEPT), max(feed.blind_until, present)
         while hour[0] < present:
-            _judge_hour(pulses, counts, usual, hour[0], i, beats)
+            _judge_hour(pulses, counts, usual, days, hour[0], i, beats)
             hour[0] += 1
             _begin_hour(pulses, counts, usual, days, hour[0])
         if pulses[row].uncounted:
@@ -200,7 +201,7 @@ def _rests(days: Days, calendar: int, hour: int) -> bool:
 
 
 @njit(cache=True, nogil=True)
-def _usual(counts: Array, row: int, days: Days, calendar: int, hour: int) -> tuple[float, float]:
+def _usual(counts: Array, row: int | np.int64, days: Days, calendar: int, hour: int) -> tuple[float, float]:
     """A low and a high count for this local hour of the week, which one odd week cannot set. NaN if unknown.
 
     With no earlier week, Monday to Thursday stand in for each other: they are working days nearly everywhere.
@@ -227,7 +228,7 @@ def _usual(counts: Array, row: int, days: Days, calendar: int, hour: int) -> tup
 
 
 @njit(cache=True, nogil=True)
-def _judge_hour(pulses: Array, counts: Array, usual: Array, hour: int, at: int, beats: list) -> None:
+def _judge_hour(pulses: Array, counts: Array, usual: Array, days: Days, hour: int, at: int, beats: list) -> None:
     if counts[FEED, hour % KEPT, ARRIVED] == 0:  # Nobody is blamed for an hour in which the whole feed was still.
         if usual[FEED, hour % RECENT, LOW] >= SILENT_AFTER:
             for row in range(len(pulses)):
@@ -251,11 +252,25 @@ def _judge_hour(pulses: Array, counts: Array, usual: Array, hour: int, at: int, 
             pulse.gap_ended = hour
         elif pulses[FEED].weekly >= FEWEST_WEEKLY:
             kind, span, actual, expected = _volume(pulse, counts, usual, row, hour)
-            if span:
+            if span and was_unsettled:
+                beats.append((at, GOES_ON, pulse.reporter, 1, float(counts[row, hour % KEPT, ARRIVED]), 0.0))
+            elif span:
                 beats.append((at, kind, pulse.reporter, span, actual, expected))
+                pulse.unsettled_since = hour - span
+            if span:
                 blamed, pulse.unsettled = True, SHORT
         if was_unsettled and not pulse.unsettled:
             beats.append((at, CALM, pulse.reporter, 0, 0.0, 0.0))
+            _learn_in_part(counts, row, days, pulse, hour)
+
+
+@njit(cache=True, nogil=True)
+def _learn_in_part(counts: Array, row: int, days: Days, pulse: Record, hour: int) -> None:
+    """Remember a surge as at most double the usual. So a repeat is noticed, and lasting growth is still learned."""
+    for past in range(max(pulse.unsettled_since, hour - 24) + 1, hour + 1):
+        for counted in (np.int64(row), np.int64(FEED)):
+            limit = 2 * _usual(counts, counted, days, pulse.calendar, past)[HIGH] + 5
+            counts[counted, past % KEPT, DATED] = np.fmin(counts[counted, past % KEPT, DATED], limit)
 
 
 @njit(cache=True, nogil=True)

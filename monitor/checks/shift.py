@@ -19,6 +19,7 @@ from monitor.checks.tracks import (
     SLACK,
     TIGHT,
     TRACK,
+    Deviation,
     extend_run,
     note_repeat,
     nudge,
@@ -67,13 +68,6 @@ class Scopes(NamedTuple):
     pair: Record
     own: Record  # The reporter's, across all segments.
     feed: Record
-
-
-class Deviation(NamedTuple):
-    residual: float
-    z: float
-    weight: float
-    serial: int
 
 
 class Shifts(Stateful):
@@ -150,7 +144,7 @@ def _judge(scopes: Scopes, value: float, reporter: int, serial: int, lateness: i
     spread = max(spread, NARROWEST_BACKDATED if lateness else NARROWEST)
     residual = value - expected if segment.count >= FEWEST else 0.0
     # Copies of one amount are one trade in pieces, and weak evidence.
-    deviation = Deviation(residual, residual / spread, 0.25 if repeated and spread > TIGHT else 1.0, serial)
+    deviation = Deviation(residual, spread, 0.25 if repeated and spread > TIGHT else 1.0, serial)
 
     if pair.stale:
         _report(move, STALE, field, pair, residual, expected, spread)
@@ -166,9 +160,9 @@ def _judge(scopes: Scopes, value: float, reporter: int, serial: int, lateness: i
         _report(move, SHIFT, field, shifted, shifted.shift, expected, spread)
         return WITHHOLD
     if _market_moved(scopes, deviation, reporter):
-        _report(move, MARKET, field, segment, segment.total / segment.length, expected, spread)
+        _report(move, MARKET, field, segment, segment.size, expected, spread)
         return TRUST
-    return _learn(scopes, value - accepted, deviation.z, lateness == IN_BULK)
+    return _learn(scopes, value - accepted, residual / spread, lateness == IN_BULK)
 
 
 @step
@@ -179,23 +173,22 @@ def _alone(scopes: Scopes) -> bool:
 @step
 def _look_for_shift(scopes: Scopes, deviation: Deviation) -> None:
     segment, pair, own, feed = scopes
-    residual, z, weight, serial = deviation
     if own.count >= 2 * FEWEST and segment.count >= FEWEST and not _alone(scopes):
-        extend_run(own, feed, z, residual, weight, serial)
-        if tripped(own) and abs(own.total / own.length) > GROSS:
+        extend_run(own, feed, deviation)
+        if tripped(own) and abs(own.size) > GROSS:
             peers_too = peers_share(own, feed) > 0.5 or (pair.sum != 0 and peers_share(pair, segment) > 0.5)
             if not peers_too:
-                own.shift, own.recovery, own.sum, segment.sum = own.total / own.length, 0, 0, 0
+                own.shift, own.recovery, own.sum, segment.sum = own.size, 0, 0, 0
                 return
     if pair.shift == 0:
-        extend_run(pair, segment, z, residual, weight, serial)
+        extend_run(pair, segment, deviation)
         if tripped(pair) and not _alone(scopes) and _stands_apart(pair, segment):
-            pair.shift, pair.recovery, pair.sum, segment.sum = pair.total / pair.length, 0, 0, 0
+            pair.shift, pair.recovery, pair.sum, segment.sum = pair.size, 0, 0, 0
 
 
 @step
 def _stands_apart(pair: Record, segment: Record) -> bool:
-    size = abs(pair.total / pair.length)
+    size = abs(pair.size)
     if segment.spread > TIGHT and (size < GROSS_IN_ONE_SEGMENT or pair.count - pair.length < 2 * FEWEST):
         return False
     witnesses = segment.count - pair.count - pair.peers_count
@@ -206,8 +199,8 @@ def _stands_apart(pair: Record, segment: Record) -> bool:
 def _market_moved(scopes: Scopes, deviation: Deviation, reporter: int) -> bool:
     """Extend the segment's run. If several reporters are in it, or there are no others, move the centre there."""
     segment = scopes.segment
-    residual, z, weight, serial = deviation
-    extend_run(segment, segment, z, residual, weight, serial)
+    z = deviation.residual / deviation.spread
+    extend_run(segment, segment, deviation)
     if abs(z) <= FAR:
         return False
     for track in scopes:
@@ -216,7 +209,7 @@ def _market_moved(scopes: Scopes, deviation: Deviation, reporter: int) -> bool:
     segment.reporter = reporter
     if not (tripped(segment) and (_alone(scopes) or segment.switches >= 3 or segment.length >= LONGEST_WAIT)):
         return False
-    segment.centre += segment.total / segment.length
+    segment.centre += segment.size
     segment.epoch, segment.sum, scopes.own.sum = segment.epoch + 1, 0, 0
     return True
 

@@ -1,5 +1,7 @@
 """What the shift check keeps about one field in one scope, and the small steps that update it."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 
@@ -27,7 +29,8 @@ TRACK = np.dtype(
         ("peers_moved", "i8"),
         ("sum", "f4"),
         ("height", "f4"),
-        ("total", "f4"),
+        ("size", "f4"),  # The mean of its residuals that agree with each other.
+        ("support", "i4"),
         ("length", "i4"),
         ("switches", "i4"),  # Changes of reporter within a segment's run.
         ("peak", "f4"),  # The highest run of late that came to nothing.
@@ -47,6 +50,14 @@ TRACK = np.dtype(
     align=True,
 )
 
+
+class Deviation(NamedTuple):
+    residual: float
+    spread: float
+    weight: float
+    serial: int
+
+
 step = njit(cache=True, nogil=True, error_model="numpy")
 
 
@@ -61,13 +72,15 @@ def nudge(track: Record, residual: float, rate: float, clipped: bool) -> None:
 
 
 @step
-def extend_run(track: Record, group: Record, z: float, residual: float, weight: float, serial: int) -> None:
+def extend_run(track: Record, group: Record, deviation: Deviation) -> None:
     """One step of Page's CUSUM, on whichever side the run began."""
+    residual, spread, weight, serial = deviation
+    z = residual / spread
     if track.sum == 0:
         track.peak *= 0.9998 if track.peak > 1 else 0.0
         if abs(z) <= SLACK:
             return
-        track.total, track.length, track.height, track.switches, track.since = 0, 0, 0, 0, serial
+        track.support, track.length, track.height, track.switches, track.since = 0, 0, 0, 0, serial
         track.peers_count, track.peers_moved = group.count - track.count, group.moved - track.moved
     side = 1.0 if (track.sum if track.sum != 0 else z) > 0 else -1.0
     gain = min(max(side * z - SLACK, -2 * MOST_PER_VALUE), MOST_PER_VALUE)
@@ -75,8 +88,13 @@ def extend_run(track: Record, group: Record, z: float, residual: float, weight: 
     track.height = max(track.height, abs(track.sum))
     if track.sum == 0:
         track.peak = max(track.peak, min(track.height, HIGHEST_PEAK))
-    track.total += residual
     track.length += 1
+    # A majority vote, so that a stray error within the run does not distort its size.
+    if track.support == 0 or abs(residual - track.size) <= 4 * spread + abs(track.size) / 2:
+        track.support += 1
+        track.size += (residual - track.size) / track.support
+    else:
+        track.support -= 1
 
 
 @step

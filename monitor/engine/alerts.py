@@ -114,6 +114,7 @@ class AlertWriter:
             row |= {"cause": wording.cause_label(Cause.UNIT, factor) if is_unit else "shift", "factor": factor}
         else:
             finding, row["cause"] = wording.STALE_FINDING, "stale rate"
+            seen = seen._replace(low=math.nan, high=math.nan)  # Its size is not what is wrong.
             cause = f"{seen.field} {finding}."
         self._explain(row, seen, finding, *self._segment_baseline(row, judged, i))
         row["score"] = _known(judged.verdicts["density"].score[i])

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from detectors.calibration import window_for
-from detectors.state import Array, Snapshot, Stateful
+from detectors.state import Array, Snapshot, Stateful, copied
 from monitor.checks.clock import UNSET, Clock
 from monitor.checks.columns import EmptyColumns
 from monitor.checks.rhythm import Rhythm
@@ -192,6 +192,10 @@ class Engine:
         return self._rhythm.expects_records(self._clock.now, seconds)
 
     def snapshot(self) -> Snapshot:
+        return copied(self.views())
+
+    def views(self) -> Snapshot:
+        """A snapshot that takes no memory of its own, and is valid only until the next batch."""
         return persistence.save(self._parts())
 
     def restore(self, state: Mapping[str, Array]) -> list[str]:

@@ -58,7 +58,7 @@ class Incident:
     def add(self, signal: Signal) -> None:
         self.updated_at = max(self.updated_at, signal.at, signal.until)
         self.records += signal.records
-        self.cause = signal.cause
+        self.cause = signal.cause or self.cause
         self.reporter = self.reporter if self.reporter == signal.reporter else None
         self.segment = self.segment if self.segment == signal.segment else None
         self.field_name = self.field_name if self.field_name == signal.field else None
@@ -136,9 +136,9 @@ class Incidents(Stateful):
     def still_open(self) -> pl.DataFrame:
         return table([incident.row() for incident in self._open.values()], INCIDENTS)
 
-    def snapshot(self) -> Snapshot:
+    def views(self) -> Snapshot:
         incidents = [(key, asdict(incident)) for key, incident in self._open.items()]
-        return super().snapshot() | {"open": to_json_array(incidents)}
+        return super().views() | {"open": to_json_array(incidents)}
 
     def restore(self, state: Mapping[str, Array]) -> None:
         super().restore(state)

@@ -74,8 +74,8 @@ class NamedKeys(Keys):
         self._names[idle[idle < len(self._names)]] = None
         return idle
 
-    def snapshot(self) -> Snapshot:
-        return super().snapshot() | {"names": to_json_array(self._names.tolist())}
+    def views(self) -> Snapshot:
+        return super().views() | {"names": to_json_array(self._names.tolist())}
 
     def restore(self, state: Mapping[str, Array]) -> None:
         super().restore(state)

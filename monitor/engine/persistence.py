@@ -37,7 +37,7 @@ def save(parts: Mapping[str, Part]) -> Snapshot:
     settings = {name: part.depends_on for name, part in parts.items()}
     state = {"format": np.array(FORMAT), "settings": to_json_array(settings)}
     for name, part in parts.items():
-        state |= nested(name, part.state.snapshot())
+        state |= nested(name, part.state.views())
     return state
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from detectors.state import Array
 from monitor.checks.columns import EmptyColumns
-from monitor.checks.rhythm import CALM, RETURN, SILENCE, Beat
+from monitor.checks.rhythm import CALM, GOES_ON, RETURN, SILENCE, Beat
 from monitor.checks.shift import ENDED, MARKET
 from monitor.config import Config
 from monitor.engine import wording
@@ -23,9 +23,8 @@ def of_rhythm(beats: list[Beat], chunk: Chunk, reporters: NamedKeys, config: Con
         if config.checks.silence if kind == "silence" else config.checks.volume:
             reporter = reporters.names(np.array([beat.reporter]))[0] or None if beat.reporter >= 0 else None
             serial, at = int(chunk.serials[beat.row]), int(chunk.ticks.now[beat.row])
-            yield Signal(
-                serial, at, kind, reporter, wording.beat_cause(beat), records=0, ends=beat.kind in (RETURN, CALM)
-            )
+            cause = "" if beat.kind == GOES_ON else wording.beat_cause(beat)
+            yield Signal(serial, at, kind, reporter, cause, round(beat.actual), ends=beat.kind in (RETURN, CALM))
 
 
 def of_moves(chunk: Chunk, judged: Judged, fields: list[str]) -> Iterator[Signal]:
@@ -42,8 +41,8 @@ def of_moves(chunk: Chunk, judged: Judged, fields: list[str]) -> Iterator[Signal
             yield Signal(serial, at, "shift", row["reporter"], ends=True)
         else:
             factor, _ = wording.shift_factor(move)
-            segment = row["segment"]
-            cause = f"{wording.market_cause(moved_fields(fields, move), segment, factor)}. Baselines follow."
+            segment, where = row["segment"], wording.baseline_label(row["levels"], None, len(row["levels"]))
+            cause = f"{wording.market_cause(moved_fields(fields, move), where, factor)}. Baselines follow."
             yield Signal(serial, at, "market", None, cause, int(move["values"]), segment, fields[move["field"]])
 
 

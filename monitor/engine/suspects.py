@@ -46,10 +46,10 @@ class Suspects(Stateful):
             self._settled = [_copied([pl.concat(self._settled).filter(pl.col("serial").is_in(still_suspect()))])]
             self._prune_at = max(FEWEST_TO_PRUNE, 3 * len(self._settled[0]) // 2)
 
-    def snapshot(self) -> Snapshot:
+    def views(self) -> Snapshot:
         parts = self._settled + self._recent
         records = np.frombuffer(_packed(parts) if parts else b"", np.uint8)
-        return super().snapshot() | {"records": records, "found": np.array(list(self._found), np.int64)}
+        return super().views() | {"records": records, "found": np.array(list(self._found), np.int64)}
 
     def restore(self, state: Mapping[str, Array]) -> None:
         super().restore(state)

@@ -131,8 +131,8 @@ def shift_cause(fields: list[str], factor: float, is_unit: bool) -> str:
 STALE_FINDING = "is a stale rate: it has stopped moving while the other reporters' moves"
 
 
-def market_cause(fields: list[str], segment: str | None, factor: float) -> str:
-    return f"{listed(fields)} now {_amount_of_move(factor)} across {segment or 'the feed'}"
+def market_cause(fields: list[str], segment: str, factor: float) -> str:
+    return f"{listed(fields)} now {_amount_of_move(factor)} across {segment}"
 
 
 def beat_cause(beat: Beat) -> str:

@@ -96,7 +96,7 @@ class Stream:
 
     def save(self) -> None:
         if self._unsaved:
-            self._patiently(self.writer.snapshot, self.engine.snapshot())
+            self._patiently(self.writer.snapshot, self.engine.views())
         self._unsaved, self._saved_at = False, time.monotonic()
 
     def close(self) -> None:

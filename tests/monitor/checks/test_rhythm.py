@@ -144,3 +144,7 @@ def test_a_backlog_over_several_partitions_raises_nothing():
         )
     assert run.summary["received"] == len(feed)
     assert not run.of_kind(*RHYTHM)
+
+
+def test_a_surge_is_noticed_again_a_week_later(feed):
+    assert len(Run(in_order(feed, extra(8, 7), extra(15, 7))).of_kind("volume")) == 2

@@ -89,3 +89,10 @@ def test_a_rate_that_is_fixed_for_everyone_is_not_stale():
 
 def test_the_check_can_be_switched_off():
     assert not Run(in_thousands(), configured(checks={"shift": False})).of_kind("shift", "market")
+
+
+def test_a_stray_error_does_not_distort_a_move():
+    feed = scaled(trades(6_000), (ROW >= 5_000) & SHEKEL, 0.92, "rate", "leg2")
+    stray = feed[5_000:].filter(SHEKEL)["id"][4]
+    (market,) = Run(scaled(feed, pl.col("id") == stray, 0.001, "rate")).of_kind("market")
+    assert "8% lower" in market["cause"]
