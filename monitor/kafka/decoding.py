@@ -198,7 +198,7 @@ def _refusals(blobs: pl.Series, sizes: NDArray[Any]) -> dict[int, str]:
         reasons = {row: NOT_UTF8 for row, is_valid in enumerate(valid) if not is_valid} | reasons
         texts = blobs.clone().scatter(sorted(reasons), None).cast(pl.String)
     if (long := sizes > 2 * MOST_NESTING).any():
-        brackets = texts.str.count_matches("{", literal=True) + texts.str.count_matches("[", literal=True)
+        brackets = texts.str.count_matches(r"[\[{]")
         for row in (long & (brackets.fill_null(0).to_numpy() > MOST_NESTING)).nonzero()[0].tolist():
             if row not in reasons and _nests_too_deeply(blobs[row]):
                 reasons[row] = TOO_DEEP

@@ -1,6 +1,7 @@
 """The adapter for kafka-python."""
 
 import logging
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -32,7 +33,6 @@ CONSUMING = {
     "enable_auto_commit": False,
     "auto_offset_reset": "none",  # Any other choice skips lost records in silence.
     "isolation_level": "read_committed",
-    "allow_auto_create_topics": False,
     "check_crcs": False,  # As in librdkafka. Checking in pure Python costs eight times the rest of consuming.
     "fetch_max_wait_ms": 100,
     "partition_assignment_strategy": (CooperativeStickyAssignor,),
@@ -45,6 +45,7 @@ PRODUCING = {
     "delivery_timeout_ms": DELIVERY_SECONDS * 1000,
 }
 MOST_UNCONFIRMED = 20_000
+HUNG_UP = re.compile(r"node_id=bootstrap.* broker_version=\(.*socket disconnected")  # After telling its version.
 
 
 class _Complaints(logging.Handler):
@@ -52,7 +53,7 @@ class _Complaints(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__(logging.ERROR)
-        self.recent: deque[str] = deque(maxlen=16)
+        self.recent: deque[str] = deque(maxlen=64)
 
     def emit(self, record: logging.LogRecord) -> None:
         self.recent.append(record.getMessage())
@@ -70,7 +71,11 @@ def _reaching(settings: Kafka) -> Iterator[None]:
     except (errors.KafkaConfigurationError, TypeError, ValueError, AssertionError) as error:
         raise client.bad_options(settings, error) from None
     except errors.KafkaError as error:
-        raise client.unreachable(settings, [*_complaints.recent.copy(), error]) from None
+        complaints = [*_complaints.recent.copy(), str(error)]
+        # It drops an answer that comes together with the end of the connection, as the refusal of a login can.
+        if settings.security.mechanism and sum(bool(HUNG_UP.search(said)) for said in complaints) > 1:
+            complaints.append("invalid credentials")
+        raise client.unreachable(settings, complaints) from None
 
 
 def _connect(kind: Any, settings: Kafka, defaults: dict[str, Any]) -> Any:
@@ -110,6 +115,8 @@ class Consumer:
         self._settings = settings
         self._topic = settings.topic
         self._client = _connect(KafkaConsumer, settings, {**CONSUMING, "group_id": settings.group})
+        # The option of this name never reaches the part that asks for metadata.
+        self._client._cluster.config["allow_auto_create_topics"] = False
 
     def extents(self) -> dict[int, Extent]:
         with _reaching(self._settings):

@@ -24,7 +24,7 @@ def client(request):
 
 @pytest.fixture
 def impatience(client, monkeypatch):
-    monkeypatch.setattr(f"{clients.ADAPTERS[client]}.ANSWER_SECONDS", 2)
+    monkeypatch.setattr(f"{clients.ADAPTERS[client]}.ANSWER_SECONDS", 3)
 
 
 def everything(settings):
@@ -72,7 +72,9 @@ def test_an_offset_lost_to_retention_is_never_skipped_in_silence(kafka, client):
 
 def test_looking_at_a_missing_topic_does_not_create_it(kafka, client):
     with closing(open_consumer(Kafka(brokers=kafka.address, topic="never-made", client=client))) as consumer:
-        assert consumer.extents() == consumer.extents() == {}
+        assert consumer.extents() == {}
+        kafka.topic()  # By now the broker would have made it.
+        assert consumer.extents() == {}
 
 
 def test_a_message_that_the_broker_refuses_is_an_error(kafka, client):

@@ -11,8 +11,9 @@ from tests.monitor.live import drills
 from tests.monitor.live.site import trades
 
 
-def test_a_group_with_one_killed_one_paused_and_one_added_loses_and_doubles_nothing(make_site, postgres_url):
-    site = make_site(6, store={"url": postgres_url})
+@pytest.mark.parametrize("client", ADAPTERS)
+def test_a_group_with_one_killed_one_paused_and_one_added_loses_and_doubles_nothing(make_site, postgres_url, client):
+    site = make_site(6, store={"url": postgres_url}, kafka={"client": client})
     drills.disturb_a_group(site, trades(1500))
     site.assert_equals_replay(trades(1500), partitions=6)
 
