@@ -77,7 +77,7 @@ def pick(page, label, option):
 
 def click_row(page, row):
     table = page.get_by_test_id("stDataFrame").first
-    expect(table.get_by_role("row").nth(row + 1)).to_be_attached()
+    expect(table.locator("canvas").first).to_be_visible()
     settle(page)
     table.click(position={"x": 120, "y": 50 + 31 * row})
 
