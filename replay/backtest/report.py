@@ -45,7 +45,7 @@ def render(result: Backtest) -> str:
         verdict=verdict(judged),
         period=period,
         charts={name: column_chart(timeline["label"].to_list(), timeline[name].to_list()) for name in COUNTS},
-        uncharted={name: result.reporters[name].sum() - timeline[name].sum() for name in COUNTS},
+        uncharted={name: sum(result.reporters[name]) - sum(timeline[name]) for name in COUNTS},
         reporters=result.reporters.sort("incidents", "alerts", "records", descending=True, maintain_order=True),
         kinds=result.incidents.group_by("kind").len().sort("len", "kind", descending=[True, False]),
         incidents=_gravest(result.incidents),
