@@ -9,7 +9,8 @@ from detectors.state import Array, Stateful, grown
 
 FEWEST_SCORES = 10_000
 BURST = 3.0  # Alerts that one source can add to the window in quick succession.
-# While the window is too short for the rate, a certain error alerts if it is among this many highest scores.
+# The rate is meant for ordinary records. So an almost certain error alerts within 1.5 times it or, while the window
+# is too short for that, among this many highest scores.
 EARLY_RANK, EARLIEST = 3, 50
 
 
@@ -26,7 +27,7 @@ class Calibration(Stateful):
     """Ranks a score among the recent ones.
 
     Alerts stay in the window, or the threshold would sink. But each source may add only a few at once, and then
-    twice the rate, so that a burst of errors cannot lift the threshold and hide itself.
+    three times the rate, so that a burst of errors cannot lift the threshold and hide itself.
     """
 
     def __init__(self, rate: float, certain: float = np.inf) -> None:
@@ -65,10 +66,11 @@ def _calibrate(
             for j in range(held):
                 rank += window[j] >= score
             p_values[i] = rank / (held + 1)
-            alerts[i] = p_values[i] <= rate or (score >= certain and rank <= EARLY_RANK and held >= EARLIEST)
+            near_the_top = p_values[i] <= 1.5 * rate or (rank <= EARLY_RANK and held >= EARLIEST)
+            alerts[i] = p_values[i] <= rate or (score >= certain and near_the_top)
             if alerts[i]:
                 source = sources[i]
-                debt = max(debts[source, 0] - 2 * rate * (count[0] - debts[source, 1]), 0.0)
+                debt = max(debts[source, 0] - 3 * rate * (count[0] - debts[source, 1]), 0.0)
                 if debt + 1 > BURST:
                     continue
                 debts[source, 0], debts[source, 1] = debt + 1, count[0]

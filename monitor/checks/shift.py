@@ -189,10 +189,13 @@ def _look_for_shift(scopes: Scopes, deviation: Deviation) -> None:
 @step
 def _stands_apart(pair: Record, segment: Record) -> bool:
     size = abs(pair.size)
-    if segment.spread > TIGHT and (size < GROSS_IN_ONE_SEGMENT or pair.count - pair.length < 2 * FEWEST):
-        return False
-    witnesses = segment.count - pair.count - pair.peers_count
-    return not peers_share(pair, segment) > 0.3 and (size > GROSS or witnesses >= WITNESSES)
+    if segment.spread > TIGHT:
+        undoes_a_move = abs(pair.size + segment.stepped) < abs(segment.stepped) / 2
+        if size < GROSS_IN_ONE_SEGMENT or pair.count - pair.length < 2 * FEWEST or undoes_a_move:
+            return False
+    witnesses = segment.steady - pair.steady - pair.peers_steady
+    peers = segment.count - pair.count - pair.peers_count
+    return not peers_share(pair, segment) > 0.3 and (size > GROSS or witnesses >= max(WITNESSES, peers / 2))
 
 
 @step
@@ -209,7 +212,7 @@ def _market_moved(scopes: Scopes, deviation: Deviation, reporter: int) -> bool:
     segment.reporter = reporter
     if not (tripped(segment) and (_alone(scopes) or segment.switches >= 3 or segment.length >= LONGEST_WAIT)):
         return False
-    segment.centre += segment.size
+    segment.centre, segment.stepped = segment.centre + segment.size, segment.size
     segment.epoch, segment.sum, scopes.own.sum = segment.epoch + 1, 0, 0
     return True
 
@@ -219,6 +222,7 @@ def _learn(scopes: Scopes, value: float, z: float, in_bulk: bool) -> int:
     segment, pair, own, _ = scopes
     suspect = max(abs(segment.sum), abs(pair.sum), abs(own.sum)) >= SUSPECT and abs(z) > SLACK
     offset = value - segment.centre
+    steady = abs(offset) <= FAR * max(segment.spread, NARROWEST)
     if segment.count == 0:
         segment.centre = value
     elif not suspect:
@@ -231,6 +235,7 @@ def _learn(scopes: Scopes, value: float, z: float, in_bulk: bool) -> int:
             nudge(own, offset - own.centre, max(1 / (own.count + 4), 1 / 256), own.count >= FEWEST)
     for track in scopes:
         track.count += 1
+        track.steady += steady
     if pair.settling and abs(z) < 3:
         pair.settling -= 1
         return TRUST

@@ -19,6 +19,7 @@ TRACK = np.dtype(
     [
         ("count", "i8"),
         ("moved", "i8"),  # Values far above, less values far below.
+        ("steady", "i8"),  # Values at the segment's centre.
         ("centre", "f4"),  # For a pair or a reporter, the offset from the segment's.
         ("spread", "f4"),
         ("accepted", "f4"),  # Shifts that a user has accepted. They are taken off before anything else.
@@ -27,6 +28,7 @@ TRACK = np.dtype(
         ("since", "i8"),
         ("peers_count", "i8"),  # The peers' counters when it began.
         ("peers_moved", "i8"),
+        ("peers_steady", "i8"),
         ("sum", "f4"),
         ("height", "f4"),
         ("size", "f4"),  # The mean of its residuals that agree with each other.
@@ -40,6 +42,7 @@ TRACK = np.dtype(
         # After a market move or an accepted level.
         ("settling", "i2"),
         ("epoch", "i4"),
+        ("stepped", "f4"),  # The segment's last move.
         # Repeats of one value.
         ("last", "f4"),
         ("repeats", "i4"),
@@ -82,6 +85,7 @@ def extend_run(track: Record, group: Record, deviation: Deviation) -> None:
             return
         track.support, track.length, track.height, track.switches, track.since = 0, 0, 0, 0, serial
         track.peers_count, track.peers_moved = group.count - track.count, group.moved - track.moved
+        track.peers_steady = group.steady - track.steady
     side = 1.0 if (track.sum if track.sum != 0 else z) > 0 else -1.0
     gain = min(max(side * z - SLACK, -2 * MOST_PER_VALUE), MOST_PER_VALUE)
     track.sum = side * max(side * track.sum + gain * (weight if gain > 0 else 1.0), 0.0)
