@@ -1,0 +1,37 @@
+"""Stores that releases wrote, from made-up trades. If one fails here, add a migration or convert the state."""
+
+import lzma
+from importlib.metadata import version
+
+import pytest
+
+from monitor.engine import Engine
+from monitor.store import Store, StreamWriter
+from monitor.store.triage import Triage
+from tests.feeds import batch_of, configured
+from tests.monitor.store.releases.write import FOLDER, RECORDS, feed
+
+STORES = sorted(FOLDER.glob("*.db.xz"))
+
+
+def test_this_release_has_left_its_store():
+    assert FOLDER / f"{version('oddlot')}.db.xz" in STORES
+
+
+@pytest.mark.parametrize("packed", STORES, ids=lambda path: path.name)
+def test_a_monitor_goes_on_from_it(packed, tmp_path):
+    (tmp_path / "store.db").write_bytes(lzma.decompress(packed.read_bytes()))
+    with Store(f"sqlite:///{tmp_path}/store.db") as store:
+        desk, writer, engine = Triage(store), StreamWriter(store), Engine(configured(), context=True)
+        assert desk.alerts().filter(verdict="error")["note"].to_list() == ["in thousands"]
+        assert desk.actions()["kind"].to_list() == ["mute", "verdict"]
+        shift = desk.incidents(kind="shift").row(0, named=True)
+
+        recovery = writer.recover()
+        assert engine.restore(recovery.state) == recovery.notes == []
+        assert (engine.received, writer.offsets) == (RECORDS, {0: RECORDS})
+        outcome = engine.process(batch_of(feed()[RECORDS:], engine.config))
+        writer.commit(outcome, {0: engine.received}, b"")
+        assert outcome.tally["scored"] == len(outcome.scores)
+        grown = desk.incidents(kind="shift").row(0, named=True)
+        assert grown["incident_id"] == shift["incident_id"] and grown["records"] > shift["records"]
