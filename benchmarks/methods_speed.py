@@ -24,7 +24,7 @@ from tests.detectors import naive
 VALUES = ["AMOUNT1", "AMOUNT2", "RATE"]
 SIZE, FEWER = max(scaled(1_000_000), 5000), max(scaled(290_000), 2000)
 COPIES = {
-    "its reader and writer": "import oddlot, replay.writing as w; w.write_table(oddlot.read_table([source]), out)",
+    "its reader and writer": "import oddlot, replay.writing as w; w.write_table(oddlot.read([source]), out)",
     "Polars copy": "import polars; polars.read_csv(source, try_parse_dates=True).write_csv(out)",
     "Polars copy, times left as text": "import polars; polars.read_csv(source).write_csv(out)",
 }

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from monitor.store.triage import open_triage as open_triage
     from replay.backtest import Backtest as Backtest
     from replay.backtest import backtest as backtest
-    from replay.reading import read_table as read_table
     from replay.reading.whole import read as read
     from replay.replaying import Replay as Replay
     from replay.replaying import replay as replay
@@ -24,7 +23,6 @@ _HOMES = {
     "OddlotError": "monitor.errors",
     "load_config": "monitor.config",
     "open_triage": "monitor.store.triage",
-    "read_table": "replay.reading",
     "Replay": "replay.replaying",
     "replay": "replay.replaying",
     "Scan": "replay.scanning",

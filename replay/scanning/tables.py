@@ -29,7 +29,7 @@ def as_table(data: Any) -> Any:
     except (TypeError, ValueError):
         raise OddlotError(
             "Give a pandas or Polars table, or an array of numbers in one or two dimensions. "
-            "To read a file, use oddlot.read_table."
+            "To read a file, use oddlot.read."
         ) from None
     return pl.DataFrame({str(number): np.ascontiguousarray(column) for number, column in enumerate(columns)})
 

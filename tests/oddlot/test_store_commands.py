@@ -21,7 +21,7 @@ BATCH = {
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LOGNAME", "dana")
+    monkeypatch.setenv("LOGNAME", "on-call")
     (tmp_path / "oddlot.toml").write_text('[fields]\ntime = "t"\nvalues = ["v"]\n')
     with Store("sqlite:///oddlot.db", create=True) as store:
         commit(StreamWriter(store), **BATCH)
@@ -43,7 +43,7 @@ def test_a_morning_at_the_command_line():
     assert "Accepted the new level of incident i2" in run("accept i2")
     log = [json.loads(line) for line in run("actions --json").splitlines()]
     assert [entry["kind"] for entry in log] == ["accept", "undo", "mute", "verdict"]
-    assert (log[-1]["user"], log[-1]["note"]) == ("dana", "asked them")
+    assert (log[-1]["user"], log[-1]["note"]) == ("on-call", "asked them")
 
 
 def test_the_python_api_reaches_the_same_desk():

@@ -12,7 +12,7 @@ from tests.monitor.store.outcomes import NOON, alert, commit, incident, outcome,
 @pytest.fixture
 def desk(store, writer):
     commit(writer, alerts=[alert(1), alert(2, field="RATE")], incidents=[incident()])
-    return Triage(store, "dana")
+    return Triage(store, "on-call")
 
 
 def column(frame, name):
@@ -28,7 +28,7 @@ def test_a_verdict_is_logged_and_undoing_it_restores_the_one_before(desk):
     desk.undo(first)
     assert desk.alerts()["verdict"].null_count() == 2
     log = desk.actions()
-    assert log["kind", "user"].rows() == [("undo", "dana")] * 2 + [("verdict", "dana")] * 2
+    assert log["kind", "user"].rows() == [("undo", "on-call")] * 2 + [("verdict", "on-call")] * 2
     assert log["undone_at"].is_null().to_list() == [True, True, False, False]
     assert abs(log["at"][0] - now()) < timedelta(minutes=10)
 
