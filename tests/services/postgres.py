@@ -37,16 +37,14 @@ class Postgres:
         if (self._data / "postmaster.pid").exists():
             self._run("pg_ctl", "stop", "--wait", f"--mode={mode}")
 
-    def url(self, database):
-        return f"postgresql://oddlot:{PASSWORD}@127.0.0.1:{self.port}/{database}"
-
     def new_database(self):
+        """The URL of an empty schema, which is much quicker to make and delete than a whole database."""
         import psycopg
 
-        name = f"test{next(self._numbers)}"
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self.url(name)
+        url, name = f"postgresql://oddlot:{PASSWORD}@127.0.0.1:{self.port}/postgres", f"test{next(self._numbers)}"
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute(f"CREATE SCHEMA {name}")
+        return f"{url}?options=-csearch_path%3D{name}"
 
     def _run(self, name, *arguments):
         command = [self._programs / name, "-D", self._data, *arguments]
