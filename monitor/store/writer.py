@@ -20,6 +20,12 @@ from monitor.store.results import write_outcome
 from monitor.store.rows import clean_text, in_parts, now, upsert
 from monitor.store.schema import actions, batch_log, incidents, streams
 
+# An owner that is paused in mid-statement is not idle, so no timeout would ever release its lock on the stream's row.
+END_OPEN_WRITE = sa.text(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+    "WHERE usename = current_user AND backend_xid = (SELECT xmax FROM streams WHERE stream = :stream)"
+)
+
 
 class LogEntry(NamedTuple):
     """A batch, as the payload given to `commit`, or else a level that was accepted between two batches."""
@@ -59,6 +65,8 @@ class StreamWriter:
         self.store, self.stream, self._uses_outbox = store, stream, outbox
         owner = f"{socket.gethostname()}:{os.getpid()}"
         with store.writing() as connection:
+            if connection.dialect.name == "postgresql":
+                connection.execute(END_OPEN_WRITE, {"stream": stream})
             row = take_over(connection, stream, owner=owner, running=True, heartbeat_at=now(), problem=None)
         self.epoch: int = row.epoch
         self.offsets = snapshots.by_partition(row.offsets)  # The next to read.

@@ -6,6 +6,7 @@ import pytest
 from monitor.errors import OddlotError
 from monitor.kafka.client import ADAPTERS
 from monitor.live.group import spread_reporters
+from monitor.store import FencedError, Store, StoreUnavailableError, StreamWriter
 from replay.publish import json_lines
 from tests.monitor.live import drills
 from tests.monitor.live.site import trades
@@ -25,6 +26,17 @@ def test_state_stays_with_its_partition_across_a_restart(make_site, client):
         site.publish(part)
         assert site.run()["received"] == len(part)
     site.assert_equals_replay(feed, partitions=2)
+
+
+def test_an_owner_paused_within_a_write_does_not_keep_its_successor_out(postgres_url):
+    with Store(postgres_url, create=True) as store:
+        paused, neighbour = StreamWriter(store, "0"), StreamWriter(store, "1")
+        with neighbour._owning(), pytest.raises(StoreUnavailableError), paused._owning():
+            assert StreamWriter(store, "0").epoch == 2
+            taken_over = True
+        assert taken_over
+        with pytest.raises(FencedError):
+            paused.heartbeat(0)
 
 
 def test_a_topic_that_is_not_keyed_by_reporter_is_refused_before_anything_is_stored(make_site):
