@@ -5,28 +5,55 @@ import polars as pl
 from numba import njit
 
 from detectors.state import Array
+from monitor.cells import parse_labels
+
+OF_NOTHING = np.uint64(0xCBF29CE484222325)
+SPACE, DOT, ZERO, NINE, LAST_ASCII = b" .09~"
 
 
 def hash_texts(texts: pl.Series) -> Array:
     """A uint64 for each text. Null hashes like the empty text."""
+    return _hashed(texts)[0]
+
+
+def hashed_labels(cells: pl.Series) -> tuple[pl.Series, Array]:
+    """The cells as labels, and their hashes. Hashing reads every byte anyway, and mostly finds nothing to tidy."""
+    if cells.dtype != pl.String:
+        labels = parse_labels(cells)
+        return labels, hash_texts(labels)
+    hashes, plain = _hashed(cells)
+    if np.count_nonzero(plain) == cells.count():
+        return cells, hashes
+    untidy = np.flatnonzero(~plain)
+    tidied = parse_labels(cells.gather(untidy))
+    hashes[untidy] = hash_texts(tidied)
+    return cells.clone().scatter(untidy, tidied), hashes
+
+
+def _hashed(texts: pl.Series) -> tuple[Array, Array]:
     text = pl.first()
-    row = (
-        texts.alias("")
-        .to_frame()
-        .select_seq(joined=text.str.join("").cast(pl.Binary), lengths=text.str.len_bytes().fill_null(0).implode())
+    row = texts.to_frame("text").select_seq(
+        joined=text.str.join("").cast(pl.Binary), lengths=text.str.len_bytes().fill_null(0).implode()
     )
     return _fnv1a(np.frombuffer(row.item(0, 0), np.uint8), row.item(0, 1).to_numpy(writable=True))
 
 
 @njit(cache=True, nogil=True)
-def _fnv1a(joined: Array, lengths: Array) -> Array:
-    hashes, end = np.empty(len(lengths), np.uint64), np.uint64(0)
+def _fnv1a(joined: Array, lengths: Array) -> tuple[Array, Array]:
+    """The hashes, and which of the texts are unpadded ASCII that cannot be a number like 7.0."""
+    hashes, end, plain = np.empty(len(lengths), np.uint64), np.uint64(0), np.zeros(len(lengths), np.bool_)
     for i in range(len(lengths)):
-        state, start, end = np.uint64(0xCBF29CE484222325), end, end + np.uint64(lengths[i])
+        state, start, end = OF_NOTHING, end, end + np.uint64(lengths[i])
+        highest, dotted = 0, False
         for at in range(start, end):
             state = (state ^ np.uint64(joined[at])) * np.uint64(0x100000001B3)
+            highest, dotted = max(highest, joined[at]), dotted | (joined[at] == DOT)
         hashes[i] = state
-    return hashes
+        if end > start:
+            first, last = joined[start], joined[end - np.uint64(1)]
+            numeric = dotted and last == ZERO and first <= NINE
+            plain[i] = highest <= LAST_ASCII and min(first, last) > SPACE and not numeric
+    return hashes, plain
 
 
 def combined(first: Array, second: Array) -> Array:

@@ -1,13 +1,16 @@
 """Turns columns as they arrived into the typed records that the engine takes."""
 
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
 
+import numpy as np
 import polars as pl
 
-from monitor.cells import parse_labels, parse_numbers, parse_times
+from detectors.state import Array
+from monitor.cells import parse_numbers, parse_times
 from monitor.checks.rules import broken_rules
 from monitor.config import Config
-from monitor.hashing import hash_texts
+from monitor.hashing import OF_NOTHING, combined, hashed_labels
 from monitor.outcome import TIME, Batch, Original
 
 ORDINARY, CORRECTS, CANCELS = 0, 1, 2
@@ -50,9 +53,12 @@ def type_records(
         **{f"filled{i}": cells.natural(name).is_not_null() for i, name in enumerate(config.columns)},
     }
     typed = pl.DataFrame(cells.parsed).with_columns_seq(**columns).get_columns()[len(cells.parsed) :]
-    labels = [column for column in typed if column.name.startswith(("id", "reporter", "level"))]
-    hashes = hash_texts(pl.concat(labels)).reshape(len(labels), len(raw))
-    typed += [pl.Series(f"hash of {label.name}", row) for label, row in zip(labels, hashes, strict=True)]
+    keys = {
+        "id": [fields.id],
+        "reporter": [fields.reporter],
+        **{f"level{i}": level for i, level in enumerate(fields.levels)},
+    }
+    typed += [pl.Series(f"hash of {key}", reduce(combined, map(cells.hashes, names))) for key, names in keys.items()]
     return Batch(pl.DataFrame(typed), originals)
 
 
@@ -61,10 +67,19 @@ class _Cells:
 
     def __init__(self, raw: pl.DataFrame, config: Config) -> None:
         self._raw, self._config = raw, config
+        self._hashes: dict[str, Array] = {}
         self.parsed: dict[str, pl.Series] = {}
 
     def label(self, name: str | None) -> pl.Expr:
-        return self._parse("label", name, parse_labels) if name else NO_TEXT
+        return self._parse("label", name, partial(self._labels, name)) if name else NO_TEXT
+
+    def hashes(self, name: str | None) -> Array:
+        """Of a column that has been read as labels."""
+        return self._hashes[name] if name else np.full(len(self._raw), OF_NOTHING)
+
+    def _labels(self, name: str, cells: pl.Series) -> pl.Series:
+        labels, self._hashes[name] = hashed_labels(cells)
+        return labels
 
     def number(self, name: str) -> pl.Expr:
         return self._parse("number", name, lambda cells: parse_numbers(cells, self._config.formats))
