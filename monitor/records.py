@@ -14,6 +14,7 @@ from monitor.hashing import OF_NOTHING, combined, hashed_labels
 from monitor.outcome import TIME, Batch, Original
 
 ORDINARY, CORRECTS, CANCELS = 0, 1, 2
+MOST_FIELD_BYTES = 1024
 NO_TEXT = pl.lit(None, pl.String)
 
 
@@ -49,11 +50,12 @@ def type_records(
         "reference": cells.label(fields.reference or fields.id),
         "late": (cells.time(fields.reported) - time > config.checks.late_after).fill_null(False),
         **{f"rule{i}": broken for i, broken in enumerate(broken_rules(config, cells))},
-        "reason": reason if unreadable is None else pl.coalesce(pl.lit(unreadable.cast(pl.String)), reason),
         **{f"filled{i}": cells.natural(name).is_not_null() for i, name in enumerate(config.columns)},
     }
+    earlier = [pl.lit(reasons.cast(pl.String)) for reasons in (unreadable, *cells.too_long) if reasons is not None]
+    columns["reason"] = pl.coalesce(*earlier, reason)
     typed = pl.DataFrame(cells.parsed).with_columns_seq(**columns).get_columns()[len(cells.parsed) :]
-    keys = {
+    keys: dict[str, Sequence[str | None]] = {
         "id": [fields.id],
         "reporter": [fields.reporter],
         **{f"level{i}": level for i, level in enumerate(fields.levels)},
@@ -68,6 +70,7 @@ class _Cells:
     def __init__(self, raw: pl.DataFrame, config: Config) -> None:
         self._raw, self._config = raw, config
         self._hashes: dict[str, Array] = {}
+        self.too_long: list[pl.Series] = []  # Reasons, by row, for each column that has such cells.
         self.parsed: dict[str, pl.Series] = {}
 
     def label(self, name: str | None) -> pl.Expr:
@@ -98,10 +101,20 @@ class _Cells:
     def _parse(self, kind: str, name: str, parse: Callable[[pl.Series], pl.Series]) -> pl.Expr:
         key = f"{kind} {name}"
         if key not in self.parsed:
-            cells = self._raw.get_column(name, default=None)
-            cells = pl.Series(dtype=pl.String).clear(len(self._raw)) if cells is None else cells
-            self.parsed[key] = parse(cells.alias(""))  # Polars would take some names for patterns.
+            self.parsed[key] = parse(self._column(name))
         return pl.col(key)
+
+    def _column(self, name: str) -> pl.Series:
+        if (cells := self._raw.get_column(name, default=None)) is None:
+            return pl.Series(dtype=pl.String).clear(len(self._raw))
+        cells = cells.alias("")  # Polars would take some names for patterns.
+        if cells.dtype == pl.String and (long := cells.str.len_bytes() > MOST_FIELD_BYTES).any():
+            rows = long.arg_true()
+            self.too_long.append(
+                cells.clear(len(cells)).scatter(rows, f"{name!r} is longer than {MOST_FIELD_BYTES} bytes")
+            )
+            return cells.clone().scatter(rows, None)
+        return cells
 
 
 def _level_label(parts: list[pl.Expr]) -> pl.Expr:

@@ -118,7 +118,7 @@ class Rhythm(Stateful):
         """Each record's row, or FEED if its reporter has none yet."""
         members, arriving = self.members, np.bincount(reporters[counted], minlength=len(self.members))
         if len(new := np.flatnonzero((members["row"] == FEED) & (members["records"] + arriving >= TO_ENROL))):
-            length = np.count_nonzero(self.pulses["taken"]) + len(new)
+            length = int(self.pulses["taken"].sum()) + len(new)
             self.pulses = grown(self.pulses, length)
             self.counts, self.usual = grown(self.counts, length, np.nan), grown(self.usual, length, np.nan)
             rows = members["row"][new] = np.flatnonzero(~self.pulses["taken"])[: len(new)]

@@ -17,7 +17,7 @@ from monitor.config import Config
 
 MOST_MESSAGE_BYTES = 1 << 20
 MOST_NESTING = 256
-MOST_FIELD_BYTES = 1024
+KEPT_OF_TOO_LARGE = 1024
 SLICE = 1024  # The objects of so many messages stay in the processor's cache until they are freed.
 
 EMPTY = "the message is empty"
@@ -63,8 +63,6 @@ class JsonDecoder:
             for name, column in parts.items():
                 column.append(_column(self._shape.cells(rows, name), name in self._numbers))
         columns = {name: _joined(column) for name, column in parts.items()}
-        if (sizes > MOST_FIELD_BYTES).any():
-            _clear_long_fields(columns, reasons)
         if not reasons:
             return Decoded(pl.DataFrame(columns), None)
         unreadable = pl.Series(dtype=pl.String).clear(len(blobs)).scatter(*zip(*sorted(reasons.items()), strict=True))
@@ -175,7 +173,7 @@ def original_text(message: bytes | None) -> str | None:
     """A message as text that any store accepts."""
     if message is None:
         return None
-    kept = message if len(message) <= MOST_MESSAGE_BYTES else message[:MOST_FIELD_BYTES]
+    kept = message if len(message) <= MOST_MESSAGE_BYTES else message[:KEPT_OF_TOO_LARGE]
     return kept.decode("utf-8-sig", "backslashreplace").replace("\0", "\\x00")
 
 
@@ -208,11 +206,3 @@ def _refusals(blobs: pl.Series, sizes: NDArray[Any]) -> dict[int, str]:
 def _nests_too_deeply(message: bytes) -> bool:
     steps = (1 if bracket in b"[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub(b"", message))
     return any(depth > MOST_NESTING for depth in accumulate(steps))
-
-
-def _clear_long_fields(columns: dict[str, pl.Series], reasons: dict[int, str]) -> None:
-    for name, cells in columns.items():
-        if cells.dtype == pl.String and len(rows := (cells.str.len_bytes() > MOST_FIELD_BYTES).arg_true()):
-            cells.scatter(rows, None)
-            for row in rows:
-                reasons.setdefault(row, f"{name!r} is longer than {MOST_FIELD_BYTES} bytes")

@@ -112,3 +112,10 @@ def test_a_cancellation_without_values_is_not_rejected():
     run = Run(pl.concat([wrong, bare]), configured(AMENDABLE))
     assert run.summary["rejected"] == 0
     assert run.alerts.filter(record_id="T3500")["status"].to_list() == ["cancelled"]
+
+
+@pytest.mark.parametrize("column", ["id", "bank", "pair"])
+def test_a_record_with_an_overlong_cell_is_rejected(column):
+    run = Run(trades(50).with_columns(pl.when(ROW == 30).then(pl.lit("x" * 2_000)).otherwise(column).alias(column)))
+    assert run.table("rejects").select("serial", "reason").rows() == [(30, f"{column!r} is longer than 1024 bytes")]
+    assert max(map(len, run.engine.reporters())) < 10

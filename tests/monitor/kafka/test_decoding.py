@@ -37,7 +37,6 @@ def cells(messages, config=CONFIG):
         pytest.param(b'{"x": "' + b"a" * 2**20 + b'"}', decoding.TOO_LARGE, id="large"),
         pytest.param(b'{"x": ' + b"[" * 300 + b"]" * 300 + b"}", decoding.TOO_DEEP, id="deep"),
         pytest.param(b"[" * 500_000, decoding.TOO_DEEP, id="bottomless"),
-        pytest.param(b'{"id": "' + b"a" * 2000 + b'"}', "'id' is longer than 1024 bytes", id="long"),
     ],
 )
 def test_a_bad_message_keeps_its_place_and_spares_its_neighbours(message, reason):
