@@ -1,6 +1,8 @@
 """Starting and stopping the live monitor."""
 
+import ctypes
 import gc
+import sys
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
@@ -22,6 +24,7 @@ from monitor.live.stream import Services
 from monitor.metrics import MonitorMetrics
 from monitor.store import Store, schema
 
+C_LIBRARY = ctypes.CDLL(None) if sys.platform == "linux" else None
 CLOSING_SECONDS = 2
 LAST_ALERTS_SECONDS = 60
 GIVE_UP_SECONDS = 30  # For a run that is meant to end, and has never reached Kafka.
@@ -61,7 +64,7 @@ class _Service:
         loop = Loop(services, patiently(self._connect), membership)
         outbox = OutboxSender(config.kafka, loop.writers, self._patience) if config.kafka.alert_topic else None
         try:
-            loop.run(self._stop_at_end, each_round=self._serve_metrics_if_possible)
+            loop.run(self._stop_at_end, each_round=self._keep_house)
             batches.report_missing_columns()
             loop.close()
         finally:
@@ -94,7 +97,10 @@ class _Service:
         self._is_serving = True
         inform("metrics_serving", f"Metrics are at {url}.", url=url)
 
-    def _serve_metrics_if_possible(self) -> None:
+    def _keep_house(self) -> None:
+        # glibc keeps the holes that growing arrays leave in its heap, unless it is asked to give them back.
+        if trim := getattr(C_LIBRARY, "malloc_trim", None):
+            trim(0)
         if not self._is_serving:
             with suppress(OddlotError):
                 self._serve_metrics()
