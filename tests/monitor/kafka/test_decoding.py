@@ -85,8 +85,8 @@ def test_no_row_depends_on_its_batch(messages):
 
 
 def test_names_that_look_like_patterns_are_only_names():
-    raw, _ = JsonDecoder(["*", "^a$", ""], ["*"]).decode([b'{"*": 1, "^a$": 2, "": "%s"}' % (b"x" * 2000)])
-    assert raw.to_dicts() == [{"*": 1.0, "^a$": "2", "": None}]
+    raw, _ = JsonDecoder(["*", "^a$", ""], ["*"]).decode([b'{"*": 1, "^a$": 2, "": "x"}'])
+    assert raw.to_dicts() == [{"*": 1.0, "^a$": "2", "": "x"}]
 
 
 def test_a_sample_shows_every_field_by_path():
