@@ -11,13 +11,16 @@ from monitor.outcome import ALERTS, CORRECTIONS, INCIDENTS, STATUSES, Batch, Out
 
 
 def replay_batches(batches: Iterable[Batch], engine: Engine) -> Iterator[Outcome]:
-    """Process each batch while a second thread reads and types the next."""
-    source = iter(batches)
+    """An outcome for each batch, while another thread reads and types the next."""
+    return engine.process_each(_read_ahead(iter(batches)))
+
+
+def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
     with ThreadPoolExecutor(1, "reader") as reader:
-        coming = reader.submit(next, source, None)
+        coming = reader.submit(next, batches, None)
         while (batch := coming.result()) is not None:
-            coming = reader.submit(next, source, None)
-            yield engine.process(batch)
+            coming = reader.submit(next, batches, None)
+            yield batch
 
 
 class Results:

@@ -37,6 +37,8 @@ class Ticks(NamedTuple):
     now: Array  # The feed's clock after each record.
     reached: Array  # The clock of that record's own partition, which may be ahead.
     lateness: Array  # PROMPT, BACKDATED or IN_BULK
+    began: int = UNSET  # The clock's first reading, and its latest.
+    last: int = UNSET
 
 
 class Clock(Stateful):
@@ -50,16 +52,12 @@ class Clock(Stateful):
     def now(self) -> int:
         return int(self.times[0])
 
-    @property
-    def began(self) -> int:
-        return int(self.times[1])
-
     def advance(self, times: Array, reporters: Array, partitions: Array, lags_until: Array) -> Ticks:
         """`lags_until` gives, for each partition, the row from which it has nothing more to give."""
         self.hands = grown(self.hands, len(lags_until), np.array((UNSET, 0, 0, -1, False, False, -1, 0), HAND))
         ticks = Ticks(np.empty_like(times), np.empty_like(times), np.zeros(len(times), np.int8))
         _advance(self.hands, self.times, times, reporters, partitions, lags_until, ticks)
-        return ticks
+        return ticks._replace(began=int(self.times[1]), last=self.now)
 
 
 @njit(cache=True, nogil=True)
@@ -72,7 +70,7 @@ def _advance(
     lags_until: Array,
     ticks: Ticks,
 ) -> None:
-    now, reached, lateness = ticks
+    now, reached, lateness = ticks[:3]
     for i in range(len(times)):
         hand = hands[partitions[i]]
         hand.now = max(hand.now, state[0])

@@ -42,10 +42,10 @@ class AlertWriter:
                 continue
             places = judged.places[chosen]
             rows = identify(chunk.records, chunk.serials, places)
-            for i, place, row in zip(chosen.tolist(), places, rows, strict=True):
+            for i, place, row, verdicts in zip(chosen.tolist(), places, rows, _verdicts(judged, chosen), strict=True):
                 write = self._shifted if detector == "shift" else self._outlier
                 field, signal = write(row, judged, i, detector, int(chunk.ticks.now[place]))
-                row["verdicts"] = _verdicts(judged, i)
+                row["verdicts"] = verdicts
                 if slices is not None:
                     row["slice_id"] = self._slice(row, judged, i, field, slices)
                 yield Alert(row, signal, int(place))
@@ -105,8 +105,9 @@ class AlertWriter:
         field = int(move["field"])
         self._name(row, detector, self._fields[field])
         value = float(judged.rows.values[i, field])
-        logs = np.clip(move["expected"] + move["spread"] * np.array([-2.5, 2.5]), -700, 700)
-        seen = Observation(self._fields[field], value, *sorted(np.copysign(np.exp(logs), value).tolist()))
+        expected, reach = float(move["expected"]), 2.5 * float(move["spread"])
+        bounds = (math.copysign(math.exp(min(log, 700)), value) for log in (expected - reach, expected + reach))
+        seen = Observation(self._fields[field], value, *sorted(bounds))
         if move["kind"] == SHIFT:
             factor, is_unit = wording.shift_factor(move)
             finding = wording.shift_finding(factor)
@@ -164,13 +165,20 @@ def _outlier_signal(row: Row, serial: int, at: int) -> Signal:
     return _signal(row, "outliers", serial, at)._replace(topic=f"{row['field']} {row['cause']}")
 
 
-def _verdicts(judged: Judged, i: int) -> str:
-    verdicts = {}
-    for name, verdict in judged.verdicts.items():
-        score = _known(verdict.score[i])
-        flagged = None if score is None else bool(verdict.flagged[i])
-        verdicts[name] = {"flagged": flagged, "score": score and float(f"{score:.4g}")}
-    return json.dumps(verdicts)
+def _verdicts(judged: Judged, chosen: Array) -> list[str]:
+    """Every detector's view of some records, as JSON."""
+    columns = []
+    for name, verdicts in judged.verdicts.items():
+        views = zip(verdicts.flagged[chosen].tolist(), verdicts.score[chosen].tolist(), strict=True)
+        columns.append(
+            [
+                f'"{name}": {{"flagged": {"true" if flagged else "false"}, "score": {score:.4g}}}'
+                if math.isfinite(score)
+                else f'"{name}": {{"flagged": null, "score": null}}'
+                for flagged, score in views
+            ]
+        )
+    return [f"{{{', '.join(views)}}}" for views in zip(*columns, strict=True)]
 
 
 def _known(value: float) -> float | None:

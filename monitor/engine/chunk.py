@@ -10,6 +10,7 @@ import polars as pl
 from detectors.contract import Rows, Verdicts
 from detectors.state import Array
 from monitor.checks.clock import UNSET, Ticks
+from monitor.checks.rhythm import Beat
 from monitor.engine.wording import segment_label
 from monitor.outcome import Original
 
@@ -28,6 +29,9 @@ class Chunk:
     rejected: Array
     duplicate: Array
     ticks: Ticks
+    beats: list[Beat]
+    ends_batch: bool
+    ends_sweep: bool
 
     @property
     def accepted(self) -> Array:

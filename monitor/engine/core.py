@@ -1,14 +1,15 @@
 """Takes typed records in order, and says what they caused."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from detectors.calibration import window_for
 from detectors.state import Array, Snapshot, Stateful, copied
-from monitor.checks.clock import UNSET, Clock
+from monitor.checks.clock import UNSET, Clock, Ticks
 from monitor.checks.columns import EmptyColumns
 from monitor.checks.rhythm import Rhythm
 from monitor.compiling import announce_compiling
@@ -21,7 +22,7 @@ from monitor.engine.incidents import Incidents, Signal
 from monitor.engine.keys import NamedKeys
 from monitor.engine.numbering import SeenRecords, shape_of
 from monitor.engine.persistence import Part
-from monitor.engine.scoring import Scoring
+from monitor.engine.scoring import Scoring, UnderWay
 from monitor.engine.suspects import Suspects
 from monitor.hashing import hash_texts
 from monitor.outcome import ALERTS, CORRECTIONS, COUNTS, FINDINGS, SLICES, STATUSES, Batch, Original, Outcome, table
@@ -60,19 +61,37 @@ class Engine:
         self._incidents = Incidents(stream, config.alerts.close_after)
 
     def process(self, batch: Batch) -> Outcome:
+        (outcome,) = self.process_each([batch])
+        return outcome
+
+    def process_each(self, batches: Iterable[Batch]) -> Iterator[Outcome]:
+        """An outcome for each batch. Until the last is given, the engine may already be at work on the next batch."""
         outcomes: list[Outcome] = []
-        start = 0
-        while start < len(batch.records) or not outcomes:
-            length = min(len(batch.records) - start, SWEEP - self.received % SWEEP)
-            outcomes.append(self._judge(self._admit(batch, start, length)))
-            self._position.received += length
-            start += length
-            if length and self.received % SWEEP == 0:
-                self._sweep()
-        return tables.merged(outcomes)
+        for chunk, under_way in self._one_ahead(batches):
+            outcomes.append(self._conclude(chunk, under_way))
+            if chunk.ends_batch:
+                yield tables.merged(outcomes)
+                outcomes = []
+
+    def _one_ahead(self, batches: Iterable[Batch]) -> Iterator[tuple[Chunk, UnderWay]]:
+        """Begin each chunk before the one before it is concluded, so that the scorer's thread never waits."""
+        begun: list[tuple[Chunk, UnderWay]] = []
+        for batch in batches:
+            first_cut = SWEEP - self.received % SWEEP
+            for start, end in pairwise([0, *range(first_cut, len(batch.records), SWEEP), len(batch.records)]):
+                chunk = self._admit(batch, start, end - start)
+                begun.append((chunk, self._scoring.begin(chunk)))
+                if len(begun) > 1:
+                    yield begun.pop(0)
+                if chunk.ends_sweep:
+                    self._seen.evict()
+                    if self._reporters.is_over_cap or self._scoring.baselines.is_over_cap:
+                        yield begun.pop()  # It still refers to the slots that are about to be freed.
+                        self._evict_idle()
+        yield from begun
 
     def _admit(self, batch: Batch, start: int, length: int) -> Chunk:
-        """Number the records, set aside rejects and duplicates, and move the clock."""
+        """Number the records, set aside rejects and duplicates, and move the clock and the rhythms."""
         records = batch.records.slice(start, length)
         serials = np.arange(self.received, self.received + length)
         values = np.column_stack([column.to_numpy() for column in columns_like(records, "value")])
@@ -90,17 +109,19 @@ class Engine:
         duplicate = self._seen.duplicates(records, contents, serials, ~rejected)
         times[duplicate] = UNSET
         ticks = self._clock.advance(times, reporters, *_partitions(batch, start, length))
+        beats = self._rhythm.update(times, reporters, ticks)
+        self._position.received += length
         return Chunk(
             records,
             lambda places: batch.originals([start + place for place in places]),
-            *(serials, values, times, actions, reporters, rejected, duplicate, ticks),
+            *(serials, values, times, actions, reporters, rejected, duplicate, ticks, beats),
+            ends_batch=start + length == len(batch.records),
+            ends_sweep=length > 0 and self.received % SWEEP == 0,
         )
 
-    def _judge(self, chunk: Chunk) -> Outcome:
-        beats = self._rhythm.update(chunk.times, chunk.reporters, chunk.ticks)
-        has_value = np.logical_or.reduce([~np.isnan(column) for column in chunk.values.T])
-        judged, reports = self._scoring.judge(chunk, np.flatnonzero(chunk.accepted & has_value))
-
+    def _conclude(self, chunk: Chunk, under_way: UnderWay) -> Outcome:
+        """Turn the detectors' verdicts and the checks' signals into alerts and incidents."""
+        judged, reports = self._scoring.finish(chunk, under_way)
         slices: dict[str, Row] = {}
         findings = self._suspects.update(chunk, judged.places, reports)
         alerts = [
@@ -111,11 +132,16 @@ class Engine:
         alerts.sort(key=lambda alert: alert.signal.serial)
         corrections = self._amendments.update(chunk, alerts) if self.config.fields.action else table([], CORRECTIONS)
         self._gather(
+            chunk.ticks,
             alerts,
-            *signals.of_rhythm(beats, chunk, self._reporters, self.config),
+            *signals.of_rhythm(chunk, self._reporters, self.config),
             *signals.of_moves(chunk, judged, self.config.fields.values),
             *signals.of_records(chunk, self.config, self._empty_columns, self._incidents.quiet),
         )
+        if chunk.ends_sweep:
+            self._suspects.settle(self._scoring.suspects)
+            self._amendments.evict()
+            self._incidents.evict(chunk.ticks.last)
 
         alerted, codes = _attach_originals(chunk, alerts), tables.statuses(chunk, judged)
         return Outcome(
@@ -130,25 +156,21 @@ class Engine:
             counts=tables.counts(chunk, codes, alerted) if self._context and len(codes) else table([], COUNTS),
         )
 
-    def _gather(self, alerts: list[Alert], *others: Signal) -> None:
+    def _gather(self, ticks: Ticks, alerts: list[Alert], *others: Signal) -> None:
         """Feed the incidents, in the order of the records."""
-        began = self._clock.began
+        began = ticks.began
         if began != UNSET:
             self._incidents.start_clock(began)
         events: list[tuple[Signal, Row]] = [(signal, {}) for signal in others]
         events += [(alert.signal, alert.row) for alert in alerts if alert.row["status"] == "open"]
         for signal, row in sorted(events, key=lambda event: event[0].serial):
             row["incident_id"] = self._incidents.apply(signal if signal.at >= began else signal._replace(at=began))
-        self._incidents.expire(self._clock.now)
+        self._incidents.expire(ticks.last)
 
-    def _sweep(self) -> None:
+    def _evict_idle(self) -> None:
         reporters = self._reporters.evict()
         self._rhythm.forget(reporters)
         self._scoring.evict(reporters)
-        self._suspects.settle(self._scoring.suspects)
-        self._seen.evict()
-        self._amendments.evict()
-        self._incidents.evict(self._clock.now)
 
     def accept_level(self, incident_id: str) -> Outcome:
         """Take an open shift as its reporter's new normal, and close it. Any other incident is left as it is."""

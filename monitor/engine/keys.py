@@ -35,9 +35,13 @@ class Keys(Stateful):
     def live(self) -> Array:
         return np.flatnonzero(self.keys)
 
+    @property
+    def is_over_cap(self) -> bool:
+        return self._size > self._cap
+
     def evict(self) -> Array:
         """When over the cap, free the longest idle slots, and a fifth more so that this is rare."""
-        if self._size <= self._cap:
+        if not self.is_over_cap:
             return np.zeros(0, np.int64)
         live = self.live()
         seen, surplus = self.last_seen[live], len(live) - self._cap * 4 // 5

@@ -1,13 +1,15 @@
 """Runs the shift check and the detectors over a chunk, and decides which scores are alerts."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from detectors.calibration import Calibration
-from detectors.contract import TRUST, WITHHOLD, Detector, Report, Shape, log_magnitudes, make_rows, new_history
+from detectors.contract import TRUST, WITHHOLD, Detector, Report, Rows, Shape, log_magnitudes, make_rows, new_history
 from detectors.registry import ALWAYS_ON, DETECTORS, detector_class
 from detectors.state import Array
 from monitor.checks.clock import IN_BULK
@@ -18,15 +20,23 @@ from monitor.engine.numbering import Baselines
 from monitor.records import CANCELS
 
 CERTAIN = math.log(1000)  # The default scorer's odds of an error.
-WORTH_A_THREAD = 2_000
 GAUGES = {"segment": pl.String, "field": pl.String, "name": pl.String, "value": pl.Float64}
-_side_thread = ThreadPoolExecutor(1, "detectors")
+
+
+class UnderWay(NamedTuple):
+    """A chunk's records that have a value, which the default scorer has been given."""
+
+    places: Array
+    rows: Rows
+    moves: Array
+    report: Callable[[], Report]  # Waits for it.
 
 
 class Scoring:
     def __init__(self, config: Config, shape: Shape) -> None:
         self._config, self._shape = config, shape
         self._running = list(dict.fromkeys([*ALWAYS_ON, *config.alerts.detectors]))
+        self._thread = ThreadPoolExecutor(1, "scorer")
         self.baselines = Baselines(shape, config.limits.baselines)
         self.history = new_history(shape)
         self.shifts = Shifts(shape)
@@ -43,7 +53,10 @@ class Scoring:
             for name in dict.fromkeys(["density", *config.alerts.detectors])
         }
 
-    def judge(self, chunk: Chunk, places: Array) -> tuple[Judged, list[Report]]:
+    def begin(self, chunk: Chunk) -> UnderWay:
+        """Run the shift check, and start the default scorer, which is the slowest part, in a thread of its own."""
+        has_value = np.logical_or.reduce([~np.isnan(column) for column in chunk.values.T])
+        places = np.flatnonzero(chunk.accepted & has_value)
         values, serials, reporters = chunk.values.take(places, axis=0), chunk.serials[places], chunk.reporters[places]
         lateness, cancelled = chunk.ticks.lateness[places], chunk.actions[places] == CANCELS
         nodes = self.baselines.nodes_of(chunk, places)
@@ -53,17 +66,17 @@ class Scoring:
         learning[cancelled] = WITHHOLD  # A cancellation repeats its original's values, right or wrong.
         seconds = chunk.times[places] // 1_000_000
         rows = make_rows(self._shape, self.history, values, nodes, serials, seconds, learning, lateness == IN_BULK)
+        return UnderWay(places, rows, moves, self._thread.submit(self.detectors["density"].update, rows).result)
 
-        scorer, *others = self.detectors.values()
-
-        def run_others() -> list[Report]:
-            return [detector.update(rows) for detector in others]
-
-        aside = _side_thread.submit(run_others).result if len(places) >= WORTH_A_THREAD else run_others
-        reports = [scorer.update(rows), *aside()]
+    def finish(self, chunk: Chunk, under_way: UnderWay) -> tuple[Judged, list[Report]]:
+        """Run the other detectors meanwhile, then calibrate."""
+        places, rows, moves, scorers_report = under_way
+        others = [detector.update(rows) for name, detector in self.detectors.items() if name != "density"]
+        reports = [scorers_report(), *others]
         found = {name: verdicts for report in reports for name, verdicts in report.verdicts.items()}
         judged = Judged(places, rows, moves, {name: found[name] for name in self._running if name in found}, {}, {})
-        self._calibrate(judged, reporters, accounted_for=cancelled | (moves["kind"] >= STALE))
+        accounted_for = (chunk.actions[places] == CANCELS) | (moves["kind"] >= STALE)
+        self._calibrate(judged, chunk.reporters[places], accounted_for)
         return judged, reports
 
     def _calibrate(self, judged: Judged, reporters: Array, accounted_for: Array) -> None:

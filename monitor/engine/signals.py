@@ -7,7 +7,7 @@ import polars as pl
 
 from detectors.state import Array
 from monitor.checks.columns import EmptyColumns
-from monitor.checks.rhythm import CALM, GOES_ON, RETURN, SILENCE, Beat
+from monitor.checks.rhythm import CALM, GOES_ON, RETURN, SILENCE
 from monitor.checks.shift import ENDED, MARKET
 from monitor.config import Config
 from monitor.engine import wording
@@ -17,8 +17,8 @@ from monitor.engine.incidents import Signal
 from monitor.engine.keys import NamedKeys
 
 
-def of_rhythm(beats: list[Beat], chunk: Chunk, reporters: NamedKeys, config: Config) -> Iterator[Signal]:
-    for beat in beats:
+def of_rhythm(chunk: Chunk, reporters: NamedKeys, config: Config) -> Iterator[Signal]:
+    for beat in chunk.beats:
         kind = "silence" if beat.kind in (SILENCE, RETURN) else "volume"
         if config.checks.silence if kind == "silence" else config.checks.volume:
             reporter = reporters.names(np.array([beat.reporter]))[0] or None if beat.reporter >= 0 else None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from detectors.contract import Cause
@@ -34,6 +35,7 @@ def number(value: float) -> str:
     return f"{value:,.{4 - math.floor(math.log10(abs(value)))}f}".rstrip("0").rstrip(".")
 
 
+@lru_cache(4096)
 def rounded(value: float, digits: int = 3) -> str:
     return number(float(f"{value:.{digits}g}"))
 

@@ -7,7 +7,7 @@ from detectors.state import IncompatibleStateError
 from monitor.config import parse_config
 from monitor.engine import Engine, core, learning_fingerprint
 from replay.simulation import faulty_feed, feed_config
-from tests.feeds import Run, configured, scaled, trades
+from tests.feeds import Run, batch_of, configured, scaled, trades
 
 ROW = pl.int_range(pl.len())
 
@@ -121,3 +121,12 @@ def test_a_feed_dated_at_the_edge_of_time_is_accounted_for(time):
 def test_a_flood_of_new_reporters_takes_little_room():
     state = Run(trades(30_000).with_columns(bank=pl.col("id"))).engine.snapshot()
     assert sum(array.nbytes for name, array in state.items() if name.startswith("rhythm.")) < 30_000 * 50
+
+
+def test_working_ahead_changes_nothing(monkeypatch):
+    monkeypatch.setattr(core, "SWEEP", 4_096)
+    feed, config = faulty_feed()[0], feed_config(limits={"baselines": 300, "ids": 5_000})
+    ahead = Run(feed[:0], config)
+    for outcome in ahead.engine.process_each(batch_of(piece, config) for piece in feed.iter_slices(3_000)):
+        ahead.add(outcome)
+    assert_same(ahead, Run(feed, config, 1_000))
