@@ -37,7 +37,7 @@ pins:
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "oddlot needs Python 3.11 or later: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
 .venv/product: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --quiet --constraint constraints.txt --editable .

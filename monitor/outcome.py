@@ -91,8 +91,8 @@ FINDINGS = _schema(
     value=pl.Float64,
     p_value=pl.Float64,
 )
-# Each gives `status` to the alerts of `record_id` whose serial is lower.
-CORRECTIONS = _schema(record_id=pl.String, status=pl.String, serial=pl.Int64)
+# Each gives `status` to the alerts of `record_id` whose serial is lower, and whose reporter it names, if any.
+CORRECTIONS = _schema(record_id=pl.String, reporter=pl.String, status=pl.String, serial=pl.Int64)
 # To be added to what is stored, but `last_seen` is a maximum. `bucket` is an hour of the feed's clock.
 COUNTS = _schema(
     bucket=TIME,
@@ -117,6 +117,8 @@ class Batch:
     # For a topic with several partitions: each record's partition, and the partitions that have more to give.
     partitions: pl.Series | None = None
     lagging: tuple[int, ...] = ()
+    # For records that were sorted: numbers that rise in the order of the input.
+    input_order: pl.Series | None = None
 
 
 @dataclass(frozen=True)

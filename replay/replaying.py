@@ -1,7 +1,7 @@
 """Replays files or a table, for the command and for the Python API."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -16,9 +16,12 @@ from monitor.errors import OddlotError
 from monitor.outcome import REJECTS, Batch, Original, Outcome
 from monitor.records import type_records
 from replay.reading import FeedFiles
+from replay.reading.order import in_time_order
 from replay.reading.table import BATCH_ROWS
 from replay.run import Results, replay_batches
 from replay.writing import TableWriter, check_output, write_table
+
+_ORDER = "__order"
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,36 @@ def replay(data: Any, config: ConfigLike, *, sort: bool = False) -> Replay:
     is_frame = hasattr(data, "columns")
     files = None if is_frame else FeedFiles(data, config, sort, whole=True)
     engine, results = Engine(config, context=True), Results()
-    scores, rejects = [engine.process_nothing().scores], [REJECTS.to_frame()]
-    for outcome in replay_batches(files.batches() if files else _frame_batches(data, config, sort), engine):
+    rejects = [REJECTS.to_frame()]
+
+    def keep(outcome: Outcome) -> None:
         results.add(outcome)
-        scores.append(outcome.scores)
         rejects.append(outcome.rejects)
+
+    batches = files.batches() if files else _frame_batches(data, config, sort)
+    scores = [engine.process_nothing().scores, *_scores_in_input_order(batches, engine, sort, keep)]
     tables = pl.concat(scores), results.alerts, results.incidents, pl.concat(rejects)
     return Replay(results.summary, *tables, files.notes if files else [])
+
+
+def _scores_in_input_order(
+    batches: Iterable[Batch], engine: Engine, are_sorted: bool, take: Callable[[Outcome], None]
+) -> Iterator[pl.DataFrame]:
+    """Replay the batches, giving each outcome to `take`."""
+    orders: deque[pl.Series | None] = deque()
+
+    def noting_orders() -> Iterator[Batch]:
+        for batch in batches:
+            orders.append(batch.input_order)
+            yield batch
+
+    def scores() -> Iterator[pl.DataFrame]:
+        for outcome in replay_batches(noting_orders(), engine):
+            take(outcome)
+            order = orders.popleft()
+            yield outcome.scores if order is None else outcome.scores.hstack([order.alias(_ORDER)])
+
+    return (frame.drop(_ORDER) for frame in in_time_order(scores(), _ORDER)) if are_sorted else scores()
 
 
 def _frame_batches(data: Any, config: Config, sort: bool) -> Iterator[Batch]:
@@ -59,10 +85,13 @@ def _frame_batches(data: Any, config: Config, sort: bool) -> Iterator[Batch]:
     typed = type_records(frame, config, partial(_rows_of, frame, range(len(frame)))).records
     rows = pl.int_range(len(frame), eager=True)
     if sort:
-        rows = pl.DataFrame({"row": rows, "time": typed["time"]}).sort("time", maintain_order=True)["row"]
+        rows = pl.DataFrame({"row": rows, "time": typed["time"].fill_null(strategy="forward")}).sort(
+            "time", maintain_order=True
+        )["row"]
         typed = typed[rows]
     for start in range(0, len(frame), BATCH_ROWS):
-        yield Batch(typed.slice(start, BATCH_ROWS), partial(_rows_of, frame, rows.slice(start, BATCH_ROWS)))
+        some = rows.slice(start, BATCH_ROWS)
+        yield Batch(typed.slice(start, BATCH_ROWS), partial(_rows_of, frame, some), input_order=some if sort else None)
 
 
 def _rows_of(frame: pl.DataFrame, rows: Any, numbers: Sequence[int]) -> list[Original]:
@@ -88,12 +117,19 @@ class FileReplay:
 
     def run(self, on_progress: Callable[[float, int], None]) -> None:
         with ExitStack() as stack:
+            scores = self._writer("scores", stack)
             sinks = list(self._sinks(stack))
             start = self._engine.received
-            for outcome in replay_batches(self.files.batches(), self._engine):
+
+            def take(outcome: Outcome) -> None:
                 for sink in sinks:
                     sink(outcome)
                 on_progress(self.files.progress, self._engine.received - start)
+
+            must_reorder = self.files.sort and scores is not None
+            for frame in _scores_in_input_order(self.files.batches(), self._engine, must_reorder, take):
+                if scores:
+                    scores.write(frame)
             for name in {"alerts", "incidents"} & set(self._outputs):
                 write_table(getattr(self.results, name), self._outputs[name])
         self.notes += self.files.notes
@@ -101,9 +137,8 @@ class FileReplay:
     def _sinks(self, stack: ExitStack) -> Iterator[Callable[[Outcome], None]]:
         yield self.results.add
         yield self._note_gaps
-        for name in {"scores", "rejects"} & set(self._outputs):
-            schema = getattr(self._engine.process_nothing(), name).schema
-            yield partial(_write, name, stack.enter_context(TableWriter(self._outputs[name], schema)))
+        if rejects := self._writer("rejects", stack):
+            yield lambda outcome: rejects.write(outcome.rejects)
         if self._store:
             from monitor.store.history import HistoryWriter
 
@@ -112,6 +147,12 @@ class FileReplay:
             yield stack.enter_context(history).write
             self.notes += history.notes
 
+    def _writer(self, name: str, stack: ExitStack) -> TableWriter | None:
+        if name not in self._outputs:
+            return None
+        schema = getattr(self._engine.process_nothing(), name).schema
+        return stack.enter_context(TableWriter(self._outputs[name], schema))
+
     def _note_gaps(self, outcome: Outcome) -> None:
         for reason, position in zip(outcome.rejects["reason"], outcome.rejects["position"], strict=True):
             self.first_rejects.setdefault(reason, position)
@@ -119,10 +160,6 @@ class FileReplay:
         for field, values in zip(fields, outcome.scores.get_columns()[-len(fields) :], strict=True):
             if values.has_nulls():
                 self.empty_cells[field] += int((values.is_null() & (outcome.scores["status"] == "scored")).sum())
-
-
-def _write(name: str, writer: TableWriter, outcome: Outcome) -> None:
-    writer.write(getattr(outcome, name))
 
 
 def _refuse_overwriting(inputs: list[Path], outputs: list[Path]) -> None:

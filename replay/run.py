@@ -48,8 +48,9 @@ class Results:
         alerts, corrections = pl.concat(self._alerts), pl.concat(self._corrections)
         if corrections.is_empty():
             return alerts
-        later = alerts.select("alert_id", "record_id", "serial").join(corrections, "record_id", suffix="_of_correction")
-        in_order = later.filter(pl.col("serial") < pl.col("serial_of_correction")).sort("serial_of_correction")
+        keys = alerts.select("alert_id", "record_id", raised="serial", by=pl.col("reporter").fill_null(""))
+        applies = (pl.col("raised") < pl.col("serial")) & (pl.coalesce("reporter", "by") == pl.col("by"))
+        in_order = keys.join(corrections, "record_id").filter(applies).sort("serial")
         return alerts.update(in_order.unique("alert_id", keep="last").select("alert_id", "status"), on="alert_id")
 
     @property

@@ -1,6 +1,7 @@
 """Score each record by how much likelier its values are as reporting errors than as right values."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from numba import njit
@@ -64,6 +65,13 @@ class DensityScorer(Detector):
         self.fields = np.zeros(shape.fields, FIELD)
         self.fields["weights"], self.fields["declared"] = 1, self._blank["relation"]
         self.feed = np.zeros(1, FEED)
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """Declared relations come from the configuration. A node takes up new ones at its next search."""
+        super().restore(state)
+        self.fields["declared"] = self._blank["relation"]
+        in_use = np.flatnonzero(self.windows.count)
+        self.local[np.setdiff1d(np.arange(len(self.local)), in_use)] = self._blank
 
     def update(self, rows: Rows) -> Report:
         windows, shape = self.windows, self.shape

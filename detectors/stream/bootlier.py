@@ -43,8 +43,6 @@ class Closed(NamedTuple):
 class BootlierWindows(Detector):
     """It gives no scores. When a window fills, its findings name the outliers in it, once for each level."""
 
-    alerting = False  # Its findings raise alerts, so every one is confirmed.
-
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.windows = Windows(shape.fields, SIZE)

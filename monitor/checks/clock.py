@@ -13,7 +13,9 @@ UNSET = -(2**62)  # No time: the clock has not started, or a record has none tha
 # How many records must agree before the clock starts, jumps by over an hour, or leaps by over LEAP.
 TO_START, TO_JUMP, TO_LEAP = 3, 5, 50
 LEAP = 40 * 24 * HOUR
-TO_LEAP_ALONE = 5_000  # One reporter with a wrong calendar must not carry the others' clock away.
+# One of several reporters may be the first at work after a weekend, or may just have the wrong date.
+TO_JUMP_ALONE, TO_LEAP_ALONE = 20, 5_000
+LEAP_ALONE = 5 * 24 * HOUR
 
 PROMPT, BACKDATED, IN_BULK = 0, 1, 2
 BULK = 32  # Backdated records from one reporter, with few of anyone else's between them.
@@ -93,7 +95,7 @@ def _move_hand(hand: Record, time: int, reporter: int) -> None:
     hand.voter = reporter
     if time <= hand.now + HOUR:
         hand.now = max(hand.now, time)
-        hand.votes = max(hand.votes - 1, 0)
+        hand.votes = 0 if other and time >= hand.now - HOUR else max(hand.votes - 1, 0)
         hand.shared |= other
         return
     if hand.votes == 0:
@@ -104,10 +106,10 @@ def _move_hand(hand: Record, time: int, reporter: int) -> None:
     hand.votes += 1
     if hand.now == UNSET:
         needed = TO_START
-    elif hand.proposed - hand.now <= LEAP:
-        needed = TO_JUMP
+    elif hand.seconded or not hand.shared:
+        needed = TO_JUMP if hand.proposed - hand.now <= LEAP else TO_LEAP
     else:
-        needed = TO_LEAP if hand.seconded or not hand.shared else TO_LEAP_ALONE
+        needed = TO_JUMP_ALONE if hand.proposed - hand.now <= LEAP_ALONE else TO_LEAP_ALONE
     if hand.votes >= needed:
         hand.now, hand.votes = hand.proposed, 0
 

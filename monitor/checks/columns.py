@@ -17,7 +17,7 @@ class EmptyColumns(Stateful):
 
     def update(self, column: int, filled: Array) -> Array | None:
         """Mark the records at which the column has been empty for suspiciously long."""
-        if not self.gap[column] and filled.all():
+        if not len(filled) or (not self.gap[column] and filled.all()):
             self.filled[column] += len(filled)
             return None
         rows = np.arange(len(filled))

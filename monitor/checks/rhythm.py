@@ -36,6 +36,7 @@ PULSE = np.dtype(
         ("known", "?"),  # Its counting has begun.
         ("uncounted", "i2"),  # Records to go before that.
         ("silent", "?"),
+        ("calmed", "?"),
         ("unsettled", "i2"),  # Ordinary hours to go before its volume is called calm again.
         ("reporter", "i4"),
         ("calendar", "i4"),
@@ -259,7 +260,10 @@ def _judge_hour(pulses: Array, counts: Array, usual: Array, days: Days, hour: in
                 pulse.unsettled_since = hour - span
             if span:
                 blamed, pulse.unsettled = True, SHORT
-        if was_unsettled and not pulse.unsettled:
+        pulse.calmed = was_unsettled > 0 and not pulse.unsettled
+    for row in range(len(pulses)):  # Only now, or a verdict would depend on the order of the rows.
+        pulse = pulses[row]
+        if pulse.calmed:
             beats.append((at, CALM, pulse.reporter, 0, 0.0, 0.0))
             _learn_in_part(counts, row, days, pulse, hour)
 

@@ -88,7 +88,7 @@ class Shifts(Stateful):
     def accept(self, reporter: int) -> None:
         """Take a reporter's shifted or stale values as its new normal."""
         pairs, own = self.pairs, self.reporters[reporter]
-        its = pairs["reporter"] == reporter
+        its = (pairs["reporter"] == reporter) & (pairs["count"] > 0)
         pairs["accepted"] += np.where(its & (own["shift"] == 0), pairs["shift"], 0)
         own["accepted"] += own["shift"]
         pairs["settling"][its & ((own["shift"] != 0) | (pairs["shift"] != 0))] = TO_SETTLE

@@ -176,7 +176,8 @@ class Engine:
         """Take an open shift as its reporter's new normal, and close it. Any other incident is left as it is."""
         incident = self._incidents.find(incident_id)
         if incident and incident.kind == "shift":
-            for reporter in self._reporters.find(hash_texts(pl.Series([incident.reporter or ""]))):
+            (reporter,) = self._reporters.find(hash_texts(pl.Series([incident.reporter or ""])))
+            if reporter >= 0:
                 self._scoring.shifts.accept(reporter)
             self._incidents.apply(Signal(self.received, self._clock.now, "shift", incident.reporter, ends=True))
         return self.process_nothing()
@@ -200,11 +201,6 @@ class Engine:
 
     def open_incidents(self) -> pl.DataFrame:
         return self._incidents.still_open()
-
-    def reporters(self) -> list[str]:
-        """The known reporters, most recently heard first."""
-        live = self._reporters.live()
-        return [name for name in self._reporters.names(live[np.argsort(-self._reporters.last_seen[live])]) if name]
 
     def gauges(self, most: int) -> pl.DataFrame:
         """The estimators' state in the busiest segments: segment, field, name, value."""

@@ -7,7 +7,7 @@ from detectors.state import Stateful, grown
 from monitor.engine.alerts import Alert
 from monitor.engine.chunk import Chunk
 from monitor.engine.keys import Keys
-from monitor.hashing import hash_texts
+from monitor.hashing import combined, hash_texts
 from monitor.outcome import CORRECTIONS, table
 from monitor.records import CANCELS, CORRECTS, ORDINARY
 
@@ -21,19 +21,25 @@ class Amendments(Stateful):
 
     def update(self, chunk: Chunk, alerts: list[Alert]) -> pl.DataFrame:
         """Close the new alerts whose correction came first, and return the corrections of alerted records."""
-        references, ids = chunk.records.get_column("reference"), chunk.records.get_column("id")
-        amends = (chunk.actions != ORDINARY) & chunk.accepted & references.is_not_null().to_numpy()
-        places = np.flatnonzero(amends)
+        records = chunk.records
+        references = records.get_column("reference")
+        places = np.flatnonzero((chunk.actions != ORDINARY) & chunk.accepted & references.is_not_null().to_numpy())
         hashes = hash_texts(references.gather(places))
-        # A correction that reuses its original's id must not close its own alert, or later ones.
-        elsewhere = references.ne_missing(ids).to_numpy()[places]
-        self._remember(hashes[elsewhere], chunk.serials[places[elsewhere]], chunk.actions[places[elsewhere]])
+        # Both sides of a trade may use one id, so a record that amends its own id speaks for its reporter alone.
+        own_id = references.eq_missing(records.get_column("id")).to_numpy()[places]
+        keys = np.where(own_id, combined(hashes, records.get_column("hash of reporter").to_numpy()[places]), hashes)
+        self._remember(keys, chunk.serials[places], chunk.actions[places])
         if alerts:
-            self._close_amended(alerts)
-        closing = places[self.alerted.find(hashes) >= 0]
+            self._close_amended(alerts, chunk)
+        closing = self.alerted.find(hashes) >= 0
         rows = [
-            {"record_id": references[int(i)], "status": STATUS_AFTER[chunk.actions[i]], "serial": int(chunk.serials[i])}
-            for i in closing
+            {
+                "record_id": references[i],
+                "reporter": records["reporter"][i] if own else None,
+                "status": STATUS_AFTER[chunk.actions[i]],
+                "serial": int(chunk.serials[i]),
+            }
+            for i, own in zip(places[closing].tolist(), own_id[closing], strict=True)
         ]
         return table(rows, CORRECTIONS)
 
@@ -46,9 +52,16 @@ class Amendments(Stateful):
         self.first_reference = grown(self.first_reference, int(slots.max(initial=-1)) + 1)
         self.first_reference[slots[new]] = np.column_stack([serials[new], actions[new]])
 
-    def _close_amended(self, alerts: list[Alert]) -> None:
-        hashes = hash_texts(pl.Series([alert.row["record_id"] for alert in alerts]))
-        self.alerted.add(hashes[:, None], np.array([alert.signal.serial for alert in alerts]))
-        for alert, slot in zip(alerts, self.referred.find(hashes), strict=True):
-            if slot >= 0 and self.first_reference[slot, 0] < alert.signal.serial:
-                alert.row["status"] = STATUS_AFTER[self.first_reference[slot, 1]]
+    def _close_amended(self, alerts: list[Alert], chunk: Chunk) -> None:
+        ids, reporters = (
+            hash_texts(pl.Series([alert.row[name] for alert in alerts], dtype=pl.String))
+            for name in ("record_id", "reporter")
+        )
+        self.alerted.add(ids[:, None], np.array([alert.signal.serial for alert in alerts]))
+        slots = zip(self.referred.find(ids), self.referred.find(combined(ids, reporters)), strict=True)
+        for alert, (by_reference, by_own_id) in zip(alerts, slots, strict=True):
+            # A correction under its original's id is not closed by an earlier one.
+            is_original = alert.place is None or chunk.actions[alert.place] == ORDINARY
+            for slot in (by_reference, by_own_id if is_original else -1):
+                if slot >= 0 and alert.row["serial"] != self.first_reference[slot, 0] < alert.signal.serial:
+                    alert.row["status"] = STATUS_AFTER[self.first_reference[slot, 1]]

@@ -15,22 +15,14 @@ from detectors.state import (
     to_json_array,
     within,
 )
-from monitor.config import Config
-from monitor.engine.incidents import stable_id
 
 FORMAT = 1
-RESULTS_DEPEND_ON = {"fields", "formats", "alerts", "checks", "corrections", "calendar", "reporters", "rules", "limits"}
 
 
 class Part(NamedTuple):
     state: Stateful
     title: str
     depends_on: dict[str, Any]  # Settings by name, as JSON would hold them.
-
-
-def learning_fingerprint(config: Config) -> str:
-    """Changes whenever the same records could give other results."""
-    return stable_id(config.model_dump_json(include=RESULTS_DEPEND_ON))
 
 
 def save(parts: Mapping[str, Part]) -> Snapshot:

@@ -15,6 +15,7 @@ from monitor.engine.alerts import moved_fields
 from monitor.engine.chunk import Chunk, Judged, columns_like, identify
 from monitor.engine.incidents import Signal
 from monitor.engine.keys import NamedKeys
+from monitor.records import ORDINARY
 
 
 def of_rhythm(chunk: Chunk, reporters: NamedKeys, config: Config) -> Iterator[Signal]:
@@ -61,9 +62,10 @@ def of_records(chunk: Chunk, config: Config, empty: EmptyColumns, quiet: Callabl
         late = accepted[chunk.records.get_column("late").to_numpy()[accepted]]
         hours = config.checks.late_after.total_seconds() / 3600
         yield from gathered("late", late, pl.lit(f"reported over {hours:.3g} hours after the event"))
+    ordinary = accepted[chunk.actions[accepted] == ORDINARY]  # A cancellation need not be filled in.
     for column, (name, filled) in enumerate(zip(config.columns, columns_like(chunk.records, "filled"), strict=True)):
-        if (gone := empty.update(column, filled.to_numpy()[accepted])) is not None:
-            yield from gathered("rejects", accepted[gone], pl.lit(f"nothing in the column {name!r}, once well filled"))
+        if (gone := empty.update(column, filled.to_numpy()[ordinary])) is not None:
+            yield from gathered("rejects", ordinary[gone], pl.lit(f"nothing in the column {name!r}, once well filled"))
 
 
 def _gathered(chunk: Chunk, kind: str, places: Array, topic: pl.Expr, quiet: int) -> Iterator[Signal]:

@@ -12,7 +12,6 @@ from monitor.engine.chunk import Chunk, Judged, columns_like, identify, spread_o
 from monitor.outcome import COUNTS, REJECTS, STATUS, STATUSES, TIME, Outcome, table
 
 SCORED, WARMING, DUPLICATE, REJECTED = range(4)
-EXAMPLES = 20  # Rejects per chunk that are looked up when nothing keeps the rest.
 _STATUSES = pl.Series("status", STATUSES, STATUS)
 _RESULTS = ("status", "score", "p_value", "alert")
 
@@ -37,7 +36,10 @@ def scores(chunk: Chunk, judged: Judged, codes: Array, alerted: Array, named: Fi
 
 
 def rejects(chunk: Chunk, whole: bool) -> pl.DataFrame:
-    places = np.flatnonzero(chunk.rejected)[: None if whole else EXAMPLES]
+    """All of them, or only the first for each reason."""
+    places = np.flatnonzero(chunk.rejected)
+    if len(places) and not whole:
+        places = places[chunk.records.get_column("reason").gather(places).arg_unique().sort().to_numpy()]
     if not len(places):
         return table([], REJECTS)
     rows = identify(chunk.records, chunk.serials, places)

@@ -10,7 +10,7 @@ from monitor import outcome as tables
 from monitor.outcome import Outcome
 from monitor.store.bulk import BulkStatement
 from monitor.store.muting import any_mute, mute_alerts
-from monitor.store.rows import in_parts, now, pack_slices, replacing, upsert
+from monitor.store.rows import in_parts, now, pack_slices, upsert
 from monitor.store.schema import alerts, counts, findings, incidents, rejects, slices
 
 ADDED_COUNTS = ("received", *tables.STATUSES, "alerts", "late")
@@ -36,9 +36,11 @@ def _statements(dialect: str) -> dict[str, BulkStatement]:
     """By the outcome's table, in the order in which they must run."""
     origin = ("stream", "historical", "stored_at")
     correct = alerts.update().values(status=sa.bindparam("status"))
+    reporter = sa.func.coalesce(alerts.c.reporter, sa.literal_column("''"))
     correct = correct.where(
         alerts.c.record_id == sa.bindparam("record_id"),
         alerts.c.stream == sa.bindparam("stream"),
+        sa.func.coalesce(sa.bindparam("reporter", type_=sa.Text), reporter) == reporter,
         alerts.c.serial < sa.bindparam("serial"),
     )
     statements: dict[str, tuple[Any, Iterable[str]]] = {
@@ -47,7 +49,7 @@ def _statements(dialect: str) -> dict[str, BulkStatement]:
         "rejects": (rejects.insert(), [*tables.REJECTS, *origin]),
         "findings": (upsert(dialect, findings).on_conflict_do_nothing(), [*tables.FINDINGS, *origin]),
         "counts": (_count_upsert(dialect), counts.c.keys()),
-        "slices": (replacing(dialect, slices), slices.c.keys()),
+        "slices": (_slice_upsert(dialect), slices.c.keys()),
         "corrections": (correct, ()),
     }
     return {name: BulkStatement(statement, dialect, columns) for name, (statement, columns) in statements.items()}
@@ -60,6 +62,12 @@ def _incident_upsert(dialect: str) -> sa.Insert:
     historical = incidents.c.historical & (new.historical | new.closed_at.is_not(None))
     changes = {name: new[name] for name in (*tables.INCIDENTS, "stored_at") if name != "incident_id"}
     return insert.on_conflict_do_update(index_elements=["incident_id"], set_={**changes, "historical": historical})
+
+
+def _slice_upsert(dialect: str) -> sa.Insert:
+    """The first window given stays, however batches were cut. It is kept for as long as its latest alert."""
+    insert = upsert(dialect, slices)
+    return insert.on_conflict_do_update(index_elements=["slice_id"], set_={"stored_at": insert.excluded.stored_at})
 
 
 def _count_upsert(dialect: str) -> sa.Insert:

@@ -1,6 +1,7 @@
 """Files as a configured feed, streamed."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -67,7 +68,11 @@ class FeedFiles:
         from monitor.records import type_records  # It loads Numba, which a scan can do without.
 
         for rows in self._rows():
-            yield type_records(rows, self.config, partial(self._originals, rows), rows.get_column(FAULT, default=None))
+            batch = type_records(
+                rows, self.config, partial(self._originals, rows), rows.get_column(FAULT, default=None)
+            )
+            order = rows[_FILE].cast(pl.Int64) * 2**40 + rows[LINE].cast(pl.Int64) if self.sort else None
+            yield replace(batch, input_order=order)
 
     def _column_kinds(self, also: Sequence[str]) -> dict[str, Kind]:
         config = self.config

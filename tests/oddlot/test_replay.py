@@ -64,3 +64,12 @@ def test_the_api_names_a_missing_column_and_takes_an_empty_table(feed):
     with pytest.raises(oddlot.OddlotError, match="Did you mean 'rates'"):
         oddlot.replay(feed.rename({"rate": "rates"}), {"fields": FIELDS})
     assert oddlot.replay(feed[:0], {"fields": FIELDS}).scores.columns[:2] == ["status", "score"]
+
+
+def test_sorted_scores_come_in_the_order_of_the_input(feed, tmp_path):
+    shuffled = feed.sample(fraction=1, shuffle=True, seed=1)
+    shuffled.write_csv(tmp_path / "trades.csv")
+    support.oddlot("replay", "trades.csv", "--sort", "--scores", "s.parquet", cwd=tmp_path)
+    scores = pl.read_parquet(tmp_path / "s.parquet")
+    assert scores["leg2"].equals(shuffled["leg2"])
+    assert scores.equals(oddlot.replay(shuffled, {"fields": FIELDS}, sort=True).scores)

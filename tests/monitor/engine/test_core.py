@@ -5,7 +5,7 @@ from polars.testing import assert_frame_equal
 
 from detectors.state import IncompatibleStateError
 from monitor.config import parse_config
-from monitor.engine import Engine, core, learning_fingerprint
+from monitor.engine import Engine, core
 from replay.simulation import faulty_feed, feed_config
 from tests.feeds import Run, batch_of, configured, scaled, trades
 
@@ -52,7 +52,7 @@ def test_evictions_keep_state_bounded_and_change_nothing_either(monkeypatch):
     )
     config = configured(limits={"baselines": 200, "reporters": 50, "ids": 1_000})
     whole = Run(feed, config)
-    assert len(whole.engine.reporters()) < 50 + 512 // 9 + 2
+    assert np.count_nonzero(whole.engine.snapshot()["reporters.keys"]) < 50 + 512 // 9 + 2
     assert whole.summary["alerts"] >= 5
     broken = interrupted(feed, config, 3)
     assert_same(whole, broken)
@@ -90,12 +90,6 @@ def test_a_changed_configuration_keeps_what_still_applies():
     notes, summary = continued(configured({"segment": []}))
     assert "Relearning the baselines, because `fields.segment` changed." in notes
     assert summary["warming"] > 0 and summary["duplicate"] == 10
-
-
-def test_the_fingerprint_follows_only_what_changes_results():
-    plain = learning_fingerprint(configured())
-    assert plain == learning_fingerprint(configured(kafka={"topic": "other"}))
-    assert plain != learning_fingerprint(configured(alerts={"rate": 0.01}))
 
 
 def test_columns_may_have_any_name():

@@ -118,4 +118,25 @@ def test_a_cancellation_without_values_is_not_rejected():
 def test_a_record_with_an_overlong_cell_is_rejected(column):
     run = Run(trades(50).with_columns(pl.when(ROW == 30).then(pl.lit("x" * 2_000)).otherwise(column).alias(column)))
     assert run.table("rejects").select("serial", "reason").rows() == [(30, f"{column!r} is longer than 1024 bytes")]
-    assert max(map(len, run.engine.reporters())) < 10
+    assert run.table("counts")["reporter"].str.len_bytes().max() < 10
+
+
+@pytest.mark.parametrize("place", [3_400, 3_900])
+@pytest.mark.parametrize(("own", "status"), [(True, "cancelled"), (False, "open")])
+def test_a_cancellation_under_a_shared_id_speaks_for_its_reporter_alone(own, status, place):
+    _, wrong = with_an_error()
+    cancellation = wrong[3_500].with_columns(action=pl.lit("EROR"), bank=pl.col("bank") if own else pl.lit("Other"))
+    run = Run(pl.concat([wrong[:place], cancellation, wrong[place:]]), configured({"action": "action"}))
+    assert run.alerts.filter(record_id="T3500")["status"].to_list() == [status]
+
+
+def test_many_bare_cancellations_are_not_a_renamed_column():
+    right, _ = with_an_error()
+    bare = right[:200].with_columns(action=pl.lit("EROR"), rate=pl.lit(None, pl.Float64))
+    assert not Run(pl.concat([right, bare]), configured({"action": "action"})).of_kind("rejects")
+
+
+def test_one_reporters_wrong_month_does_not_move_the_clock():
+    feed = trades(2_000)
+    ahead = feed[1_000:1_300].with_columns(pl.col("time") + timedelta(days=30), bank=pl.lit("North"))
+    assert Run(pl.concat([feed[:1_000], ahead, feed[1_300:]])).engine.clock == feed["time"][-1]
