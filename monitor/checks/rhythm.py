@@ -239,7 +239,7 @@ def _judge_hour(pulses: Array, counts: Array, usual: Array, days: Days, hour: in
     blamed = False
     for row in range(len(pulses) - 1, -1, -1):  # The feed comes last, and answers only for what no reporter does.
         pulse, was_unsettled = pulses[row], pulses[row].unsettled
-        pulse.unsettled = max(was_unsettled - 1, 0)
+        pulse.unsettled, pulse.calmed = max(was_unsettled - 1, 0), False
         if not pulse.known or np.isnan(counts[row, hour % KEPT, ARRIVED]):
             blamed |= pulse.silent
         elif row != FEED and pulse.heard < hour:
@@ -253,6 +253,9 @@ def _judge_hour(pulses: Array, counts: Array, usual: Array, days: Days, hour: in
             pulse.gap_ended = hour
         elif pulses[FEED].weekly >= FEWEST_WEEKLY:
             kind, span, actual, expected = _volume(pulse, counts, usual, row, hour)
+            if span and row != FEED and pulses[FEED].unsettled and not was_unsettled:
+                pulses[FEED].unsettled = SHORT + 1  # It is part of the whole feed's incident, and keeps that open.
+                continue
             if span and was_unsettled:
                 beats.append((at, GOES_ON, pulse.reporter, 1, float(counts[row, hour % KEPT, ARRIVED]), 0.0))
             elif span:
