@@ -12,7 +12,8 @@ from detectors.state import Array
 # Reordering sums lets loops over a window use vector instructions. Full fastmath would remove the tests for NaN.
 # No kernel allocates, so reference counting, which would cost more than the arithmetic, is off.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}, "_nrt": False}
-kernel = register_jitable(**OPTIONS)
+# Unless inlined, a kernel rounds differently in the process that compiles it than when loaded from the cache.
+kernel = register_jitable(forceinline=True, **OPTIONS)
 inlined = njit(inline="always")  # Without reference counts, only an inlined function may return an array.
 
 Struct = Any  # An element of a structured array, whose members a kernel reads as attributes.

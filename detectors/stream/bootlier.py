@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from detectors.bootlier.guard import (
     FEWEST_VALUES,
@@ -162,7 +163,7 @@ def _fill(
                 closings += 1
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _insert(tail: Array, reach: float, serial: int, value: float) -> None:
     rank = MOST_PER_TAIL - 1
     while rank and reach > tail[rank - 1, REACH]:
@@ -172,7 +173,7 @@ def _insert(tail: Array, reach: float, serial: int, value: float) -> None:
     tail[rank, REACH], tail[rank, SERIAL], tail[rank, VALUE] = reach, serial, value
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _close(cells: Array, extremes: Array, closed_logs: Array, closed_extremes: Array) -> None:
     for cell in range(closed_logs.size):
         closed_logs.flat[cell] = cells[cell]

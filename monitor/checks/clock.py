@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from detectors.state import Array, Record, Stateful, grown
 
@@ -89,7 +90,7 @@ def _advance(
         now[i], reached[i] = state[0], hand.now
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _move_hand(hand: Record, time: int, reporter: int) -> None:
     other = hand.voter >= 0 and reporter != hand.voter
     hand.voter = reporter
@@ -114,7 +115,7 @@ def _move_hand(hand: Record, time: int, reporter: int) -> None:
         hand.now, hand.votes = hand.proposed, 0
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _lateness(hand: Record, time: int, reporter: int) -> int:
     backdated = time < hand.now - HOUR
     if backdated and (reporter == hand.uploader or hand.uploaded == 0):

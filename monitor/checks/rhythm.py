@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from detectors.state import Array, Record, Stateful, grown
 from monitor.checks.calendars import Days, tabulate
@@ -184,7 +185,7 @@ def _count(
     return beats
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _begin_hour(pulses: Array, counts: Array, usual: Array, days: Days, hour: int) -> None:
     for row in range(len(pulses)):
         pulse = pulses[row]
@@ -196,12 +197,12 @@ def _begin_hour(pulses: Array, counts: Array, usual: Array, days: Days, hour: in
             pulse.weekly += np.fmax(usual[row, ahead, HIGH], 0) - pulse.weekly / 168 + 1e-9
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _rests(days: Days, calendar: int, hour: int) -> bool:
     return days.resting[calendar, (hour + days.offsets[calendar, hour // 24 - days.first]) // 24 - days.first]
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _usual(counts: Array, row: int | np.int64, days: Days, calendar: int, hour: int) -> tuple[float, float]:
     """A low and a high count for this local hour of the week, which one odd week cannot set. NaN if unknown.
 
@@ -228,7 +229,7 @@ def _usual(counts: Array, row: int | np.int64, days: Days, calendar: int, hour: 
     return np.nan, np.nan
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _judge_hour(pulses: Array, counts: Array, usual: Array, days: Days, hour: int, at: int, beats: list) -> None:
     if counts[FEED, hour % KEPT, ARRIVED] == 0:  # Nobody is blamed for an hour in which the whole feed was still.
         if usual[FEED, hour % RECENT, LOW] >= SILENT_AFTER:
@@ -271,7 +272,7 @@ def _judge_hour(pulses: Array, counts: Array, usual: Array, days: Days, hour: in
             _learn_in_part(counts, row, days, pulse, hour)
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _learn_in_part(counts: Array, row: int, days: Days, pulse: Record, hour: int) -> None:
     """Remember a surge as at most double the usual. So a repeat is noticed, and lasting growth is still learned."""
     for past in range(max(pulse.unsettled_since, hour - 24) + 1, hour + 1):
@@ -280,7 +281,7 @@ def _learn_in_part(counts: Array, row: int, days: Days, pulse: Record, hour: int
             counts[counted, past % KEPT, DATED] = np.fmin(counts[counted, past % KEPT, DATED], limit)
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _missed(pulse: Record, counts: Array, usual: Array, row: int, hour: int) -> float:
     """Add an empty hour to the reporter's gap, and return the fewest records that the gap would have held."""
     peers_usual = usual[FEED, hour % RECENT, LOW] - usual[row, hour % RECENT, LOW]
@@ -291,7 +292,7 @@ def _missed(pulse: Record, counts: Array, usual: Array, row: int, hour: int) -> 
     return min(pulse.missed_early, pulse.missed, pulse.missed_late)
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _volume(pulse: Record, counts: Array, usual: Array, row: int, hour: int) -> tuple[int, int, float, float]:
     """The kind, span, count and usual count of a surge or drop that ends with this hour; a span of 0 for none."""
     leeway = max(1.8, np.exp(4 * pulse.noise))
@@ -314,12 +315,12 @@ def _volume(pulse: Record, counts: Array, usual: Array, row: int, hour: int) -> 
     return 0, 0, 0.0, 0.0
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _surge_limit(usual: float, leeway: float) -> float:
     return leeway * usual + 4 * np.sqrt(usual) + 30
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _totals(
     counts: Array, usual: Array, row: int | np.int64, hour: int, span: int
 ) -> tuple[float, float, float, float]:

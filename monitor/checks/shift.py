@@ -9,6 +9,7 @@ it which values not to learn and which to trust at once.
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from detectors.contract import JUDGE, TRUST, WITHHOLD, Shape
 from detectors.state import Array, Record, Stateful, grown
@@ -102,7 +103,7 @@ class Shifts(Stateful):
         self.pairs[np.isin(self.pairs["reporter"], reporters)] = 0
 
 
-@step
+@njit(cache=True, nogil=True, error_model="numpy")
 def _follow(
     tracks: tuple[Array, Array, Array, Array],
     logs: Array,

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+from numba.extending import register_jitable
 
 from detectors.state import Record
 
@@ -61,7 +61,7 @@ class Deviation(NamedTuple):
     serial: int
 
 
-step = njit(cache=True, nogil=True, error_model="numpy")
+step = register_jitable(error_model="numpy")
 
 
 @step

@@ -1,4 +1,5 @@
 import json
+import os
 
 import polars as pl
 import pytest
@@ -73,3 +74,10 @@ def test_sorted_scores_come_in_the_order_of_the_input(feed, tmp_path):
     scores = pl.read_parquet(tmp_path / "s.parquet")
     assert scores["leg2"].equals(shuffled["leg2"])
     assert scores.equals(oddlot.replay(shuffled, {"fields": FIELDS}, sort=True).scores)
+
+
+def test_the_first_run_says_that_it_compiles_and_scores_like_later_ones(feed, tmp_path):
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+    said = [support.oddlot("replay", "trades.csv", "--scores", f"{run}.csv", cwd=tmp_path, env=cold) for run in (1, 2)]
+    assert ["Compiling" in run.stderr for run in said] == [True, False]
+    assert pl.read_csv(tmp_path / "1.csv").equals(pl.read_csv(tmp_path / "2.csv"))
