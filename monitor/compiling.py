@@ -12,7 +12,7 @@ class _Notice(event.Listener):
     def on_start(self, _: event.Event) -> None:
         if not self.given:
             self.given = True
-            logging.getLogger("oddlot").warning("Compiling the detectors. This takes up to half a minute, once.")
+            logging.getLogger("oddlot").warning("Compiling the detectors. This takes about half a minute, once.")
 
     def on_end(self, _: event.Event) -> None:
         pass

@@ -106,5 +106,5 @@ Configuration  {path}
 
 Twelve fictitious banks report FX trades. The monitor learns from their first week, which comes at once.
 Then a day passes in 40 seconds, and something goes wrong every few hours. Ctrl-C stops everything.
-Starting the monitor. The first time, it compiles for up to half a minute.
+Starting the monitor. The first time, it compiles for about half a minute.
 """
