@@ -28,7 +28,8 @@ LOW, HIGH = 0, 1
 
 SILENT_AFTER = 25.0  # Records missed.
 FEWEST_FOR_DROP = 100.0
-FEWEST_WEEKLY = 50.0  # A few stray old records do not make a rhythm.
+# A file often begins with a few stray records from earlier days. They do not make a rhythm.
+STRAYS, FEWEST_WEEKLY = 100, 50.0
 SILENCE, RETURN, SURGE, DROP, GOES_ON, CALM = range(6)
 
 PULSE = np.dtype(
@@ -43,6 +44,7 @@ PULSE = np.dtype(
         ("calendar", "i4"),
         ("heard", "i8"),  # The hour of its last record.
         ("blind_until", "i8"),  # In the feed's row: hours up to here are neither judged nor learned.
+        ("records", "i8"),  # In the feed's row.
         ("gap_ended", "i8"),
         ("unsettled_since", "i8"),
         ("missed_early", "f4"),  # Records missed in this gap, if its day ran an hour early, on time or an hour late.
@@ -157,7 +159,8 @@ def _count(
         present, row = now[i] // HOUR, rows[i]
         if hour[0] == UNSET:
             hour[0], feed.known, feed.blind_until = present, True, present
-        if present - hour[0] > LONGEST_PAUSE:
+        feed.records += 1
+        if present - hour[0] > LONGEST_PAUSE or feed.records <= STRAYS:
             hour[0], feed.blind_until = max(hour[0], present - KEPT), max(feed.blind_until, present)
         while hour[0] < present:
             _judge_hour(pulses, counts, usual, days, hour[0], i, beats)

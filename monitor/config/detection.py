@@ -153,4 +153,4 @@ class Rule(Section):
 class Limits(Section):
     baselines: int = Field(250_000, ge=100)
     reporters: int = Field(10_000, ge=10)
-    ids: int = Field(2_000_000, ge=100)
+    ids: int = Field(1_000_000, ge=100)

@@ -148,3 +148,8 @@ def test_a_backlog_over_several_partitions_raises_nothing():
 
 def test_a_surge_is_noticed_again_a_week_later(feed):
     assert len(Run(in_order(feed, extra(8, 7), extra(15, 7))).of_kind("volume")) == 2
+
+
+def test_stray_records_from_earlier_days_make_no_rhythm(feed):
+    strays = trades(working_hours(7, per_hour=1, start=day(-7)), prefix="old")
+    assert not Run(in_order(strays, feed)).of_kind(*RHYTHM)
