@@ -29,7 +29,7 @@ LOW, HIGH = 0, 1
 SILENT_AFTER = 25.0  # Records missed.
 FEWEST_FOR_DROP = 100.0
 # A file often begins with a few stray records from earlier days. They do not make a rhythm.
-STRAYS, FEWEST_WEEKLY = 100, 50.0
+MOST_STRAYS, STRAYS_AN_HOUR, FEWEST_WEEKLY = 1_000, 2, 50.0
 SILENCE, RETURN, SURGE, DROP, GOES_ON, CALM = range(6)
 
 PULSE = np.dtype(
@@ -44,7 +44,8 @@ PULSE = np.dtype(
         ("calendar", "i4"),
         ("heard", "i8"),  # The hour of its last record.
         ("blind_until", "i8"),  # In the feed's row: hours up to here are neither judged nor learned.
-        ("records", "i8"),  # In the feed's row.
+        ("records", "i8"),  # In the feed's row, like the next.
+        ("began", "i8"),
         ("gap_ended", "i8"),
         ("unsettled_since", "i8"),
         ("missed_early", "f4"),  # Records missed in this gap, if its day ran an hour early, on time or an hour late.
@@ -158,9 +159,10 @@ def _count(
             continue
         present, row = now[i] // HOUR, rows[i]
         if hour[0] == UNSET:
-            hour[0], feed.known, feed.blind_until = present, True, present
+            hour[0], feed.known, feed.began, feed.blind_until = present, True, present, present
         feed.records += 1
-        if present - hour[0] > LONGEST_PAUSE or feed.records <= STRAYS:
+        only_strays = feed.records <= min(MOST_STRAYS, STRAYS_AN_HOUR * (present - feed.began))
+        if present - hour[0] > LONGEST_PAUSE or only_strays:
             hour[0], feed.blind_until = max(hour[0], present - KEPT), max(feed.blind_until, present)
         while hour[0] < present:
             _judge_hour(pulses, counts, usual, days, hour[0], i, beats)
