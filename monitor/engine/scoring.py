@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from detectors.calibration import Calibration
-from detectors.contract import TRUST, WITHHOLD, Detector, Report, Rows, Shape, log_magnitudes, make_rows, new_history
+from detectors.contract import TRUST, WITHHOLD, Detector, Report, Rows, Shape, make_rows, new_history
 from detectors.registry import ALWAYS_ON, DETECTORS, detector_class
 from detectors.state import Array
 from monitor.checks.clock import IN_BULK
@@ -60,12 +60,13 @@ class Scoring:
         values, serials, reporters = chunk.values.take(places, axis=0), chunk.serials[places], chunk.reporters[places]
         lateness, cancelled = chunk.ticks.lateness[places], chunk.actions[places] == CANCELS
         nodes = self.baselines.nodes_of(chunk, places)
-        levels = log_magnitudes(values)
+        seconds = chunk.times[places] // 1_000_000
+        rows = make_rows(self._shape, self.history, values, nodes, serials, seconds, private=lateness == IN_BULK)
+        levels = rows.logs.copy()
         levels[cancelled if self._config.checks.shift else slice(None)] = np.nan
         moves, learning = self.shifts.update(levels, nodes, reporters, serials, lateness)
         learning[cancelled] = WITHHOLD  # A cancellation repeats its original's values, right or wrong.
-        seconds = chunk.times[places] // 1_000_000
-        rows = make_rows(self._shape, self.history, values, nodes, serials, seconds, learning, lateness == IN_BULK)
+        rows = rows._replace(learning=learning)
         return UnderWay(places, rows, moves, self._thread.submit(self.detectors["density"].update, rows).result)
 
     def finish(self, chunk: Chunk, under_way: UnderWay) -> tuple[Judged, list[Report]]:
