@@ -14,8 +14,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks.timing import Row, print_rows, scaled, scratch, timed
-from monitor.store import Store, queries
-from replay.simulation import BANKS, simulate
+from oddlot._monitor.store import Store, queries
+from oddlot._replay.simulation import BANKS, simulate
 from tests.dashboards import stores
 from tests.dashboards.driving import change, new_app, press, visit
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.timing import Row, print_rows, scaled, scratch, timed
-from monitor.config import Config, parse_config
-from monitor.config.formats import Formats
-from replay.profiling import draft_from_files
-from replay.reading import FeedFiles
-from replay.simulation import simulate
-from replay.writing import write_table
+from oddlot._monitor.config import Config, parse_config
+from oddlot._monitor.config.formats import Formats
+from oddlot._replay.profiling import draft_from_files
+from oddlot._replay.reading import FeedFiles
+from oddlot._replay.simulation import simulate
+from oddlot._replay.writing import write_table
 
 FIELDS = {
     "id": "UTI",

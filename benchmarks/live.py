@@ -11,10 +11,10 @@ import numpy as np
 from benchmarks.river_stack import RiverStack, kafka_records
 from benchmarks.timing import Row, print_rows, scaled, scratch, timed, timed_command
 from benchmarks.workloads import Workload, has_real_data, real_stream, real_wide_day, shaped, simulated_fx
-from monitor.kafka.client import ADAPTERS, open_consumer, open_producer
-from monitor.kafka.decoding import JsonDecoder
-from monitor.kafka.reader import Reader
-from replay.publish import json_lines
+from oddlot._monitor.kafka.client import ADAPTERS, open_consumer, open_producer
+from oddlot._monitor.kafka.decoding import JsonDecoder
+from oddlot._monitor.kafka.reader import Reader
+from oddlot._replay.publish import json_lines
 from tests.monitor.live.site import Site
 from tests.services.kafka import Broker, apache_kafka
 

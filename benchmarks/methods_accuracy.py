@@ -11,8 +11,8 @@ from sklearn.metrics import roc_auc_score
 
 import oddlot
 from benchmarks.timing import SHARED, scaled
-from detectors.bootlier.guard import guarded_test
-from detectors.transforms import fit_asinh
+from oddlot._detectors.bootlier.guard import guarded_test
+from oddlot._detectors.transforms import fit_asinh
 
 # Liu, Ting and Zhou (2008), table 3.
 PUBLISHED = {

@@ -13,12 +13,12 @@ from threadpoolctl import threadpool_limits
 
 import oddlot
 from benchmarks.timing import Row, print_rows, scaled, scratch, timed, timed_command
-from detectors.bootlier.classic import Resampling, classic_p_value
-from detectors.bootlier.modes import hall_york
-from detectors.fences import MULTIPLES
-from detectors.half_space import HalfSpaceForest
-from detectors.neighbours import neighbour_distances
-from replay.simulation import simulate
+from oddlot._detectors.bootlier.classic import Resampling, classic_p_value
+from oddlot._detectors.bootlier.modes import hall_york
+from oddlot._detectors.fences import MULTIPLES
+from oddlot._detectors.half_space import HalfSpaceForest
+from oddlot._detectors.neighbours import neighbour_distances
+from oddlot._replay.simulation import simulate
 from tests.detectors import naive
 
 VALUES = ["AMOUNT1", "AMOUNT2", "RATE"]

@@ -18,10 +18,10 @@ import polars as pl
 from benchmarks.quality_errors import VARIANTS, Fields, Trial, shared_tool
 from benchmarks.quality_peers import peer_scores
 from benchmarks.workloads import STREAMS
-from monitor.config import parse_config
-from monitor.engine import Engine
-from monitor.outcome import Original, Outcome
-from monitor.records import type_records
+from oddlot._monitor.config import parse_config
+from oddlot._monitor.engine import Engine
+from oddlot._monitor.outcome import Original, Outcome
+from oddlot._monitor.records import type_records
 
 TARGETS = {"fx": 0.98, "credit_2024": 0.82, "retail_h1": 0.84}
 BUSY_DAY = 100  # Records. A few stray times do not make a day of the feed.
@@ -39,16 +39,16 @@ def explained(trial: Trial, fields: Fields, alerts: pl.DataFrame) -> Iterator[di
     for row in trial.truth["kind"].is_in(["unit", "inverted"]).arg_true():
         kind, alert = trial.truth["kind"][row], by_row.get(row)
         field = next(name for name in fields["values"] if trial.planted[name][row] != trial.clean[name][row])
-        verdict = {"kind": kind, "alerted": alert is not None}
+        rating = {"kind": kind, "alerted": alert is not None}
         if alert:
             old, new = trial.clean[field][row], trial.planted[field][row]
-            verdict |= {"right field": alert["field"] == field, "named": alert["cause"] not in ("unusual", "shift")}
-            verdict["range holds the true value"] = alert["expected_low"] <= old <= alert["expected_high"]
-            if verdict["named"]:
-                verdict["right cause"] = alert["cause"].startswith(kind)
+            rating |= {"right field": alert["field"] == field, "named": alert["cause"] not in ("unusual", "shift")}
+            rating["range holds the true value"] = alert["expected_low"] <= old <= alert["expected_high"]
+            if rating["named"]:
+                rating["right cause"] = alert["cause"].startswith(kind)
                 factor_agrees = kind == "inverted" or bool(np.isclose(alert["factor"], new / old, rtol=0.01, atol=0))
-                verdict["with field and factor"] = verdict["right cause"] and verdict["right field"] and factor_agrees
-        yield verdict
+                rating["with field and factor"] = rating["right cause"] and rating["right field"] and factor_agrees
+        yield rating
 
 
 def recall_table(recalls: pl.DataFrame) -> pl.DataFrame:
@@ -99,7 +99,7 @@ def main(arguments: list[str] | None = None) -> int:
             for (method, features), score in scores.items():
                 recalls.append((variant, name, method, features, shared_tool("planted").recall(trial.truth, score)))
             if variant == "standard":
-                causes += [{"stream": name} | verdict for verdict in explained(trial, fields[name], outcome.alerts)]
+                causes += [{"stream": name} | rating for rating in explained(trial, fields[name], outcome.alerts)]
     columns = ["variant", "stream", "method", "features", "recall"]
     show("Mean recall at a 1% budget", recall_table(pl.DataFrame(recalls, columns, orient="row")))
     if causes:

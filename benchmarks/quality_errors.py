@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.timing import SHARED
-from detectors.state import Array
+from oddlot._detectors.state import Array
 
 Fields = dict[str, Any]  # The [fields] table of a stream's configuration.
 OTHER_KINDS = ("wrong sign", "extra digit", "pack size", "copied field", "swapped fields")

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from benchmarks.quality_errors import Fields, shared_tool
-from detectors.contract import Shape, make_rows, new_history
-from detectors.neighbours import neighbour_distances
-from detectors.registry import detector_class
-from detectors.state import Array
+from oddlot._detectors.contract import Shape, make_rows, new_history
+from oddlot._detectors.neighbours import neighbour_distances
+from oddlot._detectors.registry import detector_class
+from oddlot._detectors.state import Array
 
 NEIGHBOURS = 5
 APART = 1000.0  # Keeps one segment's points away from the next one's.
@@ -20,7 +20,7 @@ def _streaming(name: str, frame: pl.DataFrame, fields: Fields, by_segment: bool)
     shape = Shape(values.shape[1], levels=2, segment_level=1)
     nodes, seconds = np.hstack([0 * segments, segments]), frame["time"].dt.epoch("s").to_numpy()
     rows = make_rows(shape, new_history(shape), values, nodes, np.arange(len(frame)), seconds)
-    return detector_class(name)(shape).update(rows).verdicts[name].score
+    return detector_class(name)(shape).update(rows).ratings[name].score
 
 
 def _nearest_neighbours(frame: pl.DataFrame, fields: Fields) -> dict[str, Array]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.river_stack import RiverStack, csv_records
 from benchmarks.timing import Row, print_rows, scaled, scratch, timed
 from benchmarks.workloads import Workload, has_real_data, real_stream, simulated_fx
-from replay.replaying import FileReplay
+from oddlot._replay.replaying import FileReplay
 
 FEW = 3_000
 

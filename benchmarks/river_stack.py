@@ -11,7 +11,7 @@ from typing import Any
 
 from river import anomaly, preprocessing, stats
 
-from monitor.config import Config
+from oddlot._monitor.config import Config
 
 FENCE = 3 * 1.4826  # Three standard deviations, in MADs.
 

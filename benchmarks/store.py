@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import Row, print_rows, scaled, scratch, timed
-from monitor.engine import Engine
-from monitor.outcome import Original, Outcome
-from monitor.records import type_records
-from monitor.store import Store, StreamWriter
-from replay.simulation import faulty_feed, feed_config
+from oddlot._monitor.engine import Engine
+from oddlot._monitor.outcome import Original, Outcome
+from oddlot._monitor.records import type_records
+from oddlot._monitor.store import Store, StreamWriter
+from oddlot._replay.simulation import faulty_feed, feed_config
 
 BATCH = 10_000
 

@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks.timing import SHARED
-from monitor.config import Config, parse_config
-from monitor.outcome import TIME
-from replay.simulation import CONFIG_TOML, PLANTED, START, faulty_feed
+from oddlot._monitor.config import Config, parse_config
+from oddlot._monitor.outcome import TIME
+from oddlot._replay.simulation import CONFIG_TOML, PLANTED, START, faulty_feed
 
 REAL_FX_DAY = SHARED / "data/raw/CFTC_CUMULATIVE_FOREX_2024_01_22.zip"
 STREAMS = SHARED / "data/streams"

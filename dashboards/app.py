@@ -5,14 +5,14 @@ from functools import partial
 
 import streamlit as st
 
-from dashboards.settings import Settings
-from dashboards.text import plain
-from dashboards.theme import LOGO, STYLE, WORDMARK
-from dashboards.triage import alert, alerts, incident, incidents, log, overview, rejects, reporters
-from dashboards.triage.desk import show_at_desk
-from dashboards.widgets import PAGES, carry_over_to, empty_state, explaining_errors
-from dashboards.workbench import bootlier, data, distances, explore, fences, forest, sequence
-from monitor.config.dashboard import Dashboard
+from oddlot._dashboards.settings import Settings
+from oddlot._dashboards.text import plain
+from oddlot._dashboards.theme import LOGO, STYLE, WORDMARK
+from oddlot._dashboards.triage import alert, alerts, incident, incidents, log, overview, rejects, reporters
+from oddlot._dashboards.triage.session import show_in_session
+from oddlot._dashboards.widgets import PAGES, carry_over_to, empty_state, explaining_errors
+from oddlot._dashboards.workbench import bootlier, data, distances, explore, fences, forest, sequence
+from oddlot._monitor.config.dashboard import Dashboard
 
 # Path, title, icon and what draws it.
 TRIAGE = [
@@ -56,7 +56,7 @@ def show_app(settings: Settings) -> None:
         )
 
     triage = {
-        path: page(path, title, icon, partial(show_at_desk, show, settings)) for path, title, icon, show in TRIAGE
+        path: page(path, title, icon, partial(show_in_session, show, settings)) for path, title, icon, show in TRIAGE
     }
     workbench = {entry[0]: page(*entry) for entry in WORKBENCH}
     st.session_state[PAGES] = triage | workbench

@@ -10,11 +10,11 @@ import streamlit as st
 from starlette.middleware import Middleware
 from streamlit.web.bootstrap import load_config_options
 
-from dashboards.guard import OwnSiteOnly
-from dashboards.settings import Settings
-from dashboards.theme import THEME
-from monitor.config.dashboard import Dashboard
-from monitor.errors import OddlotError
+from oddlot._dashboards.guard import OwnSiteOnly
+from oddlot._dashboards.settings import Settings
+from oddlot._dashboards.theme import THEME
+from oddlot._monitor.config.dashboard import Dashboard
+from oddlot._monitor.errors import OddlotError
 
 
 def serve(settings: Settings) -> None:
@@ -26,7 +26,7 @@ def serve(settings: Settings) -> None:
         _check_login()
     _check_port(section)
 
-    from dashboards.app import show_app  # Slow, so it comes after the checks.
+    from oddlot._dashboards.app import show_app  # Slow, so it comes after the checks.
 
     def page() -> None:
         show_app(settings)

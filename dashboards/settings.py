@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from monitor.config import Config
-from monitor.config.dashboard import Dashboard
-from monitor.config.outputs import StoreSettings
+from oddlot._monitor.config import Config
+from oddlot._monitor.config.dashboard import Dashboard
+from oddlot._monitor.config.outputs import StoreSettings
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import math
 import re
 from datetime import datetime
 
-from monitor.engine import wording
-from replay.reading.table import counted as counted
+from oddlot._monitor.engine import wording
+from oddlot._replay.reading.table import counted as counted
 
 _MARKUP = re.compile(r"([\\`*_\[\]<>&~$|#:]|^[-+=]|(?<=\d)[.)](?= ))")
 # Streamlit finds links, emoji, icons and arrows after escapes are gone, so a word joiner has to break those up.

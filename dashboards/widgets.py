@@ -9,9 +9,9 @@ from typing import Any, Literal
 import polars as pl
 import streamlit as st
 
-from dashboards.text import plain
-from monitor.errors import OddlotError
-from replay.writing import MOST_SHEET_ROWS, to_bytes
+from oddlot._dashboards.text import plain
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.writing import MOST_SHEET_ROWS, to_bytes
 
 ROW_HEIGHT = 31
 REFRESH_SECONDS = 5

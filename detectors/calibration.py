@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from detectors.state import Array, Stateful, grown
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.state import Array, Stateful, grown
 
 FEWEST_SCORES = 10_000
 BURST = 3.0  # Alerts that one source can add to the window in quick succession.
@@ -44,7 +44,7 @@ class Calibration(Stateful):
         return result
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _calibrate(
     window: Array,
     count: Array,

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.state import Array, Stateful
-from detectors.windows import History, Past
+from oddlot._detectors.state import Array, Stateful
+from oddlot._detectors.windows import History, Past
 
 WINDOW = 256
 SECONDS_IN_A_DAY = 86_400
@@ -97,7 +97,7 @@ class Evidence(NamedTuple):
     partners: Array  # int16 [record, 2]; the other fields of the relation that it breaks, or -1.
 
 
-class Verdicts(NamedTuple):
+class Ratings(NamedTuple):
     """One method's view of each record, formed before it learned from that record."""
 
     score: Array  # float64; higher is stranger, NaN while too little has been seen.
@@ -124,7 +124,7 @@ class Finding(NamedTuple):
 
 @dataclass
 class Report:
-    verdicts: dict[str, Verdicts] = field(default_factory=dict)  # By method, as named in `alerts.detectors`.
+    ratings: dict[str, Ratings] = field(default_factory=dict)  # By method, as named in `alerts.detectors`.
     findings: dict[str, list[Finding]] = field(default_factory=dict)
     suspects: Array | None = None  # bool [record]; a later batch's findings may name these.
 

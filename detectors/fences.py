@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from detectors.state import Array
+from oddlot._detectors.state import Array
 
 MULTIPLES = {"sd": 3.0, "mad": 3.0, "double-mad": 3.0, "iqr": 1.5}
 SD, MAD, DOUBLE_MAD, IQR = range(4)

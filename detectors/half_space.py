@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
-from detectors.fences import median_and_scale
-from detectors.state import Array, Stateful
-from detectors.trees import BLOCK, descend
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.fences import median_and_scale
+from oddlot._detectors.state import Array, Stateful
+from oddlot._detectors.trees import BLOCK, descend
 
 WINDOW = 250
 SEED = 42
@@ -61,7 +61,7 @@ def squash(deviation: Any, spread: float) -> Any:
     return 0.5 + 0.5 * deviation * np.abs(deviation) / (deviation * deviation + (HALFWAY * spread) ** 2)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _find_leaves(points: Array, features: Array, thresholds: Array, reached: Array) -> None:
     for start in range(0, len(points), BLOCK):
         block = points[start : start + BLOCK]
@@ -69,7 +69,7 @@ def _find_leaves(points: Array, features: Array, thresholds: Array, reached: Arr
             descend(block, features[tree], thresholds[tree], reached[tree, start : start + BLOCK])
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _weigh_then_count(
     reached: Array, learn: Array, arrivals: Array, mass: Array, learned: Array, window: int, sums: Array, out: Array
 ) -> None:
@@ -88,7 +88,7 @@ def _weigh_then_count(
                 _close_window(arrivals[tree], mass[tree], window, sums)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _close_window(arrivals: Array, mass: Array, window: int, sums: Array) -> None:
     """Work out each leaf's score once, where river walks the path for every point."""
     leaves = len(arrivals)

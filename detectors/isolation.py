@@ -5,11 +5,11 @@ scores no higher than the range's edge, unless its field is given a margin.
 """
 
 import numpy as np
-from numba import njit
 from numpy.random import Generator
 
-from detectors.state import Array, Stateful
-from detectors.trees import BLOCK, descend
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.state import Array, Stateful
+from oddlot._detectors.trees import BLOCK, descend
 
 TREES = 100
 SAMPLE_SIZE = 256
@@ -67,7 +67,7 @@ def rarity_ranks(codes: Array) -> Array:
     return ranks[codes].astype(np.float64)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _grow(
     points: Array, rows: Array, draws: Array, margins: Array, ranges: Array, starts: Array, tree: tuple[Array, ...]
 ) -> None:
@@ -93,7 +93,7 @@ def _grow(
             margins[child, field, 1 - side] *= choices == 0
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _measure(points: Array, rows: Array, margins: Array, ranges: Array) -> int:
     """Fill in each field's range, and count the fields that can be split."""
     choices = 0
@@ -106,7 +106,7 @@ def _measure(points: Array, rows: Array, margins: Array, ranges: Array) -> int:
     return choices
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _nth_varying(ranges: Array, n: int) -> int:
     field = -1
     while n >= 0:
@@ -115,7 +115,7 @@ def _nth_varying(ranges: Array, n: int) -> int:
     return field
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _partition(points: Array, rows: Array, field: int, threshold: float) -> int:
     left = 0
     for i in range(len(rows)):
@@ -125,7 +125,7 @@ def _partition(points: Array, rows: Array, field: int, threshold: float) -> int:
     return left
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _sum_paths(points: Array, features: Array, thresholds: Array, paths: Array, leaves: Array, total: Array) -> None:
     for start in range(0, len(points), BLOCK):
         block, sums = points[start : start + BLOCK], total[start : start + BLOCK]
@@ -135,7 +135,7 @@ def _sum_paths(points: Array, features: Array, thresholds: Array, paths: Array, 
                 sums[i] += paths[tree, leaves[i]]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _credit_splits(points: Array, features: Array, thresholds: Array, log_sizes: Array, credit: Array) -> None:
     for i in range(len(points)):
         for tree in range(len(features)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detectors.state import Array
+from oddlot._detectors.state import Array
 
 SMALLEST_EIGENVALUE = 1e-12  # Of the correlation matrix; below it, a direction holds only rounding error.
 

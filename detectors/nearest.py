@@ -1,12 +1,12 @@
 """Picking the few smallest of many distances."""
 
 import numpy as np
-from numba import njit
 
-from detectors.state import Array
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.state import Array
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def select_nearest(squares: Array, nearest: Array) -> bool:
     """List the nearest rows in order; false if there are too few."""
     found, limit = 0, np.inf
@@ -22,7 +22,7 @@ def select_nearest(squares: Array, nearest: Array) -> bool:
     return found == len(nearest)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def select_nearest_by_row(squares: Array, nearest: Array) -> None:
     for row in range(len(squares)):
         select_nearest(squares[row], nearest[row])

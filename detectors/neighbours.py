@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
-from detectors.state import Array
+from oddlot._detectors.state import Array
 
 MOST_FIELDS_FOR_A_TREE = 15
 PAIRS_AT_ONCE = 1_000_000
@@ -40,7 +40,7 @@ def _by_tree(points: Array, nearest: int, threads: int) -> Neighbours:
 
 def _by_all_pairs(points: Array, nearest: int) -> Neighbours:
     """One product ranks the neighbours; their distances are then worked out without cancellation."""
-    from detectors.nearest import select_nearest_by_row  # Numba is slow to load.
+    from oddlot._detectors.nearest import select_nearest_by_row  # Numba is slow to load.
 
     centred = points - np.median(points, axis=0)
     askers, answers = np.c_[-2 * centred, np.ones(len(points))], np.c_[centred, np.square(centred).sum(axis=1)]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from detectors.fences import median_and_scale
-from detectors.state import Array
+from oddlot._detectors.fences import median_and_scale
+from oddlot._detectors.state import Array
 
 WIDEST_POWER = 2.0
 MOST_FITTED = 20_000

@@ -1,14 +1,14 @@
 """Full binary trees as heaps: the root is node 1, and node n has the children 2n and 2n + 1."""
 
 import numpy as np
-from numba import njit
 
-from detectors.state import Array
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.state import Array
 
 BLOCK = 128  # Points that descend a tree together, so that the processor overlaps their steps.
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def descend(points: Array, features: Array, thresholds: Array, nodes: Array) -> None:
     """Find the leaf of one tree that each of a block of points reaches. A value at a threshold goes right."""
     for i in range(len(nodes)):

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from detectors.state import Array, Snapshot, Stateful, grown
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.state import Array, Snapshot, Stateful, grown
 
 NARROWEST = 8
 
@@ -58,7 +58,7 @@ class Windows(Stateful):
         self.used[0] = _move(self.cells, self.cells, self.used[0], self.start, self.width, nodes, widths, self.columns)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _move(
     source: Array, target: Array, used: int, start: Array, width: Array, nodes: Array, widths: Array, columns: int
 ) -> int:
@@ -98,7 +98,7 @@ class History(Windows):
         return past
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _lay_out(
     cells: Array,
     start: Array,

@@ -2,10 +2,10 @@
 
 import numpy as np
 import polars as pl
-from numba import njit
 
-from detectors.state import Array
-from monitor.cells import parse_labels
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.state import Array
+from oddlot._monitor.cells import parse_labels
 
 OF_NOTHING = np.uint64(0xCBF29CE484222325)
 SPACE, DOT, ZERO, NINE, LAST_ASCII = b" .09~"
@@ -38,7 +38,7 @@ def _hashed(texts: pl.Series) -> tuple[Array, Array]:
     return _fnv1a(np.frombuffer(row.item(0, 0), np.uint8), row.item(0, 1).to_numpy(writable=True))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _fnv1a(joined: Array, lengths: Array) -> tuple[Array, Array]:
     """The hashes, and which of the texts are unpadded ASCII that cannot be a number like 7.0."""
     hashes, end, plain = np.empty(len(lengths), np.uint64), np.uint64(0), np.zeros(len(lengths), np.bool_)

@@ -6,12 +6,12 @@ from functools import partial, reduce
 import numpy as np
 import polars as pl
 
-from detectors.state import Array
-from monitor.cells import parse_numbers, parse_times
-from monitor.checks.rules import broken_rules
-from monitor.config import Config
-from monitor.hashing import OF_NOTHING, combined, hashed_labels
-from monitor.outcome import TIME, Batch, Original
+from oddlot._detectors.state import Array
+from oddlot._monitor.cells import parse_numbers, parse_times
+from oddlot._monitor.checks.rules import broken_rules
+from oddlot._monitor.config import Config
+from oddlot._monitor.hashing import OF_NOTHING, combined, hashed_labels
+from oddlot._monitor.outcome import TIME, Batch, Original
 
 ORDINARY, CORRECTS, CANCELS = 0, 1, 2
 MOST_FIELD_BYTES = 1024

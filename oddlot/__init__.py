@@ -4,30 +4,30 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from monitor.config import Config as Config
-    from monitor.config import load_config as load_config
-    from monitor.errors import OddlotError as OddlotError
-    from monitor.store.triage import open_triage as open_triage
-    from replay.backtest import Backtest as Backtest
-    from replay.backtest import backtest as backtest
-    from replay.reading.whole import read as read
-    from replay.replaying import Replay as Replay
-    from replay.replaying import replay as replay
-    from replay.scanning import Scan as Scan
-    from replay.scanning import scan as scan
+    from oddlot._monitor.config import Config as Config
+    from oddlot._monitor.config import load_config as load_config
+    from oddlot._monitor.errors import OddlotError as OddlotError
+    from oddlot._monitor.store.triage import open_triage as open_triage
+    from oddlot._replay.backtest import Backtest as Backtest
+    from oddlot._replay.backtest import backtest as backtest
+    from oddlot._replay.reading.whole import read as read
+    from oddlot._replay.replaying import Replay as Replay
+    from oddlot._replay.replaying import replay as replay
+    from oddlot._replay.scanning import Scan as Scan
+    from oddlot._replay.scanning import scan as scan
 
 _HOMES = {
-    "Backtest": "replay.backtest",
-    "backtest": "replay.backtest",
-    "Config": "monitor.config",
-    "OddlotError": "monitor.errors",
-    "load_config": "monitor.config",
-    "open_triage": "monitor.store.triage",
-    "Replay": "replay.replaying",
-    "replay": "replay.replaying",
-    "Scan": "replay.scanning",
-    "scan": "replay.scanning",
-    "read": "replay.reading.whole",
+    "Backtest": "oddlot._replay.backtest",
+    "backtest": "oddlot._replay.backtest",
+    "Config": "oddlot._monitor.config",
+    "OddlotError": "oddlot._monitor.errors",
+    "load_config": "oddlot._monitor.config",
+    "open_triage": "oddlot._monitor.store.triage",
+    "Replay": "oddlot._replay.replaying",
+    "replay": "oddlot._replay.replaying",
+    "Scan": "oddlot._replay.scanning",
+    "scan": "oddlot._replay.scanning",
+    "read": "oddlot._replay.reading.whole",
 }
 __all__ = list(_HOMES)
 

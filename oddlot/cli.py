@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from monitor.errors import OddlotError
+from oddlot._monitor.errors import OddlotError
 from oddlot.commands import store
 from oddlot.commands.backtest import backtest
 from oddlot.commands.dashboard import dashboard

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from monitor.errors import OddlotError
-from monitor.store import Store, listing, schema
-from monitor.store.rows import to_frame
-from replay.writing import TableWriter, check_output
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.store import Store, listing, schema
+from oddlot._monitor.store.rows import to_frame
+from oddlot._replay.writing import TableWriter, check_output
 
 
 def export_tables(store: Store, paths: Mapping[str, Path]) -> dict[str, int]:

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from monitor.config import Config
-from monitor.errors import OddlotError
-from monitor.kafka.client import open_producer
+from oddlot._monitor.config import Config
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka.client import open_producer
 
 MOST_ROWS_AT_ONCE = 10_000
 TICK_SECONDS = 0.01

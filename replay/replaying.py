@@ -10,16 +10,16 @@ from typing import Any
 
 import polars as pl
 
-from monitor.config import Config, ConfigLike, as_config
-from monitor.engine import Engine
-from monitor.errors import OddlotError
-from monitor.outcome import REJECTS, Batch, Original, Outcome
-from monitor.records import type_records
-from replay.reading import FeedFiles
-from replay.reading.order import in_time_order
-from replay.reading.table import BATCH_ROWS
-from replay.run import Results, replay_batches
-from replay.writing import TableWriter, check_output, write_table
+from oddlot._monitor.config import Config, ConfigLike, as_config
+from oddlot._monitor.engine import Engine
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.outcome import REJECTS, Batch, Original, Outcome
+from oddlot._monitor.records import type_records
+from oddlot._replay.reading import FeedFiles
+from oddlot._replay.reading.order import in_time_order
+from oddlot._replay.reading.table import BATCH_ROWS
+from oddlot._replay.run import Results, replay_batches
+from oddlot._replay.writing import TableWriter, check_output, write_table
 
 _ORDER = "__order"
 
@@ -78,7 +78,7 @@ def _scores_in_input_order(
 
 
 def _frame_batches(data: Any, config: Config, sort: bool) -> Iterator[Batch]:
-    from replay.scanning import tables
+    from oddlot._replay.scanning import tables
 
     source = tables.as_table(data)
     frame = tables.select(source, [*map(str, source.columns), *config.columns])
@@ -140,7 +140,7 @@ class FileReplay:
         if rejects := self._writer("rejects", stack):
             yield lambda outcome: rejects.write(outcome.rejects)
         if self._store:
-            from monitor.store.history import HistoryWriter
+            from oddlot._monitor.store.history import HistoryWriter
 
             configured = self._engine.config.store
             history = HistoryWriter(configured if self._store == configured.url else self._store, self._engine)

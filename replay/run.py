@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
-from monitor.engine import Engine
-from monitor.outcome import ALERTS, CORRECTIONS, INCIDENTS, STATUSES, Batch, Outcome
+from oddlot._monitor.engine import Engine
+from oddlot._monitor.outcome import ALERTS, CORRECTIONS, INCIDENTS, STATUSES, Batch, Outcome
 
 
 def replay_batches(batches: Iterable[Batch], engine: Engine) -> Iterator[Outcome]:

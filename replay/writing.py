@@ -12,8 +12,8 @@ from typing import IO, Any, Literal, Self
 
 import polars as pl
 
-from monitor.cells.text import as_text
-from monitor.errors import OddlotError
+from oddlot._monitor.cells.text import as_text
+from oddlot._monitor.errors import OddlotError
 
 EXTENSIONS = (".csv", ".parquet", ".jsonl", ".xlsx")
 MOST_SHEET_ROWS = 1_048_575

@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import polars as pl
 
-from monitor.config import parse_config
-from monitor.engine import Engine
-from monitor.outcome import Original
-from monitor.records import type_records
-from replay.run import Results
+from oddlot._monitor.config import parse_config
+from oddlot._monitor.engine import Engine
+from oddlot._monitor.outcome import Original
+from oddlot._monitor.records import type_records
+from oddlot._replay.run import Results
 
 MONDAY = datetime(2024, 3, 4, tzinfo=UTC)
 RATES = {"USD/ILS": 3.7, "EUR/USD": 1.08, "USD/JPY": 150.0}

@@ -7,10 +7,10 @@ import typing
 import pytest
 
 import oddlot
-from monitor.config import Config, parse_config
-from monitor.config.base import Section
+from oddlot._monitor.config import Config, parse_config
+from oddlot._monitor.config.base import Section
+from oddlot._replay.simulation import CONFIG_TOML, faulty_feed
 from oddlot.cli import app
-from replay.simulation import CONFIG_TOML, faulty_feed
 from tests import support
 
 PAGES = sorted([*support.ROOT.glob("*.md"), *support.ROOT.glob("docs/*.md")])

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import streamlit as st
 
-from dashboards.theme import BLUE, CATEGORY_COLOURS, GREY, VERMILION
+from oddlot._dashboards.theme import BLUE, CATEGORY_COLOURS, GREY, VERMILION
 
 MOST_POINTS = 4_000
 OTHER, EMPTY = "(other)", "(empty)"

@@ -6,9 +6,9 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from dashboards.charts.base import AnyChart, coloured, commonest, count_axis, number_axis, number_tip
-from dashboards.theme import BLUE, GREY, ORANGE, VERMILION
-from detectors.state import Array
+from oddlot._dashboards.charts.base import AnyChart, coloured, commonest, count_axis, number_axis, number_tip
+from oddlot._dashboards.theme import BLUE, GREY, ORANGE, VERMILION
+from oddlot._detectors.state import Array
 
 BINS = 70
 MOST_RIDGES = 12

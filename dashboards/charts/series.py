@@ -6,7 +6,7 @@ from datetime import datetime
 import altair as alt
 import polars as pl
 
-from dashboards.charts.base import (
+from oddlot._dashboards.charts.base import (
     AnyChart,
     bulk_of,
     coloured,
@@ -19,7 +19,7 @@ from dashboards.charts.base import (
     place_tip,
     thinned,
 )
-from dashboards.theme import BLUE, CATEGORY_COLOURS, GREEN, GREY, VERMILION
+from oddlot._dashboards.theme import BLUE, CATEGORY_COLOURS, GREEN, GREY, VERMILION
 
 
 def _placed(chart: alt.Chart, places: pl.Series, title: str, log: bool, *tips: alt.Tooltip) -> alt.Chart:

@@ -6,10 +6,10 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from dashboards.charts.base import AnyChart, marked_points, number_axis, number_tip, thinned
-from dashboards.text import number
-from dashboards.theme import GREY
-from detectors.state import Array
+from oddlot._dashboards.charts.base import AnyChart, marked_points, number_axis, number_tip, thinned
+from oddlot._dashboards.text import number
+from oddlot._dashboards.theme import GREY
+from oddlot._detectors.state import Array
 
 AXES = ["a", "b", "c"]
 TILT = np.radians(22)

@@ -5,28 +5,28 @@ import json
 import polars as pl
 import streamlit as st
 
-from dashboards.charts import distributions, series
-from dashboards.charts.base import draw
-from dashboards.text import DETECTOR_NAMES, NOTHING, counted, moment, number, plain, span_of
-from dashboards.triage.decisions import decide
-from dashboards.triage.desk import Desk
-from dashboards.triage.tables import Row, alert_state, joined, state_badges
-from dashboards.widgets import empty_state, facts, link, sentence, table
-from detectors.bootlier.guard import FEWEST_VALUES
-from monitor.outcome import TIME
-from monitor.store import queries
-from replay.scanning import scan
+from oddlot._dashboards.charts import distributions, series
+from oddlot._dashboards.charts.base import draw
+from oddlot._dashboards.text import DETECTOR_NAMES, NOTHING, counted, moment, number, plain, span_of
+from oddlot._dashboards.triage.decisions import decide
+from oddlot._dashboards.triage.session import Session
+from oddlot._dashboards.triage.tables import Row, alert_state, joined, state_badges
+from oddlot._dashboards.widgets import empty_state, facts, link, sentence, table
+from oddlot._detectors.bootlier.guard import FEWEST_VALUES
+from oddlot._monitor.outcome import TIME
+from oddlot._monitor.store import queries
+from oddlot._replay.scanning import scan
 
 MOST_RECORD_FIELDS = 400
 
 
-def show_linked(desk: Desk) -> None:
+def show_linked(session: Session) -> None:
     link("alerts", "All alerts", "arrow_back")
-    show_alert(desk, st.query_params.get("id", ""))
+    show_alert(session, st.query_params.get("id", ""))
 
 
-def show_alert(desk: Desk, alert_id: str) -> None:
-    found = queries.read_alerts(desk.store, [alert_id])
+def show_alert(session: Session, alert_id: str) -> None:
+    found = queries.read_alerts(session.store, [alert_id])
     if found.is_empty():
         empty_state(
             "There is no such alert", "The link may be cut short, or the alert past its retention.", "search_off"
@@ -36,13 +36,13 @@ def show_alert(desk: Desk, alert_id: str) -> None:
     _summary(alert)
     left, right = st.columns([3, 2])
     with left:
-        points = neighbour_chart(desk, alert, "Among its neighbours")
+        points = neighbour_chart(session, alert, "Among its neighbours")
     with right:
-        decide(desk, alerts=[alert_id], scope={part: alert[part] for part in ("reporter", "segment", "field")})
+        decide(session, alerts=[alert_id], scope={part: alert[part] for part in ("reporter", "segment", "field")})
         _figures(alert)
     left, right = st.columns([3, 2])
     with left, st.card("What each detector said", height="content"):
-        _verdicts(desk, alert)
+        _verdicts(session, alert)
     with right, st.card("The whole record", caption=plain(alert["position"] or ""), height="content"):
         show_record(alert["record"])
     caption = "Of those neighbours and this value. An outlier gives it a second bump."
@@ -81,11 +81,11 @@ def _figures(alert: Row) -> None:
     )
 
 
-def _points(desk: Desk, alert: Row) -> pl.DataFrame:
+def _points(session: Session, alert: Row) -> pl.DataFrame:
     """The alert's value, flagged, after its neighbours."""
     schema = pl.Schema({"place": TIME, "value": pl.Float64(), "flagged": pl.Boolean()})
     own = pl.DataFrame([(alert["time"], alert["value"], True)], schema, orient="row").drop_nulls()
-    stored = queries.neighbours(desk.store, alert["slice_id"])
+    stored = queries.neighbours(session.store, alert["slice_id"])
     if stored is None or own.is_empty():
         return own
     # A slice is shared with nearby alerts, so it may hold this record already, to the second and in single precision.
@@ -95,9 +95,9 @@ def _points(desk: Desk, alert: Row) -> pl.DataFrame:
     return pl.concat([others.cast(schema), own])
 
 
-def neighbour_chart(desk: Desk, alert: Row, title: str) -> pl.DataFrame:
+def neighbour_chart(session: Session, alert: Row, title: str) -> pl.DataFrame:
     """Draw the chart, and return its points."""
-    points = _points(desk, alert)
+    points = _points(session, alert)
     with st.card(title, caption=_baseline(alert)):
         if points.is_empty():
             st.caption("This alert has no number to draw.")
@@ -109,13 +109,13 @@ def neighbour_chart(desk: Desk, alert: Row, title: str) -> pl.DataFrame:
     return points
 
 
-def _verdicts(desk: Desk, alert: Row) -> None:
+def _verdicts(session: Session, alert: Row) -> None:
     said = {None: "Had seen too little", True: "◆ Flagged", False: "Ordinary"}
     rows = [
         (name, said[verdict["flagged"]], f"score {number(verdict['score'], 3)}" if verdict["score"] is not None else "")
         for name, verdict in json.loads(alert["verdicts"] or "{}").items()
     ]
-    for finding in queries.findings_of(desk.store, alert["record_id"]).unique("detector").to_dicts():
+    for finding in queries.findings_of(session.store, alert["record_id"]).unique("detector").to_dicts():
         rows.append((finding["detector"], said[True], f"p = {number(finding['p_value'], 2)} in its window"))
     if rows:
         named = [(DETECTOR_NAMES.get(name, name), *rest) for name, *rest in rows]

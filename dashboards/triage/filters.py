@@ -6,9 +6,9 @@ from typing import Any
 
 import streamlit as st
 
-from dashboards.widgets import kept
-from monitor.outcome import SEVERITY_OF_KIND
-from monitor.store import Store, queries, queries_feed
+from oddlot._dashboards.widgets import kept
+from oddlot._monitor.outcome import SEVERITY_OF_KIND
+from oddlot._monitor.store import Store, queries, queries_feed
 
 PERIODS = {
     "Last hour": timedelta(hours=1),

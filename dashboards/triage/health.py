@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple, cast
 import polars as pl
 import streamlit as st
 
-from dashboards.text import duration, moment, plain
-from dashboards.widgets import REFRESH_SECONDS
-from monitor.store import Store, StoreUnavailableError, queries_feed
-from monitor.store.rows import now
+from oddlot._dashboards.text import duration, moment, plain
+from oddlot._dashboards.widgets import REFRESH_SECONDS
+from oddlot._monitor.store import Store, StoreUnavailableError, queries_feed
+from oddlot._monitor.store.rows import now
 
 # The monitor beats every second or two, but a large snapshot can hold it up.
 LONGEST_PAUSE = timedelta(seconds=30)

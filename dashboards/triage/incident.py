@@ -5,52 +5,52 @@ from datetime import timedelta
 import altair as alt
 import streamlit as st
 
-from dashboards.charts import series
-from dashboards.charts.base import draw
-from dashboards.text import NOTHING, moment
-from dashboards.theme import BLUE, ORANGE
-from dashboards.triage.alert import neighbour_chart
-from dashboards.triage.alerts import show_list
-from dashboards.triage.decisions import decide
-from dashboards.triage.desk import Desk
-from dashboards.triage.lists import LiveList
-from dashboards.triage.tables import Row, incident_state, joined, severity_badge, state_badges
-from dashboards.widgets import empty_state, facts, link, sentence
-from monitor.store import queries, queries_feed
+from oddlot._dashboards.charts import series
+from oddlot._dashboards.charts.base import draw
+from oddlot._dashboards.text import NOTHING, moment
+from oddlot._dashboards.theme import BLUE, ORANGE
+from oddlot._dashboards.triage.alert import neighbour_chart
+from oddlot._dashboards.triage.alerts import show_list
+from oddlot._dashboards.triage.decisions import decide
+from oddlot._dashboards.triage.lists import LiveList
+from oddlot._dashboards.triage.session import Session
+from oddlot._dashboards.triage.tables import Row, incident_state, joined, severity_badge, state_badges
+from oddlot._dashboards.widgets import empty_state, facts, link, sentence
+from oddlot._monitor.store import queries, queries_feed
 
 COUNTED_AS = {"late": "late", "duplicates": "duplicate", "rejects": "rejected"}
 TRAFFIC_SHOWN = timedelta(days=3)
 
 
-def show_linked(desk: Desk) -> None:
+def show_linked(session: Session) -> None:
     link("incidents", "All incidents", "arrow_back")
-    show_incident(desk, st.query_params.get("id", ""))
+    show_incident(session, st.query_params.get("id", ""))
 
 
-def show_incident(desk: Desk, incident_id: str) -> None:
-    found = queries.read_incidents(desk.store, [incident_id])
+def show_incident(session: Session, incident_id: str) -> None:
+    found = queries.read_incidents(session.store, [incident_id])
     if found.is_empty():
         empty_state("There is no such incident", "The link may be cut short, or past its retention.", "search_off")
         return
     incident = found.row(0, named=True)
     members = queries.Filter(incident_id=incident_id)
-    latest = queries.read_alerts(desk.store, queries.find_alerts(desk.store, members, most=1))
+    latest = queries.read_alerts(session.store, queries.find_alerts(session.store, members, most=1))
     _summary(incident)
     left, right = st.columns([3, 2])
     with left:
         if latest.is_empty():
-            _traffic(desk, incident)
+            _traffic(session, incident)
         else:
-            neighbour_chart(desk, latest.row(0, named=True), "Its latest alert among its neighbours")
+            neighbour_chart(session, latest.row(0, named=True), "Its latest alert among its neighbours")
     with right:
         scope = {part: incident[part] for part in ("reporter", "segment", "field", "kind")}
-        decide(desk, incident=incident, scope=scope | {"incident": incident_id})
+        decide(session, incident=incident, scope=scope | {"incident": incident_id})
         closed = moment(incident["closed_at"]) if incident["closed_at"] else "Still open"
         records = f"{incident['records']:,}" if incident["records"] else NOTHING
         facts({"Opened": moment(incident["opened_at"]), "Closed": closed, "Records": records})
     if not latest.is_empty():
         st.subheader("Its alerts", anchor=False)
-        show_list(desk, LiveList("alert", within=incident_id), members)
+        show_list(session, LiveList("alert", within=incident_id), members)
 
 
 def _summary(incident: Row) -> None:
@@ -66,15 +66,15 @@ def _summary(incident: Row) -> None:
         sentence(incident["cause"], incident["note"])
 
 
-def _traffic(desk: Desk, incident: Row) -> None:
+def _traffic(session: Session, incident: Row) -> None:
     with st.card("Traffic around it", caption=joined(incident["reporter"] or "All reporters")):
-        clock = queries_feed.feed_clock(desk.store)
+        clock = queries_feed.feed_clock(session.store)
         if clock is None:
             st.caption("No record has been counted yet.")
             return
         opened = min(clock, incident["opened_at"] or clock)  # A silent topic is timed by the wall clock.
         end = min(clock, opened + TRAFFIC_SHOWN / 3)
-        counts = queries_feed.hourly(desk.store, end, TRAFFIC_SHOWN, incident["reporter"])
+        counts = queries_feed.hourly(session.store, end, TRAFFIC_SHOWN, incident["reporter"])
         chart: alt.Chart | alt.LayerChart
         if faulty := COUNTED_AS.get(incident["kind"]):
             counts = counts.with_columns(other=counts["received"] - counts[faulty])

@@ -6,10 +6,17 @@ from dataclasses import dataclass, field
 import polars as pl
 import streamlit as st
 
-from dashboards.text import counted
-from dashboards.triage.tables import COLUMNS
-from dashboards.widgets import REFRESH_SECONDS, explaining_errors, page_of, pager, refresh_by_itself, selectable_table
-from monitor.store.queries import MOST_LISTED
+from oddlot._dashboards.text import counted
+from oddlot._dashboards.triage.tables import COLUMNS
+from oddlot._dashboards.widgets import (
+    REFRESH_SECONDS,
+    explaining_errors,
+    page_of,
+    pager,
+    refresh_by_itself,
+    selectable_table,
+)
+from oddlot._monitor.store.queries import MOST_LISTED
 
 PAGE_ROWS = 8
 EVERYTHING = "all"

@@ -3,19 +3,19 @@
 import polars as pl
 import streamlit as st
 
-from dashboards.text import moment, plain
-from dashboards.triage.decisions import undo
-from dashboards.triage.desk import Desk
-from dashboards.triage.tables import Row, joined
-from dashboards.widgets import downloads, empty_state, heading, page_of, pager
-from monitor.store.schema import SCOPE
+from oddlot._dashboards.text import moment, plain
+from oddlot._dashboards.triage.decisions import undo
+from oddlot._dashboards.triage.session import Session
+from oddlot._dashboards.triage.tables import Row, joined
+from oddlot._dashboards.widgets import downloads, empty_state, heading, page_of, pager
+from oddlot._monitor.store.schema import SCOPE
 
 MOST_ACTIONS, PAGE_ROWS = 10_000, 10
 
 
-def show(desk: Desk) -> None:
+def show(session: Session) -> None:
     heading("Mutes and log", "Every decision, with its time and its author where that is known.")
-    actions = desk.triage.actions(limit=MOST_ACTIONS)
+    actions = session.triage.actions(limit=MOST_ACTIONS)
     if actions.is_empty():
         empty_state(
             "Nothing has been decided yet", "Open an incident or an alert to give a verdict or to mute.", "history"
@@ -24,14 +24,14 @@ def show(desk: Desk) -> None:
     left, right = st.columns([3, 2])
     with left, st.card("Action log", height="content"):
         for action in actions[page_of(len(actions), PAGE_ROWS, "log page")].to_dicts():
-            _action(desk, action)
+            _action(session, action)
         pager(len(actions), PAGE_ROWS, "log page")
         downloads("Log", "log", lambda: actions)
     with right, st.card("Mutes in force", height="content"):
-        _mutes(desk, desk.triage.mutes())
+        _mutes(session, session.triage.mutes())
 
 
-def _entry(desk: Desk, title: str, caption: str, note: str | None, button: tuple[str, str, int] | None) -> None:
+def _entry(session: Session, title: str, caption: str, note: str | None, button: tuple[str, str, int] | None) -> None:
     """`button` is the label, key and action of one that undoes."""
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         with st.container(gap=None):
@@ -39,21 +39,21 @@ def _entry(desk: Desk, title: str, caption: str, note: str | None, button: tuple
             if note:
                 st.text(f"“{note}”")
             st.caption(caption)
-        if button and not desk.read_only:
-            st.button(button[0], button[1], on_click=undo, args=(desk, button[2]), size="small")
+        if button and not session.read_only:
+            st.button(button[0], button[1], on_click=undo, args=(session, button[2]), size="small")
 
 
-def _action(desk: Desk, action: Row) -> None:
+def _action(session: Session, action: Row) -> None:
     number, undone = action["action_id"], action["undone_at"] is not None
     waiting = action["kind"] == "accept" and not action["applied_at"]
     badge = " :gray-badge[Undone]" if undone else " :blue-badge[Waiting for the monitor]" if waiting else ""
     final = undone or action["applied_at"] or action["kind"] == "undo"
     caption = joined(f"Action {number}", moment(action["at"]), action["user"])
     button = None if final else ("Undo", f"undo action {number}", number)
-    _entry(desk, plain(action["summary"]) + badge, caption, action["note"], button)
+    _entry(session, plain(action["summary"]) + badge, caption, action["note"], button)
 
 
-def _mutes(desk: Desk, mutes: pl.DataFrame) -> None:
+def _mutes(session: Session, mutes: pl.DataFrame) -> None:
     if mutes.is_empty():
         st.caption("None. Everything can page.")
         return
@@ -64,6 +64,6 @@ def _mutes(desk: Desk, mutes: pl.DataFrame) -> None:
         number = mute["action_id"]
         caption = joined(f"Until {moment(mute['expires_at'])}", f"action {number}", mute["user"])
         _entry(
-            desk, joined(*(mute[part] for part in SCOPE)) + more, caption, None, ("Undo", f"unmute {number}", number)
+            session, joined(*(mute[part] for part in SCOPE)) + more, caption, None, ("Undo", f"unmute {number}", number)
         )
     pager(len(by_action), PAGE_ROWS, "mute page")

@@ -5,30 +5,30 @@ from datetime import datetime, timedelta
 import polars as pl
 import streamlit as st
 
-from dashboards.charts import series
-from dashboards.charts.base import draw
-from dashboards.text import NOTHING, moment, number, plain, share
-from dashboards.theme import BLUE, GREY, ORANGE, PINK, VERMILION
-from dashboards.triage import health
-from dashboards.triage.desk import Desk
-from dashboards.triage.tables import Row, joined, severity_badge
-from dashboards.widgets import figures, heading, link, refresh_by_itself
-from monitor.outcome import STATUSES
-from monitor.store import queries, queries_feed
-from monitor.store.rows import now
+from oddlot._dashboards.charts import series
+from oddlot._dashboards.charts.base import draw
+from oddlot._dashboards.text import NOTHING, moment, number, plain, share
+from oddlot._dashboards.theme import BLUE, GREY, ORANGE, PINK, VERMILION
+from oddlot._dashboards.triage import health
+from oddlot._dashboards.triage.session import Session
+from oddlot._dashboards.triage.tables import Row, joined, severity_badge
+from oddlot._dashboards.widgets import figures, heading, link, refresh_by_itself
+from oddlot._monitor.outcome import STATUSES
+from oddlot._monitor.store import queries, queries_feed
+from oddlot._monitor.store.rows import now
 
 MOST_PRESSING, MOST_RECENT = 6, 50
 SPAN = timedelta(days=3)
 
 
-def show(desk: Desk) -> None:
+def show(session: Session) -> None:
     refresh_by_itself()
-    clock = queries_feed.feed_clock(desk.store)
+    clock = queries_feed.feed_clock(session.store)
     heading("Overview", f"The feed's clock stands at {moment(clock)}." if clock else "No record has arrived yet.")
-    beats = queries_feed.heartbeats(desk.store)
+    beats = queries_feed.heartbeats(session.store)
     state = health.assess(beats, now())
     health.banner(state)
-    counts = queries_feed.hourly(desk.store, clock or now(), SPAN)
+    counts = queries_feed.hourly(session.store, clock or now(), SPAN)
     day = counts.tail(24).drop("bucket").sum().row(0, named=True)
     figures(
         ("Records a second", number(round(float(beats["records_per_second"].sum()), 1)) if state.live else NOTHING),
@@ -39,16 +39,16 @@ def show(desk: Desk) -> None:
     )
     left, right = st.columns(2)
     with left:
-        _attention(desk)
+        _attention(session)
     with right:
         _traffic(counts, clock)
 
 
-def _attention(desk: Desk) -> None:
-    by_severity, pressing = queries.needing_attention(desk.store, MOST_PRESSING)
+def _attention(session: Session) -> None:
+    by_severity, pressing = queries.needing_attention(session.store, MOST_PRESSING)
     # What opened and closed overnight wants a look too.
-    recent = queries.find_incidents(desk.store, queries.Filter(state="To review"), most=MOST_RECENT)
-    incidents = queries.read_incidents(desk.store, list(dict.fromkeys(pressing + recent)))
+    recent = queries.find_incidents(session.store, queries.Filter(state="To review"), most=MOST_RECENT)
+    incidents = queries.read_incidents(session.store, list(dict.fromkeys(pressing + recent)))
     order = pl.col("closed_at").is_not_null(), pl.col("severity").cast(pl.Enum(queries.SEVERITIES))
     with st.card("Needs attention", caption="Incidents with no verdict or mute") as card:
         badges = " ".join(severity_badge(name, count) for name, count in by_severity.items())

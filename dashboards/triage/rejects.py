@@ -3,32 +3,32 @@
 import polars as pl
 import streamlit as st
 
-from dashboards.text import counted, plain
-from dashboards.triage.alert import show_record
-from dashboards.triage.desk import Desk
-from dashboards.triage.filters import PERIODS
-from dashboards.widgets import downloads, empty_state, heading, kept, pick_row
-from monitor.store import queries_feed
+from oddlot._dashboards.text import counted, plain
+from oddlot._dashboards.triage.alert import show_record
+from oddlot._dashboards.triage.filters import PERIODS
+from oddlot._dashboards.triage.session import Session
+from oddlot._dashboards.widgets import downloads, empty_state, heading, kept, pick_row
+from oddlot._monitor.store import queries_feed
 
 MOST_EXAMPLES, MOST_DOWNLOADED = 50, 100_000
 
 
-def show(desk: Desk) -> None:
+def show(session: Session) -> None:
     heading("Rejects", "Records that could not be scored. Each is kept, with where it came from and why.")
     period = st.selectbox("Time", list(PERIODS), None, placeholder="Any", width=220, **kept("reject period"))
-    clock = queries_feed.feed_clock(desk.store)
+    clock = queries_feed.feed_clock(session.store)
     since = clock - PERIODS[period] if clock and period else None
-    reasons = queries_feed.reject_reasons(desk.store, since)
+    reasons = queries_feed.reject_reasons(session.store, since)
     if reasons.is_empty():
         empty_state("Nothing was rejected", "Every record in this time had a readable time and a value.", "done_all")
         return
     names = {"reason": "Reason", "records": "Records", "first": "First (UTC)", "last": "Last (UTC)"}
     reason = pick_row(reasons.rename(names), "reason") or ""
-    examples = queries_feed.reject_examples(desk.store, reason, since, MOST_EXAMPLES)
+    examples = queries_feed.reject_examples(session.store, reason, since, MOST_EXAMPLES)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.header(plain(reason[:1].upper() + reason[1:]), anchor=False)
         downloads(
-            "Rejects", "rejects", lambda: queries_feed.reject_examples(desk.store, reason, since, MOST_DOWNLOADED)
+            "Rejects", "rejects", lambda: queries_feed.reject_examples(session.store, reason, since, MOST_DOWNLOADED)
         )
     left, right = st.columns([3, 2])
     with left:

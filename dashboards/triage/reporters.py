@@ -5,13 +5,13 @@ from datetime import datetime, timedelta
 import polars as pl
 import streamlit as st
 
-from dashboards.charts import series
-from dashboards.charts.base import draw
-from dashboards.text import NOTHING, duration, plain, share
-from dashboards.triage.desk import Desk
-from dashboards.triage.tables import Row
-from dashboards.widgets import PAGES, downloads, empty_state, figures, heading, kept, pick_row
-from monitor.store import queries, queries_feed
+from oddlot._dashboards.charts import series
+from oddlot._dashboards.charts.base import draw
+from oddlot._dashboards.text import NOTHING, duration, plain, share
+from oddlot._dashboards.triage.session import Session
+from oddlot._dashboards.triage.tables import Row
+from oddlot._dashboards.widgets import PAGES, downloads, empty_state, figures, heading, kept, pick_row
+from oddlot._monitor.store import queries, queries_feed
 
 SPANS = {"24 hours": timedelta(days=1), "7 days": timedelta(days=7)}
 MOST_REPORTERS = 1_000
@@ -22,14 +22,14 @@ AGAINST_USUAL = st.column_config.NumberColumn(
 )
 
 
-def show(desk: Desk) -> None:
+def show(session: Session) -> None:
     heading("Reporters", "How each is doing, by the feed's clock. Click one for its scorecard and its queries.")
-    clock = queries_feed.feed_clock(desk.store)
+    clock = queries_feed.feed_clock(session.store)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         period = st.segmented_control("The last", list(SPANS), default="24 hours", required=True, **kept("span"))
         search = st.text_input("Find a reporter", type="search", width=300, **kept("reporter search"))
     cards = (
-        queries_feed.scorecards(desk.store, clock, SPANS[period]).filter(pl.col("reporter") != "") if clock else None
+        queries_feed.scorecards(session.store, clock, SPANS[period]).filter(pl.col("reporter") != "") if clock else None
     )
     if clock is None or cards is None or cards.is_empty():
         advice = "They appear with their first records, if `fields.reporter` names the column that holds them."
@@ -45,7 +45,7 @@ def show(desk: Desk) -> None:
     if len(matching) > len(shown):
         st.caption(f"The {len(shown):,} with most alerts, of {len(matching):,}. Search for any other.")
     if card := cards.filter(pl.col("reporter") == pl.lit(chosen)).to_dicts():
-        _scorecard(desk, card[0], clock, period)
+        _scorecard(session, card[0], clock, period)
 
 
 def _scorecards(cards: pl.DataFrame) -> pl.DataFrame:
@@ -63,7 +63,7 @@ def _scorecards(cards: pl.DataFrame) -> pl.DataFrame:
     return cards.select(**columns)
 
 
-def _scorecard(desk: Desk, card: Row, clock: datetime, period: str) -> None:
+def _scorecard(session: Session, card: Row, clock: datetime, period: str) -> None:
     name, received = card["reporter"], card["received"]
     st.header(plain(name), anchor=False)
     usual = f"usually {card['usual']:,.0f}" if card["usual"] is not None else "no earlier week yet"
@@ -75,20 +75,20 @@ def _scorecard(desk: Desk, card: Row, clock: datetime, period: str) -> None:
     )
     left, right = st.columns([3, 2])
     with left, st.card("Volume against its rhythm", caption="The feed's last seven days"):
-        counts = queries_feed.hourly(desk.store, clock, SPANS["7 days"], name)
+        counts = queries_feed.hourly(session.store, clock, SPANS["7 days"], name)
         draw(series.against_rhythm(counts), "Records an hour, and the usual number for that hour")
     with right, st.card("Queries to send", icon=":material/outgoing_mail:"):
-        _queries(desk, name)
+        _queries(session, name)
 
 
-def _queries(desk: Desk, reporter: str) -> None:
+def _queries(session: Session, reporter: str) -> None:
     st.markdown(
         "A row for each alert or incident that you marked as a reporting error or as unsure, with your note "
         "and a column for the answer. Corrected records are left out."
     )
     unreviewed = st.checkbox("Add those not yet reviewed", **kept("unreviewed"))
     downloads(
-        "Queries", f"queries-{reporter}", lambda: queries.queries_for(desk.store, reporter, unreviewed=unreviewed)
+        "Queries", f"queries-{reporter}", lambda: queries.queries_for(session.store, reporter, unreviewed=unreviewed)
     )
     if st.button("Review its alerts", icon=":material/arrow_forward:", type="tertiary"):
         st.session_state["alert Reporter"] = reporter

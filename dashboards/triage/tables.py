@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
-from dashboards.text import number, plain, span_of
+from oddlot._dashboards.text import number, plain, span_of
 
 Row = dict[str, Any]
 VERDICT_NAMES = {"error": "Reporting error", "expected": "Expected", "unsure": "Unsure"}

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 import polars as pl
 import streamlit as st
 
-from dashboards.charts.base import EMPTY
-from dashboards.text import counted, plain
-from dashboards.widgets import empty_state, heading, kept, link
-from monitor.errors import OddlotError
+from oddlot._dashboards.charts.base import EMPTY
+from oddlot._dashboards.text import counted, plain
+from oddlot._dashboards.widgets import empty_state, heading, kept, link
+from oddlot._monitor.errors import OddlotError
 
 DATASET = "dataset"
 MOST_CHOICES = 1_000

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from dashboards.charts import distributions
-from dashboards.charts.base import draw
-from dashboards.text import number, plain
-from dashboards.widgets import figures
-from dashboards.workbench import results
-from dashboards.workbench.bench import open_bench
+from oddlot._dashboards.charts import distributions
+from oddlot._dashboards.charts.base import draw
+from oddlot._dashboards.text import number, plain
+from oddlot._dashboards.widgets import figures
+from oddlot._dashboards.workbench import results
+from oddlot._dashboards.workbench.bench import open_bench
 
 GUARDED = (
     "Clean data can be bumpy too, so the guarded test also asks that a gap be too wide for a long tail. "

@@ -3,15 +3,15 @@
 import polars as pl
 import streamlit as st
 
-from dashboards.charts.base import draw
-from dashboards.charts.distributions import histogram
-from dashboards.text import counted, number, plain
-from dashboards.widgets import explaining_errors, facts, heading
-from dashboards.workbench.bench import DATASET, Bench, describe, filtered, load
-from dashboards.workbench.results import browse
-from dashboards.workbench.samples import SAMPLES
-from monitor.config.formats import Formats
-from replay.reading import read_table
+from oddlot._dashboards.charts.base import draw
+from oddlot._dashboards.charts.distributions import histogram
+from oddlot._dashboards.text import counted, number, plain
+from oddlot._dashboards.widgets import explaining_errors, facts, heading
+from oddlot._dashboards.workbench.bench import DATASET, Bench, describe, filtered, load
+from oddlot._dashboards.workbench.results import browse
+from oddlot._dashboards.workbench.samples import SAMPLES
+from oddlot._monitor.config.formats import Formats
+from oddlot._replay.reading import read_table
 
 DECIMALS = {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}
 UPLOADS = "uploads"  # In the session: how many there have been.

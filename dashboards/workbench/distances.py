@@ -3,13 +3,13 @@
 import polars as pl
 import streamlit as st
 
-from dashboards.charts import series, space
-from dashboards.charts.base import draw
-from dashboards.text import DETECTOR_NAMES, number, when
-from dashboards.widgets import empty_state, table
-from dashboards.workbench import results
-from dashboards.workbench.bench import Bench, open_bench
-from replay.scanning import Scan
+from oddlot._dashboards.charts import series, space
+from oddlot._dashboards.charts.base import draw
+from oddlot._dashboards.text import DETECTOR_NAMES, number, when
+from oddlot._dashboards.widgets import empty_state, table
+from oddlot._dashboards.workbench import results
+from oddlot._dashboards.workbench.bench import Bench, open_bench
+from oddlot._replay.scanning import Scan
 
 ROWS_AROUND = 5
 

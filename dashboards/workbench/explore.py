@@ -5,10 +5,10 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
-from dashboards.charts import distributions, series
-from dashboards.charts.base import MOST_POINTS, draw
-from dashboards.text import counted
-from dashboards.workbench.bench import Bench, open_bench
+from oddlot._dashboards.charts import distributions, series
+from oddlot._dashboards.charts.base import MOST_POINTS, draw
+from oddlot._dashboards.text import counted
+from oddlot._dashboards.workbench.bench import Bench, open_bench
 
 
 def show() -> None:

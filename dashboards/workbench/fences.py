@@ -3,14 +3,14 @@
 import polars as pl
 import streamlit as st
 
-from dashboards.charts import distributions, series
-from dashboards.charts.base import draw
-from dashboards.text import DETECTOR_NAMES, number, share
-from dashboards.widgets import figures, table
-from dashboards.workbench import results
-from dashboards.workbench.bench import Bench, open_bench
-from detectors.fences import MULTIPLES, SD_PER_MAD
-from replay.scanning import Scan
+from oddlot._dashboards.charts import distributions, series
+from oddlot._dashboards.charts.base import draw
+from oddlot._dashboards.text import DETECTOR_NAMES, number, share
+from oddlot._dashboards.widgets import figures, table
+from oddlot._dashboards.workbench import results
+from oddlot._dashboards.workbench.bench import Bench, open_bench
+from oddlot._detectors.fences import MULTIPLES, SD_PER_MAD
+from oddlot._replay.scanning import Scan
 
 SIDES = {"both": "Both", "upper": "Upper", "lower": "Lower"}
 MOST_GROUPS_SHOWN = 500

@@ -3,13 +3,13 @@
 import polars as pl
 import streamlit as st
 
-from dashboards.charts import distributions
-from dashboards.charts.base import draw
-from dashboards.text import number, share
-from dashboards.widgets import empty_state, figures, table
-from dashboards.workbench import results
-from dashboards.workbench.bench import open_bench
-from replay.scanning import Scan
+from oddlot._dashboards.charts import distributions
+from oddlot._dashboards.charts.base import draw
+from oddlot._dashboards.text import number, share
+from oddlot._dashboards.widgets import empty_state, figures, table
+from oddlot._dashboards.workbench import results
+from oddlot._dashboards.workbench.bench import open_bench
+from oddlot._replay.scanning import Scan
 
 
 def show() -> None:

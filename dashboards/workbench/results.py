@@ -7,11 +7,11 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
-from dashboards.text import plain
-from dashboards.widgets import downloads, page_of, pager, table
-from dashboards.workbench.bench import Bench
-from replay.profiling.wording import toml_value as toml
-from replay.scanning import Scan, scan
+from oddlot._dashboards.text import plain
+from oddlot._dashboards.widgets import downloads, page_of, pager, table
+from oddlot._dashboards.workbench.bench import Bench
+from oddlot._replay.profiling.wording import toml_value as toml
+from oddlot._replay.scanning import Scan, scan
 
 PAGE_ROWS = 10
 TRANSFORMS = {"none": "None", "log": "Log", "boxcox": "Box-Cox", "pct-change": "% change"}

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 
-from replay.simulation import faulty_feed
+from oddlot._replay.simulation import faulty_feed
 
 
 def trades() -> pl.DataFrame:

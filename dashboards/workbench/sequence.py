@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 import streamlit as st
 
-from dashboards.charts import series, space
-from dashboards.charts.base import draw
-from dashboards.text import number, share
-from dashboards.widgets import empty_state, figures, table
-from dashboards.workbench import results
-from dashboards.workbench.bench import open_bench
-from replay.scanning import Scan
+from oddlot._dashboards.charts import series, space
+from oddlot._dashboards.charts.base import draw
+from oddlot._dashboards.text import number, share
+from oddlot._dashboards.widgets import empty_state, figures, table
+from oddlot._dashboards.workbench import results
+from oddlot._dashboards.workbench.bench import open_bench
+from oddlot._replay.scanning import Scan
 
 SET_UPS = {False: "Returns, dated to their step", True: "Prices, as in the write-up"}
 MOST_ROWS = 50_000

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from detectors.bootlier.guard import MOST_PER_TAIL, Outliers
-from detectors.bootlier.modes import CELLS, binned, check_modes, smoothed
-from detectors.bootlier.resampling import resample
-from detectors.state import Array
+from oddlot._detectors.bootlier.guard import MOST_PER_TAIL, Outliers
+from oddlot._detectors.bootlier.modes import CELLS, binned, check_modes, smoothed
+from oddlot._detectors.bootlier.resampling import resample
+from oddlot._detectors.state import Array
 
 
 class Resampling(NamedTuple):

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.random import Generator
 
-from detectors.bootlier.modes import check_modes
-from detectors.bootlier.resampling import resample
-from detectors.state import Array
+from oddlot._detectors.bootlier.modes import check_modes
+from oddlot._detectors.bootlier.resampling import resample
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.state import Array
 
 LEVEL = 0.01
 TRIM = 2
@@ -57,7 +57,7 @@ def guarded_test(ordered: Array, level: float, random: Generator) -> Outliers:
     return confirm(ordered, gap_p_values(ordered[None], np.array([len(ordered)]))[0], level, random)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _guard(ordered: Array, sizes: Array, tail: Array, p_values: Array) -> None:
     for row in range(len(ordered)):
         size = sizes[row]
@@ -73,7 +73,7 @@ def _guard(ordered: Array, sizes: Array, tail: Array, p_values: Array) -> None:
                 p_values[row, side, j - 1] = min(1.0, weight * _gap_chance(tail, size, j, spacings))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _gap_chance(tail: Array, size: int, j: int, spacings: int) -> float:
     """The chance of so wide a gap after the j outermost values, given the next spacings of a descending tail."""
     gap, half = tail[j - 1] - tail[j], size // 2

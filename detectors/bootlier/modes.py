@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from detectors.state import Array
+from oddlot._detectors.state import Array
 
 CELLS = 512  # The values fill the middle half, so that smoothing has room on both sides.
 REPLICATES = 200

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from detectors.state import Array
+from oddlot._detectors.state import Array
 
 LARGEST_PLAIN_RESAMPLE = 100
 DRAWS_AT_ONCE = 2_000_000

@@ -1,5 +1,5 @@
 """The default scorer. `scorer.py` is the place to start reading; docs/scorer.md gives the method."""
 
-from detectors.density.scorer import DensityScorer
+from oddlot._detectors.density.scorer import DensityScorer
 
 __all__ = ["DensityScorer"]

@@ -2,11 +2,11 @@
 
 import math
 
-from detectors.contract import Cause
-from detectors.density.densities import LN10, weigh_if_right, weigh_if_wrong
-from detectors.density.histograms import familiarity
-from detectors.density.model import ABSENT, Struct, f32, kernel
-from detectors.state import Array
+from oddlot._detectors.contract import Cause
+from oddlot._detectors.density.densities import LN10, weigh_if_right, weigh_if_wrong
+from oddlot._detectors.density.histograms import familiarity
+from oddlot._detectors.density.model import ABSENT, Struct, f32, kernel
+from oddlot._detectors.state import Array
 
 # Before the evidence, how often each cause is behind an error. Each power of ten is a cause of its own.
 SLIP, USUAL_POWER, OTHER_POWER, INVERSION, OTHER_SEGMENT = 0.3, 0.06, 0.01, 0.2, 0.1

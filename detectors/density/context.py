@@ -1,7 +1,7 @@
 """What the records just before this one say about it. Lines of one invoice, or legs of one package, are alike."""
 
-from detectors.density.model import MOOD_BINS, SURPRISE_BINS, Struct, kernel
-from detectors.state import Array
+from oddlot._detectors.density.model import MOOD_BINS, SURPRISE_BINS, Struct, kernel
+from oddlot._detectors.state import Array
 
 CHANCE_COUNT = 5.0  # A context must have seen about this many of an outcome before it has any effect.
 HALVE_AT = 1 << 20

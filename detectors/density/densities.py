@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.density.histograms import Familiarity
-from detectors.density.model import ONE, ZERO, Struct, at_least, at_most, f32, kernel
+from oddlot._detectors.density.histograms import Familiarity
+from oddlot._detectors.density.model import ONE, ZERO, Struct, at_least, at_most, f32, kernel
 
 EXACT, CLOSE, ROUND, PLAIN = 0, 1, 2, 3  # A view's experts. The last two share the wide kernel.
 EXACT_WIDTH, CLOSE_WIDTH, WIDE_WIDTH = 0.0008, 0.05, 0.6
@@ -44,13 +44,15 @@ def weigh_if_right(view: Struct, log: float, known: Familiarity) -> float:
         gap = _gap(log, view.expected[i])
         close_base, wide_base = ONE + gap * gap * f32(CLOSE_WIDTH**-2), ONE + gap * gap * f32(WIDE_WIDTH**-2)
         close_base, wide_base = close_base * close_base, wide_base * wide_base
-        shared = view.say[i] / (close_base * wide_base)  # Division is the slowest step, so two kernels share one.
-        exact += view.say[i] * _cap(gap, EXACT_WIDTH)
+        shared = view.row_weight[i] / (
+            close_base * wide_base
+        )  # Division is the slowest step, so two kernels share one.
+        exact += view.row_weight[i] * _cap(gap, EXACT_WIDTH)
         close += shared * wide_base
         wide += shared * close_base
-    view.wide = wide * (2 / math.pi / WIDE_WIDTH) / view.total_say
-    view.densities[EXACT] = exact * (0.75 / EXACT_WIDTH) / view.total_say
-    view.densities[CLOSE] = close * (2 / math.pi / CLOSE_WIDTH) / view.total_say
+    view.wide = wide * (2 / math.pi / WIDE_WIDTH) / view.total_weight
+    view.densities[EXACT] = exact * (0.75 / EXACT_WIDTH) / view.total_weight
+    view.densities[CLOSE] = close * (2 / math.pi / CLOSE_WIDTH) / view.total_weight
     view.densities[ROUND] = view.wide * known.roundness
     view.densities[PLAIN] = view.wide * (1 + known.digits) / 2
     total = ZERO
@@ -63,19 +65,19 @@ def weigh_if_right(view: Struct, log: float, known: Familiarity) -> float:
 def weigh_if_wrong(view: Struct, log: float) -> Errors:
     slip = unit = inverted = surprise = ZERO
     for i in range(view.rows):
-        gap, say = _gap(log, view.expected[i]), view.say[i]
+        gap, row_weight = _gap(log, view.expected[i]), view.row_weight[i]
         base = ONE + gap * gap * f32(SLIP_WIDTH**-2)
-        slipped = say * gap * gap / (base * base * base)
+        slipped = row_weight * gap * gap / (base * base * base)
         slip += slipped
         unit += slipped * _cap(gap - f32(LN10) * np.rint(gap * f32(1 / LN10)), EXACT_WIDTH)
-        inverted += say * _cap(log + view.expected[i], INVERSE_WIDTH)
-        surprise += say * gap
-    per_slip = 8 / math.pi / SLIP_WIDTH**3 / view.total_say
+        inverted += row_weight * _cap(log + view.expected[i], INVERSE_WIDTH)
+        surprise += row_weight * gap
+    per_slip = 8 / math.pi / SLIP_WIDTH**3 / view.total_weight
     return Errors(
         slip * per_slip,
         unit * per_slip * (LN10 * 0.75 / EXACT_WIDTH),
-        inverted * (0.75 / INVERSE_WIDTH) / view.total_say,
-        np.float64(surprise) / view.total_say,
+        inverted * (0.75 / INVERSE_WIDTH) / view.total_weight,
+        np.float64(surprise) / view.total_weight,
     )
 
 

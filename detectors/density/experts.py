@@ -2,9 +2,16 @@
 
 import numpy as np
 
-from detectors.density.densities import CLOSE, INVERTED_SHARE, absurdity, error_density, weigh_if_right, weigh_if_wrong
-from detectors.density.histograms import Familiarity, familiarity
-from detectors.density.model import (
+from oddlot._detectors.density.densities import (
+    CLOSE,
+    INVERTED_SHARE,
+    absurdity,
+    error_density,
+    weigh_if_right,
+    weigh_if_wrong,
+)
+from oddlot._detectors.density.histograms import Familiarity, familiarity
+from oddlot._detectors.density.model import (
     EXPERTS,
     FALLBACK,
     IDENTITY,
@@ -12,9 +19,9 @@ from detectors.density.model import (
     RELATION,
     SIZE_CLASSES,
     ZERO,
-    Desk,
     Model,
     Struct,
+    Workspace,
     at_least,
     at_most,
     f32,
@@ -22,9 +29,9 @@ from detectors.density.model import (
     rough_log2,
     span,
 )
-from detectors.density.relations import FIRST_SEARCH
-from detectors.density.views import lay_out_identity, lay_out_neighbours, lay_out_relation, variance
-from detectors.state import Array
+from oddlot._detectors.density.relations import FIRST_SEARCH
+from oddlot._detectors.density.views import lay_out_identity, lay_out_neighbours, lay_out_relation, variance
+from oddlot._detectors.state import Array
 
 ENOUGH_ROWS = 48  # A thinner node borrows from its parent.
 ELSEWHERE, ANYTHING = 0, 1  # The fallback's experts: any value that the feed has had, and any slip.
@@ -56,27 +63,29 @@ def _weigh_experts(view: Struct, size: float, field: Struct, local: Struct) -> N
 
 
 @kernel
-def open_views(model: Model, desk: Desk, top: int, index: int) -> int:
+def open_views(model: Model, workspace: Workspace, top: int, index: int) -> int:
     """Lay out the views that have something to say of a field, then the fallback. Returns the fallback's place."""
     opened, field, memory = 0, model.fields[index], model.memory
-    for level in range(top, len(desk.nodes)):
-        node = desk.nodes[level]
-        unrelated = level == 0 < model.segment_level and memory.rows[desk.nodes[1]] < FIRST_SEARCH
+    for level in range(top, len(workspace.nodes)):
+        node = workspace.nodes[level]
+        unrelated = level == 0 < model.segment_level and memory.rows[workspace.nodes[1]] < FIRST_SEARCH
         for kind in range(IDENTITY + unrelated):
-            view = desk.views[opened]
+            view = workspace.views[opened]
             view.level, view.node, view.kind, view.rows = level, node, kind, span(memory.rows[node])
             if kind == NEIGHBOURS:
-                lay_out_neighbours(view, memory, index, desk.cells[index].log, desk.distances[level])
+                lay_out_neighbours(view, memory, index, workspace.cells[index].log, workspace.distances[level])
             elif kind == RELATION:
-                lay_out_relation(view, memory, index, desk.cells, model.local[node, index])
+                lay_out_relation(view, memory, index, workspace.cells, model.local[node, index])
             else:
-                lay_out_identity(view, index, desk.cells, model.local[node, index])
-            if view.total_say > 1e-12:
-                _weigh_experts(view, view.total_say, field, model.local[node, index])
+                lay_out_identity(view, index, workspace.cells, model.local[node, index])
+            if view.total_weight > 1e-12:
+                _weigh_experts(view, view.total_weight, field, model.local[node, index])
                 opened += 1
-    view = desk.views[opened]
-    view.level, view.node, view.kind = len(desk.nodes) - 1, desk.nodes[-1], FALLBACK
-    _weigh_experts(view, f32(memory.rows[desk.nodes[model.segment_level]] + 0.5), field, model.local[view.node, index])
+    view = workspace.views[opened]
+    view.level, view.node, view.kind = len(workspace.nodes) - 1, workspace.nodes[-1], FALLBACK
+    _weigh_experts(
+        view, f32(memory.rows[workspace.nodes[model.segment_level]] + 0.5), field, model.local[view.node, index]
+    )
     return opened
 
 

@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from detectors.contract import Cause
-from detectors.density.causes import is_placeholder, likely_cause, swap_mends
-from detectors.density.densities import CLOSE, weigh_if_right
-from detectors.density.experts import heaviest, kindest_neighbours, open_views
-from detectors.density.histograms import familiarity
-from detectors.density.model import ABSENT, IDENTITY, NEIGHBOURS, SIGNS, Desk, Model, Struct, kernel
-from detectors.density.ranges import SLACK, TAIL, expected_range, quantile
-from detectors.density.signs import NEGATIVE, NOUGHT, POSITIVE, sign_share
-from detectors.state import Array
+from oddlot._detectors.contract import Cause
+from oddlot._detectors.density.causes import is_placeholder, likely_cause, swap_mends
+from oddlot._detectors.density.densities import CLOSE, weigh_if_right
+from oddlot._detectors.density.experts import heaviest, kindest_neighbours, open_views
+from oddlot._detectors.density.histograms import familiarity
+from oddlot._detectors.density.model import ABSENT, IDENTITY, NEIGHBOURS, SIGNS, Model, Struct, Workspace, kernel
+from oddlot._detectors.density.ranges import SLACK, TAIL, expected_range, quantile
+from oddlot._detectors.density.signs import NEGATIVE, NOUGHT, POSITIVE, sign_share
+from oddlot._detectors.state import Array
 
 SUSPECT_ODDS = 30
 FEWEST_VALUES = 20  # Before a feed is scored, or a field's size is flagged.
@@ -21,7 +21,7 @@ BEYOND_ANY_SEGMENT = 12.0  # As a log, from the whole feed's range.
 LARGEST_LOG = 700.0
 PLACEHOLDER_ODDS = 100.0  # Multiplies the odds of a flagged value that is all nines.
 
-VERDICT = np.dtype(
+RATING = np.dtype(
     [
         *((name, "f8") for name in ("score", "low", "high", "factor")),
         ("size", "i4"),
@@ -51,18 +51,18 @@ def _usual_sign(model: Model, nodes: Array, index: int) -> float:
 
 
 @kernel
-def _flag(verdict: Struct, view: Struct, sign: float, low: float, high: float) -> None:
-    verdict.flagged, verdict.level, verdict.size = True, view.level, 0
+def _flag(rating: Struct, view: Struct, sign: float, low: float, high: float) -> None:
+    rating.flagged, rating.level, rating.size = True, view.level, 0
     for i in range(view.rows):
-        verdict.size += view.say[i] > 0
-    verdict.low, verdict.high = min(sign * _exp(low), sign * _exp(high)), max(sign * _exp(low), sign * _exp(high))
+        rating.size += view.row_weight[i] > 0
+    rating.low, rating.high = min(sign * _exp(low), sign * _exp(high)), max(sign * _exp(low), sign * _exp(high))
 
 
 @kernel
-def _explain_sign(verdict: Struct, cell: Struct, view: Struct, usual: float) -> None:
-    _flag(verdict, view, usual, quantile(view, TAIL) - SLACK, quantile(view, 1 - TAIL) + SLACK)
-    verdict.cause = Cause.ZERO.value if cell.value == 0 else Cause.SIGN.value
-    verdict.factor = usual * cell.value / _exp(quantile(view, 0.5))
+def _explain_sign(rating: Struct, cell: Struct, view: Struct, usual: float) -> None:
+    _flag(rating, view, usual, quantile(view, TAIL) - SLACK, quantile(view, 1 - TAIL) + SLACK)
+    rating.cause = Cause.ZERO.value if cell.value == 0 else Cause.SIGN.value
+    rating.factor = usual * cell.value / _exp(quantile(view, 0.5))
 
 
 @kernel
@@ -86,66 +86,66 @@ def _swapped_with(cells: Array, index: int, relation: Array, related: bool, low:
 
 
 @kernel
-def _explain_size(verdict: Struct, model: Model, desk: Desk, index: int, view: Struct, usual: float) -> None:
-    cell, local = desk.cells[index], model.local[view.node, index]
+def _explain_size(rating: Struct, model: Model, workspace: Workspace, index: int, view: Struct, usual: float) -> None:
+    cell, local = workspace.cells[index], model.local[view.node, index]
     low, middle, high = expected_range(view, cell.log)
-    is_new = model.memory.rows[desk.nodes[model.segment_level]] == 0
+    is_new = model.memory.rows[workspace.nodes[model.segment_level]] == 0
     if math.isnan(low) or (is_new and _excused_as_new(view, local, cell.log, low, high)):
         return
-    _flag(verdict, view, usual if usual else np.sign(cell.value), low, high)
+    _flag(rating, view, usual if usual else np.sign(cell.value), low, high)
     related = view.kind != NEIGHBOURS
     for term in range(2):
-        verdict.partners[term] = abs(local.relation[term]) - 1 if related else -1
-    verdict.factor = _exp(cell.log - middle)
-    if verdict.size < FEWEST_ROWS_FOR_A_CAUSE and view.kind != IDENTITY:
+        rating.partners[term] = abs(local.relation[term]) - 1 if related else -1
+    rating.factor = _exp(cell.log - middle)
+    if rating.size < FEWEST_ROWS_FOR_A_CAUSE and view.kind != IDENTITY:
         return
     cause, power = likely_cause(view, model.fields[index], cell.log, low, high, model.segment_level > 0)
-    verdict.cause, verdict.factor = cause, 10.0**power if power else verdict.factor
+    rating.cause, rating.factor = cause, 10.0**power if power else rating.factor
     if cause == Cause.UNUSUAL.value or cause == Cause.FOREIGN.value:
-        other = _swapped_with(desk.cells, index, local.relation[:], related, low, high)
+        other = _swapped_with(workspace.cells, index, local.relation[:], related, low, high)
         if other >= 0:
-            verdict.cause, verdict.partners[0], verdict.partners[1] = Cause.SWAPPED.value, other, -1
+            rating.cause, rating.partners[0], rating.partners[1] = Cause.SWAPPED.value, other, -1
 
 
 @kernel
 def _ignore_other_fields(view: Struct) -> None:
-    """Give every trusted row the same say, and one expert all the weight."""
+    """Give every trusted row the same weight, and one expert all the weight."""
     for expert in range(len(view.weights)):
         view.weights[expert] = expert == CLOSE
-    view.weight, view.total_say = 1, 0
+    view.weight, view.total_weight = 1, 0
     for i in range(view.rows):
-        view.say[i] = view.say[i] > 0
-        view.total_say += view.say[i]
+        view.row_weight[i] = view.row_weight[i] > 0
+        view.total_weight += view.row_weight[i]
 
 
 @kernel
-def _explain_value(verdict: Struct, model: Model, desk: Desk, top: int, index: int) -> None:
-    cell, field, views = desk.cells[index], model.fields[index], desk.views
-    opened, usual = open_views(model, desk, top, index), _usual_sign(model, desk.nodes, index)
+def _explain_value(rating: Struct, model: Model, workspace: Workspace, top: int, index: int) -> None:
+    cell, field, views = workspace.cells[index], model.fields[index], workspace.views
+    opened, usual = open_views(model, workspace, top, index), _usual_sign(model, workspace.nodes, index)
     if cell.sign_odds >= SUSPECT_ODDS and usual != np.sign(cell.value):
         if opened and usual:
-            _explain_sign(verdict, cell, views[heaviest(views, opened)], usual)
+            _explain_sign(rating, cell, views[heaviest(views, opened)], usual)
         else:  # The field is nearly always zero here.
-            verdict.flagged, verdict.level, verdict.low, verdict.high = True, model.segment_level, 0, 0
-            verdict.size = min(model.memory.rows[desk.nodes[model.segment_level]], len(views[0].say))
+            rating.flagged, rating.level, rating.low, rating.high = True, model.segment_level, 0, 0
+            rating.size = min(model.memory.rows[workspace.nodes[model.segment_level]], len(views[0].row_weight))
     elif opened and cell.log != ABSENT and field.total >= FEWEST_VALUES:
         quoted_other_way = False
         for i in range(opened):
             weigh_if_right(views[i], cell.log, familiarity(field, cell.log))
             quoted_other_way |= views[i].kind == IDENTITY and views[i].densities[CLOSE] > 1
-        if not (quoted_other_way and model.memory.rows[desk.nodes[model.segment_level]] == 0):
-            _explain_size(verdict, model, desk, index, views[heaviest(views, opened)], usual)
-        if not verdict.flagged and cell.together_odds >= SUSPECT_ODDS:
+        if not (quoted_other_way and model.memory.rows[workspace.nodes[model.segment_level]] == 0):
+            _explain_size(rating, model, workspace, index, views[heaviest(views, opened)], usual)
+        if not rating.flagged and cell.together_odds >= SUSPECT_ODDS:
             alone = views[kindest_neighbours(views, opened)]
             _ignore_other_fields(alone)
-            _explain_size(verdict, model, desk, index, alone, usual)
+            _explain_size(rating, model, workspace, index, alone, usual)
 
 
 @kernel
-def explain(verdict: Struct, model: Model, desk: Desk, top: int) -> None:
+def explain(rating: Struct, model: Model, workspace: Workspace, top: int) -> None:
     """Try the suspect values, from the strangest down, until one is materially wrong."""
-    cells, ceiling = desk.cells, np.inf
-    while not verdict.flagged:
+    cells, ceiling = workspace.cells, np.inf
+    while not rating.flagged:
         index, most = -1, 0.0
         for each in range(len(cells)):
             # A broken relation accuses all its members. The one that is also strange by itself is the likeliest.
@@ -154,9 +154,9 @@ def explain(verdict: Struct, model: Model, desk: Desk, top: int) -> None:
                 index, most = each, blame
         if index < 0:
             return
-        _explain_value(verdict, model, desk, top, index)
+        _explain_value(rating, model, workspace, top, index)
         ceiling = most
-    verdict.field = index
+    rating.field = index
     if is_placeholder(cells[index].value):
-        verdict.cause = Cause.PLACEHOLDER.value
-        verdict.score += math.log(PLACEHOLDER_ODDS)
+        rating.cause = Cause.PLACEHOLDER.value
+        rating.score += math.log(PLACEHOLDER_ODDS)

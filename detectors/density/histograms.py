@@ -5,7 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.density.model import FINE_PER_COARSE, FINE_PER_UNIT, MANTISSA_BINS, REACH, ZERO, Struct, f32, kernel
+from oddlot._detectors.density.model import (
+    FINE_PER_COARSE,
+    FINE_PER_UNIT,
+    MANTISSA_BINS,
+    REACH,
+    ZERO,
+    Struct,
+    f32,
+    kernel,
+)
 
 HALVE_AT = 1 << 18
 UNSEEN = 0.05  # The count that stands in for a value that was never seen.

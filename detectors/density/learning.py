@@ -2,10 +2,10 @@
 
 import math
 
-from detectors.contract import TRUST, WINDOW
-from detectors.density.model import ABSENT, Desk, Memory, Model, Struct, kernel, logs_of, trust_of
-from detectors.density.relations import search, search_is_due
-from detectors.density.signs import count_sign, sign_of
+from oddlot._detectors.contract import TRUST, WINDOW
+from oddlot._detectors.density.model import ABSENT, Memory, Model, Struct, Workspace, kernel, logs_of, trust_of
+from oddlot._detectors.density.relations import search, search_is_due
+from oddlot._detectors.density.signs import count_sign, sign_of
 
 DISTRUST_ODDS = 50
 FOUNDING_ROWS = 4  # A new segment has nothing better to go on than these.
@@ -38,18 +38,18 @@ def _review(memory: Memory, node: int, field: int, related: bool) -> None:
 
 
 @kernel
-def remember(model: Model, desk: Desk, private: bool) -> None:
+def remember(model: Model, workspace: Workspace, private: bool) -> None:
     memory = model.memory
-    founding = memory.rows[desk.nodes[model.segment_level]] < FOUNDING_ROWS
-    for level in range(len(desk.nodes)):
-        node, finest = desk.nodes[level], level == len(desk.nodes) - 1
+    founding = memory.rows[workspace.nodes[model.segment_level]] < FOUNDING_ROWS
+    for level in range(len(workspace.nodes)):
+        node, finest = workspace.nodes[level], level == len(workspace.nodes) - 1
         row = memory.rows[node]
         if private and not finest and row >= WINDOW:
             continue
         memory.rows[node] += 1
         founds = row < FOUNDING_ROWS and (founding or level < model.segment_level)
-        for index in range(len(desk.cells)):
-            cell, local = desk.cells[index], model.local[node, index]
+        for index in range(len(workspace.cells)):
+            cell, local = workspace.cells[index], model.local[node, index]
             logs_of(memory, node, index)[row % WINDOW] = cell.log
             trust_of(memory, node, index)[row % WINDOW] = cell.log != ABSENT and (founds or believed(cell))
             if not math.isnan(cell.value):
@@ -57,5 +57,5 @@ def remember(model: Model, desk: Desk, private: bool) -> None:
             if level >= model.segment_level and row + 1 >= PROBATION:
                 _review(memory, node, index, local.relation[0] != 0)
         if search_is_due(row + 1):
-            for index in range(len(desk.cells)):
+            for index in range(len(workspace.cells)):
                 search(memory, node, index, model.fields[index].declared[:], model.local[node, index])

@@ -6,8 +6,8 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from detectors.contract import WINDOW
-from detectors.state import Array
+from oddlot._detectors.contract import WINDOW
+from oddlot._detectors.state import Array
 
 # Reordering sums lets loops over a window use vector instructions. Full fastmath would remove the tests for NaN.
 # No kernel allocates, so reference counting, which would cost more than the arithmetic, is off.
@@ -67,10 +67,10 @@ CELL = np.dtype(
 VIEW = np.dtype(
     [
         ("expected", "f4", WINDOW),  # The log that each row predicts.
-        ("say", "f4", WINDOW),  # How much each row counts.
+        ("row_weight", "f4", WINDOW),  # How much each row counts.
         ("weights", "f4", EXPERTS),
         ("densities", "f4", EXPERTS),
-        ("total_say", "f4"),
+        ("total_weight", "f4"),
         ("weight", "f4"),  # Of all its experts.
         ("wide", "f4"),  # The plain wide density.
         *((name, "i8") for name in ("rows", "level", "node", "kind", "size_class")),
@@ -98,7 +98,7 @@ class Model(NamedTuple):
     segment_level: int
 
 
-class Desk(NamedTuple):
+class Workspace(NamedTuple):
     """Working space for one record."""
 
     nodes: Array  # int64 [level]
@@ -107,8 +107,8 @@ class Desk(NamedTuple):
     distances: Array  # float32 [level, row]; from the record, over all fields.
 
 
-def new_desk(levels: int, fields: int) -> Desk:
-    return Desk(
+def new_workspace(levels: int, fields: int) -> Workspace:
+    return Workspace(
         np.zeros(levels, np.int64),
         np.zeros(fields, CELL),
         np.zeros(2 * levels + 2, VIEW),

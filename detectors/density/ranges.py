@@ -2,8 +2,8 @@
 
 import math
 
-from detectors.density.densities import CLOSE, CLOSE_WIDTH, PLAIN, ROUND, WIDE_WIDTH
-from detectors.density.model import ZERO, Struct, f32, kernel
+from oddlot._detectors.density.densities import CLOSE, CLOSE_WIDTH, PLAIN, ROUND, WIDE_WIDTH
+from oddlot._detectors.density.model import ZERO, Struct, f32, kernel
 
 MATERIAL = 0.05  # The least difference worth a look.
 MATERIAL_BETWEEN = 0.7  # The same for a value that has ordinary ones on both sides.
@@ -16,8 +16,8 @@ FARTHEST_LOG = 750.0
 def share_below(view: Struct, log: float) -> float:
     limit, below = f32(log), ZERO
     for i in range(view.rows):
-        below += view.say[i] * f32(view.expected[i] <= limit)
-    return below / view.total_say
+        below += view.row_weight[i] * f32(view.expected[i] <= limit)
+    return below / view.total_weight
 
 
 @kernel

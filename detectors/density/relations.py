@@ -5,9 +5,9 @@ A field's relation is the two other terms of its sum. A term is ±(field + 1), o
 
 import numpy as np
 
-from detectors.contract import WINDOW, Shape
-from detectors.density.model import ONE, Memory, Struct, f32, i64, kernel, logs_of, rough_log2, trust_of
-from detectors.state import Array
+from oddlot._detectors.contract import WINDOW, Shape
+from oddlot._detectors.density.model import ONE, Memory, Struct, f32, i64, kernel, logs_of, rough_log2, trust_of
+from oddlot._detectors.state import Array
 
 BLOCK = 64  # Rows that a search reads.
 FIRST_SEARCH, SEARCH_EVERY = 4, 128

@@ -4,43 +4,43 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from numba import njit
 
-from detectors.contract import (
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.contract import (
     SECONDS_IN_A_DAY,
     WINDOW,
     WITHHOLD,
     Detector,
     Evidence,
+    Ratings,
     Report,
     Rows,
     Shape,
-    Verdicts,
 )
-from detectors.density.context import count_outcome, lift, surprise_cell
-from detectors.density.experts import coarsest_level, judge_size, open_views, reward
-from detectors.density.explanation import FEWEST_VALUES, SUSPECT_ODDS, VERDICT, explain
-from detectors.density.histograms import count_value
-from detectors.density.learning import believed, remember
-from detectors.density.model import (
+from oddlot._detectors.density.context import count_outcome, lift, surprise_cell
+from oddlot._detectors.density.experts import coarsest_level, judge_size, open_views, reward
+from oddlot._detectors.density.explanation import FEWEST_VALUES, RATING, SUSPECT_ODDS, explain
+from oddlot._detectors.density.histograms import count_value
+from oddlot._detectors.density.learning import believed, remember
+from oddlot._detectors.density.model import (
     ABSENT,
     FEED,
     FIELD,
     LOCAL,
     MOST_LEVELS,
     OPTIONS,
-    Desk,
     Memory,
     Model,
     Struct,
+    Workspace,
     kernel,
-    new_desk,
+    new_workspace,
 )
-from detectors.density.relations import declared_terms
-from detectors.density.signs import sign_context, sign_odds, sign_of, sign_share
-from detectors.density.views import measure_distances
-from detectors.state import Array, grown
-from detectors.windows import Windows
+from oddlot._detectors.density.relations import declared_terms
+from oddlot._detectors.density.signs import sign_context, sign_odds, sign_of, sign_share
+from oddlot._detectors.density.views import measure_distances
+from oddlot._detectors.state import Array, grown
+from oddlot._detectors.windows import Windows
 
 MOOD_RATE = 0.4
 GROSS_ODDS = 500
@@ -81,49 +81,51 @@ class DensityScorer(Detector):
         model = Model(memory, self.local, self.fields, shape.segment_level)
         days, seconds = rows.past.tape[-2:, rows.past.own].astype(np.float64)
         times = days * SECONDS_IN_A_DAY + seconds
-        verdicts = np.zeros(len(times), VERDICT)
-        desk = new_desk(shape.levels, shape.fields)
-        _run(model, self.feed, desk, rows.values, rows.logs, rows.nodes, times, rows.learning, rows.private, verdicts)
-        evidence = Evidence(*(verdicts[name].copy() for name in Evidence._fields))
-        columns = {name: verdicts[name].copy() for name in Verdicts._fields if name != "evidence"}
-        return Report({"density": Verdicts(**columns, evidence=evidence)})
+        ratings = np.zeros(len(times), RATING)
+        workspace = new_workspace(shape.levels, shape.fields)
+        _run(
+            model, self.feed, workspace, rows.values, rows.logs, rows.nodes, times, rows.learning, rows.private, ratings
+        )
+        evidence = Evidence(*(ratings[name].copy() for name in Evidence._fields))
+        columns = {name: ratings[name].copy() for name in Ratings._fields if name != "evidence"}
+        return Report({"density": Ratings(**columns, evidence=evidence)})
 
     def forget(self, nodes: Array) -> None:
         self.windows.forget(nodes)
         self.local[nodes[nodes < len(self.local)]] = self._blank
 
 
-@njit(cache=True, nogil=True, **OPTIONS)
+@compiled(**OPTIONS)
 def _run(
     model: Model,
     feeds: Array,
-    desk: Desk,
+    workspace: Workspace,
     values: Array,
     logs: Array,
     nodes: Array,
     times: Array,
     learning: Array,
     private: Array,
-    verdicts: Array,
+    ratings: Array,
 ) -> None:
-    feed, cells = feeds[0], desk.cells
+    feed, cells = feeds[0], workspace.cells
     for at in range(len(values)):
-        verdict, warm = verdicts[at], feed.values_seen >= FEWEST_VALUES
-        for level in range(len(desk.nodes)):
-            desk.nodes[level] = nodes[at, level]
+        rating, warm = ratings[at], feed.values_seen >= FEWEST_VALUES
+        for level in range(len(workspace.nodes)):
+            workspace.nodes[level] = nodes[at, level]
         present, not_positive, learns = _take_values(cells, values[at], logs[at], learning[at])
-        top = coarsest_level(model.memory.rows, desk.nodes, model.segment_level)
-        for level in range(top, len(desk.nodes)):
-            measure_distances(model.memory, desk.nodes[level], cells, desk.distances[level])
+        top = coarsest_level(model.memory.rows, workspace.nodes, model.segment_level)
+        for level in range(top, len(workspace.nodes)):
+            measure_distances(model.memory, workspace.nodes[level], cells, workspace.distances[level])
         for index in range(len(cells)):
             if not math.isnan(cells[index].value):
-                _judge_value(model, desk, top, index, not_positive, times[at] == feed.last_time, learns)
-        if _sum_up(verdict, cells, warm):
-            explain(verdict, model, desk, top)
+                _judge_value(model, workspace, top, index, not_positive, times[at] == feed.last_time, learns)
+        if _sum_up(rating, cells, warm):
+            explain(rating, model, workspace, top)
         feed.values_seen += present
         if learns:
             feed.last_time = times[at]
-            remember(model, desk, private[at])
+            remember(model, workspace, private[at])
 
 
 @kernel
@@ -147,19 +149,19 @@ def _take_values(cells: Array, values: Array, logs: Array, learning: Array) -> t
 
 @kernel
 def _judge_value(
-    model: Model, desk: Desk, top: int, index: int, not_positive: int, simultaneous: bool, learns: bool
+    model: Model, workspace: Workspace, top: int, index: int, not_positive: int, simultaneous: bool, learns: bool
 ) -> None:
     """Set a value's odds, then let it teach what is kept for its field alone."""
-    cell, field = desk.cells[index], model.fields[index]
+    cell, field = workspace.cells[index], model.fields[index]
     sign, run = sign_of(cell.value), sign_context(field, cell.value, not_positive)
-    cell.sign_odds = sign_odds(field, sign_share(model.local, desk.nodes, index, sign), run, sign)
-    opened = open_views(model, desk, top, index) if cell.log != ABSENT else 0
+    cell.sign_odds = sign_odds(field, sign_share(model.local, workspace.nodes, index, sign), run, sign)
+    opened = open_views(model, workspace, top, index) if cell.log != ABSENT else 0
     if opened:
-        right = judge_size(cell, field, desk.views, opened)
+        right = judge_size(cell, field, workspace.views, opened)
         mood, surprise = surprise_cell(field, cell.surprise, simultaneous)
         cell.odds = cell.odds / lift(field.surprises, mood, surprise) + cell.together_odds
         if learns and believed(cell):
-            reward(field, model.local, index, desk.views, opened, right + 1e-20)
+            reward(field, model.local, index, workspace.views, opened, right + 1e-20)
             count_outcome(field.surprises, mood, surprise)
             field.mood += MOOD_RATE * (cell.surprise - field.mood)
     cell.odds += cell.sign_odds
@@ -172,14 +174,14 @@ def _judge_value(
 
 
 @kernel
-def _sum_up(verdict: Struct, cells: Array, warm: bool) -> bool:
+def _sum_up(rating: Struct, cells: Array, warm: bool) -> bool:
     """Give the score and the field most to blame. Returns whether the record is suspect."""
     total, worst = 1e-30, 0
     for index in range(len(cells)):
         total += cells[index].odds
         if cells[index].odds > cells[worst].odds:
             worst = index
-    verdict.score, verdict.field = math.log(total) if warm else math.nan, worst
-    verdict.low = verdict.high = verdict.factor = math.nan
-    verdict.partners[0] = verdict.partners[1] = -1
+    rating.score, rating.field = math.log(total) if warm else math.nan, worst
+    rating.low = rating.high = rating.factor = math.nan
+    rating.partners[0] = rating.partners[1] = -1
     return warm and cells[worst].odds >= SUSPECT_ODDS

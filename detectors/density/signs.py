@@ -1,8 +1,8 @@
 """Whether a field is usually positive, negative or zero."""
 
-from detectors.density.context import lift
-from detectors.density.model import SIGNS, Struct, f32, kernel
-from detectors.state import Array
+from oddlot._detectors.density.context import lift
+from oddlot._detectors.density.model import SIGNS, Struct, f32, kernel
+from oddlot._detectors.state import Array
 
 POSITIVE, NEGATIVE, NOUGHT = 0, 1, 2
 ROOT_ROWS, PARENT_ROWS = 0.1, 8.0  # Even shares at the root, and a parent's shares below it, count as so many rows.

@@ -15,9 +15,9 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from detectors.sequence.network import NARROW, Network, Reading
-from detectors.sequence.series import Scaling, training_span, window_ends, windows_ending
-from detectors.state import Array, IncompatibleStateError, Snapshot
+from oddlot._detectors.sequence.network import NARROW, Network, Reading
+from oddlot._detectors.sequence.series import Scaling, training_span, window_ends, windows_ending
+from oddlot._detectors.state import Array, IncompatibleStateError, Snapshot
 
 FORMAT = 1
 BATCH = 16

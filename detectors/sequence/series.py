@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from detectors.fences import median_and_scale
-from detectors.state import Array
+from oddlot._detectors.fences import median_and_scale
+from oddlot._detectors.state import Array
 
 TRAINING_SHARE = 0.85
 LEVELS, STEPS, LOG_RETURNS = range(3)

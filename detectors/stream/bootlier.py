@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
-from detectors.bootlier.guard import (
+from oddlot._detectors.bootlier.guard import (
     FEWEST_VALUES,
     LEVEL,
     LOWER,
@@ -16,10 +15,11 @@ from detectors.bootlier.guard import (
     confirm,
     gap_p_values,
 )
-from detectors.contract import WITHHOLD, Detector, Finding, Report, Rows, Shape
-from detectors.state import Array, grown
-from detectors.stream.slots import NONE, Slots
-from detectors.windows import Windows
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.contract import WITHHOLD, Detector, Finding, Report, Rows, Shape
+from oddlot._detectors.state import Array, grown
+from oddlot._detectors.stream.slots import NONE, Slots
+from oddlot._detectors.windows import Windows
 
 SIZE = 1024
 # A node's first records are left to its parents' windows, or every record of every thin segment would be a suspect.
@@ -128,7 +128,7 @@ def _findings(closed: Closed, ends: Array, sizes: Array, counts: Array, p_values
     return list(map(Finding, *(column.tolist() for column in (*columns, size))))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _fill(
     records: tuple[Array, ...],
     windows: tuple[Array, ...],

@@ -1,16 +1,16 @@
 """Fences per segment and field, on the log magnitudes in a sliding window."""
 
 import numpy as np
-from numba import njit
 
-from detectors.contract import Report, Rows, Shape, Verdicts
-from detectors.fences import CORE_HIGH, CORE_LOW, MULTIPLES, SPREAD_HIGH, SPREAD_LOW, bounds, spreads_beyond
-from detectors.state import Array
-from detectors.stream.summaries import Summaries, WindowDetector
-from detectors.stream.verdicts import abstentions, in_own_units
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.contract import Ratings, Report, Rows, Shape
+from oddlot._detectors.fences import CORE_HIGH, CORE_LOW, MULTIPLES, SPREAD_HIGH, SPREAD_LOW, bounds, spreads_beyond
+from oddlot._detectors.state import Array
+from oddlot._detectors.stream.ratings import abstentions, in_own_units
+from oddlot._detectors.stream.summaries import Summaries, WindowDetector
 
 _MULTIPLES = tuple(MULTIPLES.values())
-_spreads_beyond = njit(cache=True, nogil=True, error_model="numpy")(spreads_beyond)
+_spreads_beyond = compiled(error_model="numpy")(spreads_beyond)
 
 
 class Fences(WindowDetector):
@@ -23,7 +23,7 @@ class Fences(WindowDetector):
         slots = self.models.update(rows)
         columns = abstentions(len(MULTIPLES), len(slots))[:5]
         _judge(rows.logs, rows.values, self.models.table, slots, columns)
-        return Report({name: Verdicts(*parts) for name, *parts in zip(MULTIPLES, *columns, strict=True)})
+        return Report({name: Ratings(*parts) for name, *parts in zip(MULTIPLES, *columns, strict=True)})
 
     def gauges(self, segments: Array) -> dict[str, Array]:
         fences = self.models.slots.read(self.models.table, segments)
@@ -34,9 +34,9 @@ class Fences(WindowDetector):
         }
 
 
-@njit(cache=True, nogil=True)
-def _judge(logs: Array, values: Array, table: Array, slots: Array, verdicts: tuple[Array, ...]) -> None:
-    scores, flagged, fields, lows, highs = verdicts
+@compiled
+def _judge(logs: Array, values: Array, table: Array, slots: Array, ratings: tuple[Array, ...]) -> None:
+    scores, flagged, fields, lows, highs = ratings
     for i in range(len(logs)):
         slot = slots[i]
         if slot < 0:

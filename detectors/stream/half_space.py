@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from detectors.contract import Report, Rows, Shape
-from detectors.half_space import HalfSpaceForest
-from detectors.state import Array, grown
-from detectors.stream.scaling import ScaledDetector
+from oddlot._detectors.contract import Report, Rows, Shape
+from oddlot._detectors.half_space import HalfSpaceForest
+from oddlot._detectors.state import Array, grown
+from oddlot._detectors.stream.scaling import ScaledDetector
 
 
 class HalfSpaceTrees(ScaledDetector):
@@ -16,10 +16,10 @@ class HalfSpaceTrees(ScaledDetector):
 
     def update(self, rows: Rows) -> Report:
         scaled = self.scale(rows)
-        verdicts = scaled.judged(self.forest.update(scaled.points, scaled.learn))
+        ratings = scaled.judged(self.forest.update(scaled.points, scaled.learn))
         self.latest = grown(self.latest, len(self.models.slots.of), np.nan)
-        np.put(self.latest, rows.nodes[:, self.shape.segment_level], verdicts.score)
-        return Report({"hst": verdicts})
+        np.put(self.latest, rows.nodes[:, self.shape.segment_level], ratings.score)
+        return Report({"hst": ratings})
 
     def forget(self, nodes: Array) -> None:
         super().forget(nodes)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from detectors.contract import Report, Rows, Shape
-from detectors.isolation import SAMPLE_SIZE, IsolationForest
-from detectors.state import Array
-from detectors.stream.scaling import ScaledDetector
+from oddlot._detectors.contract import Report, Rows, Shape
+from oddlot._detectors.isolation import SAMPLE_SIZE, IsolationForest
+from oddlot._detectors.state import Array
+from oddlot._detectors.stream.scaling import ScaledDetector
 
 WINDOW = 4096
 REFIT_EVERY = 2048  # Records learned; before that, each time their count doubles.

@@ -1,14 +1,14 @@
 """Distance to the k-th nearest record in the segment's window, in robust standard deviations of log magnitude."""
 
 import numpy as np
-from numba import njit
 
-from detectors.contract import WINDOW, Report, Rows, Shape
-from detectors.fences import MAD, SD_PER_MAD, SPREAD_LOW
-from detectors.nearest import select_nearest
-from detectors.state import Array
-from detectors.stream.summaries import SMALLEST_SPREAD, Summaries, WindowDetector
-from detectors.stream.verdicts import abstentions, in_own_units
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.contract import WINDOW, Report, Rows, Shape
+from oddlot._detectors.fences import MAD, SD_PER_MAD, SPREAD_LOW
+from oddlot._detectors.nearest import select_nearest
+from oddlot._detectors.state import Array
+from oddlot._detectors.stream.ratings import abstentions, in_own_units
+from oddlot._detectors.stream.summaries import SMALLEST_SPREAD, Summaries, WindowDetector
 
 NEIGHBOURS = 5
 FEWEST_ROWS = 32
@@ -26,23 +26,23 @@ class SlidingNeighbours(WindowDetector):
         known = np.flatnonzero((slots >= 0) & (rows.past.seen >= FEWEST_ROWS))
         spreads = SD_PER_MAD * self.models.table[slots[known], :, MAD, SPREAD_LOW]
         weights = np.where(np.isnan(rows.logs[known]), np.nan, 1 / np.maximum(spreads, SMALLEST_SPREAD))
-        verdicts = abstentions(len(slots))
+        ratings = abstentions(len(slots))
         work = np.empty(WINDOW), np.empty(NEIGHBOURS, np.int64)
-        _judge(known, weights, rows.values, rows.past[:3], work, verdicts[:5])
-        return Report({"knn": verdicts})
+        _judge(known, weights, rows.values, rows.past[:3], work, ratings[:5])
+        return Report({"knn": ratings})
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _judge(
     records: Array,
     weights: Array,
     values: Array,
     past: tuple[Array, ...],
     work: tuple[Array, Array],
-    verdicts: tuple[Array, ...],
+    ratings: tuple[Array, ...],
 ) -> None:
     tape, first, own = past
-    scores, flagged, fields, lows, highs = verdicts
+    scores, flagged, fields, lows, highs = ratings
     nearest = work[1]
     for n in range(len(records)):
         i = records[n]
@@ -62,7 +62,7 @@ def _judge(
             lows[i], highs[i] = in_own_units(low, high, values[i, fields[i]])
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _measure(tape: Array, first: int, weights: Array, squares: Array) -> bool:
     """Squared distances from the record that follows the window; false if it has no field to measure."""
     measured = False

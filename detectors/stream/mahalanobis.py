@@ -1,13 +1,13 @@
 """Squared Mahalanobis distance from each segment's window of log magnitudes."""
 
 import numpy as np
-from numba import njit
 
-from detectors.contract import Report, Rows, Shape
-from detectors.mahalanobis import mean_and_covariance
-from detectors.state import Array
-from detectors.stream.summaries import SMALLEST_SPREAD, WindowDetector, WindowModels
-from detectors.stream.verdicts import abstentions, in_own_units
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.contract import Report, Rows, Shape
+from oddlot._detectors.mahalanobis import mean_and_covariance
+from oddlot._detectors.state import Array
+from oddlot._detectors.stream.ratings import abstentions, in_own_units
+from oddlot._detectors.stream.summaries import SMALLEST_SPREAD, WindowDetector, WindowModels
 
 FEWEST_ROWS = 32
 MATERIAL = 3.0  # Standard deviations.
@@ -41,14 +41,14 @@ class SlidingMahalanobis(WindowDetector):
 
     def update(self, rows: Rows) -> Report:
         slots = self.models.update(rows)
-        verdicts = abstentions(len(slots))
-        _judge(rows.logs, rows.values, self.models.table, slots, np.empty(self.models.table.shape[1:]), verdicts[:5])
-        return Report({"mahalanobis": verdicts})
+        ratings = abstentions(len(slots))
+        _judge(rows.logs, rows.values, self.models.table, slots, np.empty(self.models.table.shape[1:]), ratings[:5])
+        return Report({"mahalanobis": ratings})
 
 
-@njit(cache=True, nogil=True)
-def _judge(logs: Array, values: Array, table: Array, slots: Array, work: Array, verdicts: tuple[Array, ...]) -> None:
-    scores, flagged, fields, lows, highs = verdicts
+@compiled
+def _judge(logs: Array, values: Array, table: Array, slots: Array, work: Array, ratings: tuple[Array, ...]) -> None:
+    scores, flagged, fields, lows, highs = ratings
     inverse, deviations = work[:-1], work[-1]
     for i in range(len(logs)):
         present = _marginalise(logs[i], table[slots[i]], inverse, deviations) if slots[i] >= 0 else 0
@@ -71,7 +71,7 @@ def _judge(logs: Array, values: Array, table: Array, slots: Array, work: Array, 
             lows[i], highs[i] = in_own_units(expected - reach, expected + reach, values[i, blamed])
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _marginalise(logs: Array, ellipse: Array, inverse: Array, deviations: Array) -> int:
     """Fill in the deviations and the inverse covariance of the fields that are present, and count those."""
     fields = present = len(logs)

@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from detectors.contract import WITHHOLD, Rows, Shape, Verdicts
-from detectors.fences import CORE_LOW, MAD, SD_PER_MAD, SPREAD_LOW
-from detectors.half_space import squash
-from detectors.state import Array
-from detectors.stream.summaries import Summaries, WindowDetector
-from detectors.stream.verdicts import abstentions, in_own_units
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.contract import WITHHOLD, Ratings, Rows, Shape
+from oddlot._detectors.fences import CORE_LOW, MAD, SD_PER_MAD, SPREAD_LOW
+from oddlot._detectors.half_space import squash
+from oddlot._detectors.state import Array
+from oddlot._detectors.stream.ratings import abstentions, in_own_units
+from oddlot._detectors.stream.summaries import Summaries, WindowDetector
 
 MATERIAL = 3.0  # Robust standard deviations.
 # On its own tiny spread, a rate's ordinary drift would fill the edges that are meant for outliers.
@@ -21,11 +21,11 @@ class Scaled(NamedTuple):
     points: Array  # float64 [record, field] in the unit cube; the middle stands for the median, and for missing.
     known: Array  # bool; the segment has a scale for at least one of the record's values.
     learn: Array  # bool; known, and nothing is withheld.
-    verdicts: Verdicts  # Unscored. Each blames the farthest field, and is flagged if that is materially far.
+    ratings: Ratings  # Unscored. Each blames the farthest field, and is flagged if that is materially far.
 
-    def judged(self, scores: Array) -> Verdicts:
+    def judged(self, scores: Array) -> Ratings:
         scores = np.where(self.known, scores, np.nan)
-        return self.verdicts._replace(score=scores, flagged=self.verdicts.flagged & ~np.isnan(scores))
+        return self.ratings._replace(score=scores, flagged=self.ratings.flagged & ~np.isnan(scores))
 
 
 class ScaledDetector(WindowDetector):
@@ -38,11 +38,11 @@ class ScaledDetector(WindowDetector):
         slots = self.models.update(rows)
         known, learn = np.zeros((2, len(slots)), np.bool_)
         scaled = Scaled(np.full(rows.logs.shape, 0.5), known, learn, abstentions(len(slots)))
-        _scale(rows.logs, rows.values, rows.learning, self.models.table, slots, (*scaled[:3], *scaled.verdicts[1:5]))
+        _scale(rows.logs, rows.values, rows.learning, self.models.table, slots, (*scaled[:3], *scaled.ratings[1:5]))
         return scaled
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _scale(logs: Array, values: Array, learning: Array, table: Array, slots: Array, out: tuple[Array, ...]) -> None:
     points, known, learn, flagged, fields, lows, highs = out
     for i in range(len(logs)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detectors.state import Array, Stateful, grown
+from oddlot._detectors.state import Array, Stateful, grown
 
 NONE = -1
 

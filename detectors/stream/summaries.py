@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from numba import njit
 
-from detectors.contract import WINDOW, Detector, Rows, Shape
-from detectors.fences import summarise
-from detectors.state import Array, Stateful, grown
-from detectors.stream.slots import NONE, Slots
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.contract import WINDOW, Detector, Rows, Shape
+from oddlot._detectors.fences import summarise
+from oddlot._detectors.state import Array, Stateful, grown
+from oddlot._detectors.stream.slots import NONE, Slots
 
 FEWEST_VALUES = 16
 REFIT_EVERY = 128  # Records of a segment; before that, each time their count doubles.
@@ -71,7 +71,7 @@ def _due(seen: Array) -> Array:
     return marks[(counts > 0) & ((counts & (counts - 1) == 0) | (counts % REFIT_EVERY == 0))]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _copy_windows(tape: Array, first: Array, own: Array, windows: Array) -> None:
     for i in range(len(windows)):
         for field in range(windows.shape[1]):
@@ -80,7 +80,7 @@ def _copy_windows(tape: Array, first: Array, own: Array, windows: Array) -> None
                 windows[i, field, row] = source[row]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _carry_forward(segments: Array, slots: Array, slot_of: Array) -> None:
     """A record with a fresh model moves its segment there; the others take their segment's."""
     for i in range(len(segments)):

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from monitor.config.formats import DateOrder
+from oddlot._monitor.config.formats import DateOrder
 
 # Stricter than strptime, so that a layout takes no cell that the general reading would take differently.
 _PATTERNS = {
@@ -25,13 +25,13 @@ _FIXED_ISO = re.compile(
 )
 
 
-class Layout(NamedTuple):
+class TimeLayout(NamedTuple):
     strptime: str
     pattern: str  # What a cell must match.
     minutes_east: int | None  # To be taken off the result; None if the cells name no zone.
 
 
-def fixed_iso_layout(example: str) -> Layout | None:
+def fixed_iso_layout(example: str) -> TimeLayout | None:
     """Polars is five times as fast at a layout of fixed width, so the zone is taken as literal text."""
     if not (shape := _FIXED_ISO.fullmatch(example)):
         return None
@@ -39,15 +39,15 @@ def fixed_iso_layout(example: str) -> Layout | None:
     strptime = "%Y-%m-%d" + (f"{gap}%H:%M:%S" if gap else "") + (f".%{len(fraction)}f" if fraction else "")
     east = int(hours) * 60 + int(hours[0] + minutes) if hours else 0
     pattern = re.sub("[0-9]", "[0-9]", re.escape(example.removesuffix(zone or ""))) + re.escape(zone or "")
-    return Layout(strptime + (zone or ""), f"^{pattern}$", east if zone else None)
+    return TimeLayout(strptime + (zone or ""), f"^{pattern}$", east if zone else None)
 
 
-def loose_layout(example: str, order: DateOrder | None) -> Layout | None:
+def loose_layout(example: str, order: DateOrder | None) -> TimeLayout | None:
     for date in _dates(order):
         if start := re.match(f"{_pattern(date)}(?![0-9])", example):
             for clock in _CLOCKS:
                 if re.fullmatch(_pattern(clock), example[start.end() :]):
-                    return Layout(date + clock, f"^{_pattern(date + clock)}$", 0 if "z" in clock else None)
+                    return TimeLayout(date + clock, f"^{_pattern(date + clock)}$", 0 if "z" in clock else None)
     return None
 
 

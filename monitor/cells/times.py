@@ -5,10 +5,10 @@ from functools import partial
 
 import polars as pl
 
-from monitor.cells.layouts import fixed_iso_layout, loose_layout
-from monitor.cells.text import as_text, in_turn
-from monitor.config.formats import Formats
-from monitor.outcome import TIME
+from oddlot._monitor.cells.layouts import fixed_iso_layout, loose_layout
+from oddlot._monitor.cells.text import as_text, in_turn
+from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.outcome import TIME
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND

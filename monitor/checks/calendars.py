@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from detectors.state import Array
+from oddlot._detectors.state import Array
 
 if TYPE_CHECKING:
-    from monitor.config.detection import Calendar
+    from oddlot._monitor.config.detection import Calendar
 
 EPOCH = date(1970, 1, 1)
 

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
-from detectors.state import Array, Record, Stateful, grown
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.state import Array, Record, Stateful, grown
 
 HOUR = 3_600_000_000
 UNSET = -(2**62)  # No time: the clock has not started, or a record has none that can be read.
@@ -63,7 +63,7 @@ class Clock(Stateful):
         return ticks._replace(began=int(self.times[1]), last=self.now)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _advance(
     hands: Array,
     state: Array,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detectors.state import Array, Stateful
+from oddlot._detectors.state import Array, Stateful
 
 FEWEST_EMPTY = 50
 FEWEST_FILLED = 100

@@ -8,13 +8,13 @@ drop. So backfills and late uploads raise nothing.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
-from detectors.state import Array, Record, Stateful, grown
-from monitor.checks.calendars import Days, tabulate
-from monitor.checks.clock import HOUR, UNSET, Ticks
-from monitor.config import Config
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.state import Array, Record, Stateful, grown
+from oddlot._monitor.checks.calendars import Days, tabulate
+from oddlot._monitor.checks.clock import HOUR, UNSET, Ticks
+from oddlot._monitor.config import Config
 
 WEEKS = 4
 KEPT = WEEKS * 168 + 24  # Hours of counts.
@@ -140,7 +140,7 @@ class Rhythm(Stateful):
         return self._days
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _count(
     pulses: Array,
     counts: Array,

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import polars as pl
 
-from monitor.config import Config
-from monitor.config.detection import Rule
+from oddlot._monitor.config import Config
+from oddlot._monitor.config.detection import Rule
 
 COMPARISONS = {
     "<": operator.lt,

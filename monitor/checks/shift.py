@@ -9,12 +9,12 @@ it which values not to learn and which to trust at once.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from detectors.contract import JUDGE, TRUST, WITHHOLD, Shape
-from detectors.state import Array, Record, Stateful, grown
-from monitor.checks.clock import IN_BULK
-from monitor.checks.tracks import (
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.contract import JUDGE, TRUST, WITHHOLD, Shape
+from oddlot._detectors.state import Array, Record, Stateful, grown
+from oddlot._monitor.checks.clock import IN_BULK
+from oddlot._monitor.checks.tracks import (
     FEWEST,
     NARROWEST,
     SLACK,
@@ -103,7 +103,7 @@ class Shifts(Stateful):
         self.pairs[np.isin(self.pairs["reporter"], reporters)] = 0
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _follow(
     tracks: tuple[Array, Array, Array, Array],
     logs: Array,

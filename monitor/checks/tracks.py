@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from detectors.state import Record
+from oddlot._detectors.state import Record
 
 FEWEST = 16  # Values before a centre is believed.
 NARROWEST = 0.015  # Smallest spread, so that moves under about 3% are just drift.

@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from monitor.config.base import Section
-from monitor.config.dashboard import Dashboard
-from monitor.config.detection import Alerts, Calendar, Checks, Corrections, Fields, Limits, Rule
-from monitor.config.formats import Formats
-from monitor.config.kafka import Kafka
-from monitor.config.outputs import Metrics, StoreSettings
-from monitor.errors import OddlotError
+from oddlot._monitor.config.base import Section
+from oddlot._monitor.config.dashboard import Dashboard
+from oddlot._monitor.config.detection import Alerts, Calendar, Checks, Corrections, Fields, Limits, Rule
+from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.config.kafka import Kafka
+from oddlot._monitor.config.outputs import Metrics, StoreSettings
+from oddlot._monitor.errors import OddlotError
 
 
 class Config(Section):

@@ -2,7 +2,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from monitor.errors import did_you_mean
+from oddlot._monitor.errors import did_you_mean
 
 
 class Section(BaseModel):

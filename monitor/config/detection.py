@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from detectors.registry import DETECTORS
-from monitor.config.base import Section
-from monitor.errors import did_you_mean
+from oddlot._detectors.registry import DETECTORS
+from oddlot._monitor.config.base import Section
+from oddlot._monitor.errors import did_you_mean
 
 MOST_VALUE_FIELDS = 64
 MOST_SEGMENT_LEVELS = 6
@@ -117,7 +117,7 @@ class Calendar(Section):
     @field_validator("holidays")
     @classmethod
     def _known(cls, codes: list[str]) -> list[str]:
-        from monitor.checks.calendars import public_holidays
+        from oddlot._monitor.checks.calendars import public_holidays
 
         for code in codes:
             public_holidays(code)

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from detectors.contract import SECONDS_IN_A_DAY, Cause, Shape
-from detectors.state import Array
-from monitor.checks.rules import describe_rule
-from monitor.checks.shift import SHIFT, STALE
-from monitor.config import Config
-from monitor.engine import wording
-from monitor.engine.chunk import Chunk, Judged, columns_like, identify
-from monitor.engine.incidents import Signal, stable_id
-from monitor.engine.wording import Observation
-from monitor.records import CANCELS
+from oddlot._detectors.contract import SECONDS_IN_A_DAY, Cause, Shape
+from oddlot._detectors.state import Array
+from oddlot._monitor.checks.rules import describe_rule
+from oddlot._monitor.checks.shift import SHIFT, STALE
+from oddlot._monitor.config import Config
+from oddlot._monitor.engine import wording
+from oddlot._monitor.engine.chunk import Chunk, Judged, columns_like, identify
+from oddlot._monitor.engine.incidents import Signal, stable_id
+from oddlot._monitor.engine.wording import Observation
+from oddlot._monitor.records import CANCELS
 
 SLICE_SHARED_BY = 16  # Consecutive records of a segment.
 Row = dict[str, Any]
@@ -42,10 +42,10 @@ class AlertWriter:
                 continue
             places = judged.places[chosen]
             rows = identify(chunk.records, chunk.serials, places)
-            for i, place, row, verdicts in zip(chosen.tolist(), places, rows, _verdicts(judged, chosen), strict=True):
+            for i, place, row, ratings in zip(chosen.tolist(), places, rows, _ratings(judged, chosen), strict=True):
                 write = self._shifted if detector == "shift" else self._outlier
                 field, signal = write(row, judged, i, detector, int(chunk.ticks.now[place]))
-                row["verdicts"] = verdicts
+                row["verdicts"] = ratings
                 if slices is not None:
                     row["slice_id"] = self._slice(row, judged, i, field, slices)
                 yield Alert(row, signal, int(place))
@@ -77,17 +77,17 @@ class AlertWriter:
                 yield Alert(row, signal, int(place))
 
     def _outlier(self, row: Row, judged: Judged, i: int, detector: str, at: int) -> tuple[int, Signal]:
-        verdicts = judged.verdicts[detector]
-        field = int(verdicts.field[i])
+        ratings = judged.ratings[detector]
+        field = int(ratings.field[i])
         self._name(row, detector, self._fields[field])
-        low, high = float(verdicts.low[i]), float(verdicts.high[i])
+        low, high = float(ratings.low[i]), float(ratings.high[i])
         if math.isnan(low) or math.isnan(high):
             window = self._window(judged, i, field)
             if len(window := window[~np.isnan(window)]):
                 low, high = np.quantile(window.astype(np.float64), [0.01, 0.99]).tolist()
         seen = Observation(self._fields[field], float(judged.rows.values[i, field]), low, high)
-        row |= {"p_value": _known(judged.p_values[detector][i]), "score": _known(verdicts.score[i])}
-        if evidence := verdicts.evidence:
+        row |= {"p_value": _known(judged.p_values[detector][i]), "score": _known(ratings.score[i])}
+        if evidence := ratings.evidence:
             cause, factor = Cause(evidence.cause[i]), float(evidence.factor[i])
             partners = [self._fields[partner] for partner in evidence.partners[i] if partner >= 0]
             finding = wording.finding_of(cause, seen, factor, partners)
@@ -118,7 +118,7 @@ class AlertWriter:
             seen = seen._replace(low=math.nan, high=math.nan)  # Its size is not what is wrong.
             cause = f"{seen.field} {finding}."
         self._explain(row, seen, finding, *self._segment_baseline(row, judged, i))
-        row["score"] = _known(judged.verdicts["density"].score[i])
+        row["score"] = _known(judged.ratings["density"].score[i])
         since = int(move["since"]) if move["kind"] == SHIFT else None
         return field, _signal(row, "shift", row["serial"], at)._replace(cause=cause, since=since)
 
@@ -165,11 +165,11 @@ def _outlier_signal(row: Row, serial: int, at: int) -> Signal:
     return _signal(row, "outliers", serial, at)._replace(topic=f"{row['field']} {row['cause']}")
 
 
-def _verdicts(judged: Judged, chosen: Array) -> list[str]:
+def _ratings(judged: Judged, chosen: Array) -> list[str]:
     """Every detector's view of some records, as JSON."""
     columns = []
-    for name, verdicts in judged.verdicts.items():
-        views = zip(verdicts.flagged[chosen].tolist(), verdicts.score[chosen].tolist(), strict=True)
+    for name, ratings in judged.ratings.items():
+        views = zip(ratings.flagged[chosen].tolist(), ratings.score[chosen].tolist(), strict=True)
         columns.append(
             [
                 f'"{name}": {{"flagged": {"true" if flagged else "false"}, "score": {score:.4g}}}'

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from detectors.contract import Rows, Verdicts
-from detectors.state import Array
-from monitor.checks.clock import UNSET, Ticks
-from monitor.checks.rhythm import Beat
-from monitor.engine.wording import segment_label
-from monitor.outcome import Original
+from oddlot._detectors.contract import Ratings, Rows
+from oddlot._detectors.state import Array
+from oddlot._monitor.checks.clock import UNSET, Ticks
+from oddlot._monitor.checks.rhythm import Beat
+from oddlot._monitor.engine.wording import segment_label
+from oddlot._monitor.outcome import Original
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Judged:
     places: Array  # Their rows in the chunk.
     rows: Rows
     moves: Array
-    verdicts: dict[str, Verdicts]
+    ratings: dict[str, Ratings]
     p_values: dict[str, Array]
     alerts: dict[str, Array]
 

@@ -7,26 +7,37 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from detectors.calibration import window_for
-from detectors.state import Array, Snapshot, Stateful, copied
-from monitor.checks.clock import UNSET, Clock, Ticks
-from monitor.checks.columns import EmptyColumns
-from monitor.checks.rhythm import Rhythm
-from monitor.compiling import announce_compiling
-from monitor.config import Config
-from monitor.engine import persistence, signals, tables
-from monitor.engine.alerts import Alert, AlertWriter, Row
-from monitor.engine.chunk import Chunk, columns_like, microseconds
-from monitor.engine.corrections import Amendments
-from monitor.engine.incidents import Incidents, Signal
-from monitor.engine.keys import NamedKeys
-from monitor.engine.numbering import SeenRecords, shape_of
-from monitor.engine.persistence import Part
-from monitor.engine.scoring import Scoring, UnderWay
-from monitor.engine.suspects import Suspects
-from monitor.hashing import hash_texts
-from monitor.outcome import ALERTS, CORRECTIONS, COUNTS, FINDINGS, SLICES, STATUSES, Batch, Original, Outcome, table
-from monitor.records import type_records
+from oddlot._detectors.calibration import window_for
+from oddlot._detectors.compiling import announce_compiling
+from oddlot._detectors.state import Array, Snapshot, Stateful, copied
+from oddlot._monitor.checks.clock import UNSET, Clock, Ticks
+from oddlot._monitor.checks.columns import EmptyColumns
+from oddlot._monitor.checks.rhythm import Rhythm
+from oddlot._monitor.config import Config
+from oddlot._monitor.engine import persistence, signals, tables
+from oddlot._monitor.engine.alerts import Alert, AlertWriter, Row
+from oddlot._monitor.engine.bootlier_candidates import BootlierCandidates
+from oddlot._monitor.engine.chunk import Chunk, columns_like, microseconds
+from oddlot._monitor.engine.corrections import Amendments
+from oddlot._monitor.engine.incidents import Incidents, Signal
+from oddlot._monitor.engine.keys import NamedKeys
+from oddlot._monitor.engine.numbering import SeenRecords, shape_of
+from oddlot._monitor.engine.persistence import Part
+from oddlot._monitor.engine.scoring import Scoring, UnderWay
+from oddlot._monitor.hashing import hash_texts
+from oddlot._monitor.outcome import (
+    ALERTS,
+    CORRECTIONS,
+    COUNTS,
+    FINDINGS,
+    SLICES,
+    STATUSES,
+    Batch,
+    Original,
+    Outcome,
+    table,
+)
+from oddlot._monitor.records import type_records
 
 # Whatever is over its cap is evicted after every so many records, so that batch boundaries do not matter.
 SWEEP = 32_768
@@ -55,7 +66,7 @@ class Engine:
         self._rhythm = Rhythm(config)
         self._empty_columns = EmptyColumns(len(config.columns))
         self._scoring = Scoring(config, shape)
-        self._suspects = Suspects(config.fields.values, stream)
+        self._suspects = BootlierCandidates(config.fields.values, stream)
         self._writer = AlertWriter(config, shape, stream)
         self._amendments = Amendments(config.limits.ids // 4)
         self._incidents = Incidents(stream, config.alerts.close_after)
@@ -120,7 +131,7 @@ class Engine:
         )
 
     def _conclude(self, chunk: Chunk, under_way: UnderWay) -> Outcome:
-        """Turn the detectors' verdicts and the checks' signals into alerts and incidents."""
+        """Turn the detectors' ratings and the checks' signals into alerts and incidents."""
         judged, reports = self._scoring.finish(chunk, under_way)
         slices: dict[str, Row] = {}
         findings = self._suspects.update(chunk, judged.places, reports)

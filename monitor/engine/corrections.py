@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from detectors.state import Stateful, grown
-from monitor.engine.alerts import Alert
-from monitor.engine.chunk import Chunk
-from monitor.engine.keys import Keys
-from monitor.hashing import combined, hash_texts
-from monitor.outcome import CORRECTIONS, table
-from monitor.records import CANCELS, CORRECTS, ORDINARY
+from oddlot._detectors.state import Stateful, grown
+from oddlot._monitor.engine.alerts import Alert
+from oddlot._monitor.engine.chunk import Chunk
+from oddlot._monitor.engine.keys import Keys
+from oddlot._monitor.hashing import combined, hash_texts
+from oddlot._monitor.outcome import CORRECTIONS, table
+from oddlot._monitor.records import CANCELS, CORRECTS, ORDINARY
 
 STATUS_AFTER = {CORRECTS: "corrected", CANCELS: "cancelled"}
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from detectors.state import Array, Snapshot, Stateful, from_json_array, to_json_array
-from monitor.checks.clock import HOUR, UNSET
-from monitor.outcome import INCIDENTS, SEVERITY_OF_KIND, table
+from oddlot._detectors.state import Array, Snapshot, Stateful, from_json_array, to_json_array
+from oddlot._monitor.checks.clock import HOUR, UNSET
+from oddlot._monitor.outcome import INCIDENTS, SEVERITY_OF_KIND, table
 
 MOST_OPEN = 10_000
 # An incident closes after this long with nothing new. The other kinds use `alerts.close_after`. The first three

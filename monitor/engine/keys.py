@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 import numpy as np
-from numba import njit
 
-from detectors.state import Array, Snapshot, Stateful, from_json_array, grown, to_json_array
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.state import Array, Snapshot, Stateful, from_json_array, grown, to_json_array
 
 
 class Keys(Stateful):
@@ -86,7 +86,7 @@ class NamedKeys(Keys):
         self._names = np.array(from_json_array(state["names"]), object)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _probe(index: Array, keys: Array, key: np.uint64) -> np.uint64:
     """Where the key is in the index, or the empty place where it belongs."""
     wrap = np.uint64(len(index) - 1)
@@ -96,7 +96,7 @@ def _probe(index: Array, keys: Array, key: np.uint64) -> np.uint64:
     return place
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _add(
     index: Array, keys: Array, last_seen: Array, free: int, hashes: Array, serials: Array, slots: Array, new: Array
 ) -> int:
@@ -113,7 +113,7 @@ def _add(
     return free
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _find(index: Array, keys: Array, hashes: Array) -> Array:
     slots = np.empty(len(hashes), np.int32)
     for i in range(len(hashes)):
@@ -121,7 +121,7 @@ def _find(index: Array, keys: Array, hashes: Array) -> Array:
     return slots
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _index_all(index: Array, keys: Array) -> int:
     size = 0
     for slot in range(len(keys)):

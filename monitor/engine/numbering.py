@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from detectors.contract import Shape
-from detectors.state import Array
-from monitor.config.detection import Fields
-from monitor.engine.chunk import Chunk, columns_like
-from monitor.engine.keys import Keys, NamedKeys
-from monitor.engine.wording import LEVEL_SEPARATOR
-from monitor.hashing import combined
+from oddlot._detectors.contract import Shape
+from oddlot._detectors.state import Array
+from oddlot._monitor.config.detection import Fields
+from oddlot._monitor.engine.chunk import Chunk, columns_like
+from oddlot._monitor.engine.keys import Keys, NamedKeys
+from oddlot._monitor.engine.wording import LEVEL_SEPARATOR
+from oddlot._monitor.hashing import combined
 
 
 def shape_of(fields: Fields) -> Shape:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detectors.state import (
+from oddlot._detectors.state import (
     Array,
     IncompatibleStateError,
     Snapshot,

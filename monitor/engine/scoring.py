@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from detectors.calibration import Calibration
-from detectors.contract import TRUST, WITHHOLD, Detector, Report, Rows, Shape, make_rows, new_history
-from detectors.registry import ALWAYS_ON, DETECTORS, detector_class
-from detectors.state import Array
-from monitor.checks.clock import IN_BULK
-from monitor.checks.shift import STALE, Shifts
-from monitor.config import Config
-from monitor.engine.chunk import Chunk, Judged
-from monitor.engine.numbering import Baselines
-from monitor.records import CANCELS
+from oddlot._detectors.calibration import Calibration
+from oddlot._detectors.contract import TRUST, WITHHOLD, Detector, Report, Rows, Shape, make_rows, new_history
+from oddlot._detectors.registry import ALWAYS_ON, DETECTORS, detector_class
+from oddlot._detectors.state import Array
+from oddlot._monitor.checks.clock import IN_BULK
+from oddlot._monitor.checks.shift import STALE, Shifts
+from oddlot._monitor.config import Config
+from oddlot._monitor.engine.chunk import Chunk, Judged
+from oddlot._monitor.engine.numbering import Baselines
+from oddlot._monitor.records import CANCELS
 
 CERTAIN = math.log(1000)  # The default scorer's odds of an error.
 GAUGES = {"segment": pl.String, "field": pl.String, "name": pl.String, "value": pl.Float64}
@@ -74,7 +74,7 @@ class Scoring:
         places, rows, moves, scorers_report = under_way
         others = [detector.update(rows) for name, detector in self.detectors.items() if name != "density"]
         reports = [scorers_report(), *others]
-        found = {name: verdicts for report in reports for name, verdicts in report.verdicts.items()}
+        found = {name: ratings for report in reports for name, ratings in report.ratings.items()}
         judged = Judged(places, rows, moves, {name: found[name] for name in self._running if name in found}, {}, {})
         accounted_for = (chunk.actions[places] == CANCELS) | (moves["kind"] >= STALE)
         self._calibrate(judged, chunk.reporters[places], accounted_for)
@@ -82,11 +82,11 @@ class Scoring:
 
     def _calibrate(self, judged: Judged, reporters: Array, accounted_for: Array) -> None:
         for name, calibration in self.calibrations.items():
-            if verdicts := judged.verdicts.get(name):
-                candidates = verdicts.flagged.copy()
+            if ratings := judged.ratings.get(name):
+                candidates = ratings.flagged.copy()
                 flagged = np.flatnonzero(candidates)
-                candidates[flagged] = judged.rows.learning[flagged, verdicts.field[flagged]] != TRUST
-                scores = np.where(accounted_for, np.nan, verdicts.score)
+                candidates[flagged] = judged.rows.learning[flagged, ratings.field[flagged]] != TRUST
+                scores = np.where(accounted_for, np.nan, ratings.score)
                 judged.p_values[name], alerts = calibration.update(scores, candidates, reporters)
                 if name in self._config.alerts.detectors:
                     judged.alerts[name] = alerts

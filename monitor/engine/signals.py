@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import polars as pl
 
-from detectors.state import Array
-from monitor.checks.columns import EmptyColumns
-from monitor.checks.rhythm import CALM, GOES_ON, RETURN, SILENCE
-from monitor.checks.shift import ENDED, MARKET
-from monitor.config import Config
-from monitor.engine import wording
-from monitor.engine.alerts import moved_fields
-from monitor.engine.chunk import Chunk, Judged, columns_like, identify
-from monitor.engine.incidents import Signal
-from monitor.engine.keys import NamedKeys
-from monitor.records import ORDINARY
+from oddlot._detectors.state import Array
+from oddlot._monitor.checks.columns import EmptyColumns
+from oddlot._monitor.checks.rhythm import CALM, GOES_ON, RETURN, SILENCE
+from oddlot._monitor.checks.shift import ENDED, MARKET
+from oddlot._monitor.config import Config
+from oddlot._monitor.engine import wording
+from oddlot._monitor.engine.alerts import moved_fields
+from oddlot._monitor.engine.chunk import Chunk, Judged, columns_like, identify
+from oddlot._monitor.engine.incidents import Signal
+from oddlot._monitor.engine.keys import NamedKeys
+from oddlot._monitor.records import ORDINARY
 
 
 def of_rhythm(chunk: Chunk, reporters: NamedKeys, config: Config) -> Iterator[Signal]:

@@ -5,11 +5,11 @@ from dataclasses import fields
 import numpy as np
 import polars as pl
 
-from detectors.state import Array
-from monitor.checks.clock import HOUR, UNSET
-from monitor.config.detection import Fields
-from monitor.engine.chunk import Chunk, Judged, columns_like, identify, spread_over
-from monitor.outcome import COUNTS, REJECTS, STATUS, STATUSES, TIME, Outcome, table
+from oddlot._detectors.state import Array
+from oddlot._monitor.checks.clock import HOUR, UNSET
+from oddlot._monitor.config.detection import Fields
+from oddlot._monitor.engine.chunk import Chunk, Judged, columns_like, identify, spread_over
+from oddlot._monitor.outcome import COUNTS, REJECTS, STATUS, STATUSES, TIME, Outcome, table
 
 SCORED, WARMING, DUPLICATE, REJECTED = range(4)
 _STATUSES = pl.Series("status", STATUSES, STATUS)
@@ -18,13 +18,13 @@ _RESULTS = ("status", "score", "p_value", "alert")
 
 def statuses(chunk: Chunk, judged: Judged) -> Array:
     codes = np.zeros(len(chunk.serials), np.uint8)
-    codes[judged.places[np.isnan(judged.verdicts["density"].score)]] = WARMING
+    codes[judged.places[np.isnan(judged.ratings["density"].score)]] = WARMING
     codes[chunk.duplicate], codes[chunk.rejected] = DUPLICATE, REJECTED
     return codes
 
 
 def scores(chunk: Chunk, judged: Judged, codes: Array, alerted: Array, named: Fields) -> pl.DataFrame:
-    numbers = {"score": judged.verdicts["density"].score, "p_value": judged.p_values["density"]}
+    numbers = {"score": judged.ratings["density"].score, "p_value": judged.p_values["density"]}
     columns = [_STATUSES.gather(codes)]
     for name, values in numbers.items():
         columns.append(pl.Series(name, spread_over(len(codes), judged.places, values, np.nan), nan_to_null=True))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from detectors.contract import Cause
-from detectors.state import Record
-from monitor.checks.rhythm import SILENCE, SURGE, Beat
+from oddlot._detectors.contract import Cause
+from oddlot._detectors.state import Record
+from oddlot._monitor.checks.rhythm import SILENCE, SURGE, Beat
 
 LEVEL_SEPARATOR = " | "
 METHODS = {

@@ -16,10 +16,10 @@ from uuid import UUID
 
 import msgspec
 
-from monitor.config.kafka import Registry
-from monitor.errors import OddlotError
-from monitor.kafka.client import ANSWER_SECONDS, RefusedError, UnreachableError
-from monitor.kafka.decoding import MOST_MESSAGE_BYTES
+from oddlot._monitor.config.kafka import Registry
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka.client import ANSWER_SECONDS, RefusedError, UnreachableError
+from oddlot._monitor.kafka.decoding import MOST_MESSAGE_BYTES
 
 NOT_AVRO = "the message is not valid Avro"
 UNKNOWN_SCHEMA = "the registry has no Avro schema for the message"

@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from importlib import import_module
 from typing import Any, NamedTuple, Protocol
 
-from monitor.config.kafka import Kafka, Secret
-from monitor.errors import OddlotError
-from monitor.kafka.messages import Messages
+from oddlot._monitor.config.kafka import Kafka, Secret
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka.messages import Messages
 
 ANSWER_SECONDS = 4  # How long a broker may take to answer before it counts as unreachable.
 DELIVERY_SECONDS = 30
-ADAPTERS = {"confluent-kafka": "monitor.kafka.confluent", "kafka-python": "monitor.kafka.kafka_python"}
+ADAPTERS = {"confluent-kafka": "oddlot._monitor.kafka.confluent", "kafka-python": "oddlot._monitor.kafka.kafka_python"}
 # The clients word these differently, so they are known by what OpenSSL and the broker say.
 REFUSALS = {
     r"certificate verify failed": "shows a certificate that is not trusted, or is for another host. "

@@ -13,10 +13,10 @@ import confluent_kafka
 import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, KafkaError, KafkaException, Message, TopicPartition
 
-from monitor.config.kafka import Kafka
-from monitor.kafka import client
-from monitor.kafka.client import ANSWER_SECONDS, DELIVERY_SECONDS, Extent, OffsetGoneError
-from monitor.kafka.messages import Messages, joined
+from oddlot._monitor.config.kafka import Kafka
+from oddlot._monitor.kafka import client
+from oddlot._monitor.kafka.client import ANSWER_SECONDS, DELIVERY_SECONDS, Extent, OffsetGoneError
+from oddlot._monitor.kafka.messages import Messages, joined
 
 SECURITY_NAMES = {
     "protocol": "security.protocol",

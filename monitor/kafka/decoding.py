@@ -12,8 +12,8 @@ import msgspec
 import polars as pl
 from numpy.typing import NDArray
 
-from monitor.cells.text import THOUSANDS_OR_FRACTION, canonical_text
-from monitor.config import Config
+from oddlot._monitor.cells.text import THOUSANDS_OR_FRACTION, canonical_text
+from oddlot._monitor.config import Config
 
 MOST_MESSAGE_BYTES = 1 << 20
 MOST_NESTING = 256

@@ -13,11 +13,11 @@ import numpy as np
 from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition, errors
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 
-from monitor.config.kafka import Kafka
-from monitor.errors import OddlotError, did_you_mean
-from monitor.kafka import client
-from monitor.kafka.client import ANSWER_SECONDS, DELIVERY_SECONDS, Extent, OffsetGoneError
-from monitor.kafka.messages import Messages
+from oddlot._monitor.config.kafka import Kafka
+from oddlot._monitor.errors import OddlotError, did_you_mean
+from oddlot._monitor.kafka import client
+from oddlot._monitor.kafka.client import ANSWER_SECONDS, DELIVERY_SECONDS, Extent, OffsetGoneError
+from oddlot._monitor.kafka.messages import Messages
 
 SECURITY_NAMES = {
     "protocol": "security_protocol",

@@ -5,15 +5,15 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from monitor.kafka.client import Consumer, UnreachableError
-from monitor.kafka.messages import NO_MESSAGES, Messages, joined
+from oddlot._monitor.kafka.client import Consumer, UnreachableError
+from oddlot._monitor.kafka.messages import NO_MESSAGES, Messages, joined
 
 MOST_MESSAGES = 32_768
 POLL_SECONDS = 0.05
 MOST_BUFFERED_BYTES = 64 << 20
 MESSAGE_OVERHEAD_BYTES = 60
 # How long the others wait for a partition that has more to give and gives nothing, as when its leader is down.
-PATIENCE_SECONDS = 15
+STALL_SECONDS = 15
 
 
 class Reader:
@@ -82,7 +82,7 @@ class Reader:
         if len(self._buffers[partition]):
             return True
         now = time.monotonic()
-        return now - self._awaited_since.setdefault(partition, now) < PATIENCE_SECONDS
+        return now - self._awaited_since.setdefault(partition, now) < STALL_SECONDS
 
     def _pop(self, partition: int, count: int) -> Messages:
         buffer = self._buffers[partition]

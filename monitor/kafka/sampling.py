@@ -6,14 +6,14 @@ from contextlib import closing, suppress
 
 import polars as pl
 
-from monitor.config.kafka import Kafka
-from monitor.errors import OddlotError
-from monitor.kafka.avro import AvroTranslator
-from monitor.kafka.client import Consumer, Extent, OffsetGoneError, open_consumer
-from monitor.kafka.decoding import read_whole
-from monitor.kafka.messages import Messages, joined
+from oddlot._monitor.config.kafka import Kafka
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka.avro import AvroTranslator
+from oddlot._monitor.kafka.client import Consumer, Extent, OffsetGoneError, open_consumer
+from oddlot._monitor.kafka.decoding import read_whole
+from oddlot._monitor.kafka.messages import Messages, joined
 
-PATIENCE_SECONDS = 10
+STALL_SECONDS = 10
 
 
 def read_extents(consumer: Consumer, extents: Mapping[int, Extent]) -> tuple[Messages, list[bytes | None]]:
@@ -22,7 +22,7 @@ def read_extents(consumer: Consumer, extents: Mapping[int, Extent]) -> tuple[Mes
     consumer.assign({partition: extent.oldest for partition, extent in wanted.items()})
     parts: list[Messages] = []
     keys: list[bytes | None] = []
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + STALL_SECONDS
     with suppress(OffsetGoneError):
         while wanted and time.monotonic() < deadline:
             messages, new_keys = consumer.poll_keyed(10_000, 0.02)

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from monitor.config import Config
-from monitor.errors import did_you_mean
-from monitor.kafka.avro import AvroTranslator
-from monitor.kafka.decoding import Decoded, JsonDecoder, original_text, read_whole
-from monitor.kafka.messages import Messages, interleaved
-from monitor.live.logs import warn
-from monitor.outcome import Batch, Original
-from monitor.records import type_records
+from oddlot._monitor.config import Config
+from oddlot._monitor.errors import did_you_mean
+from oddlot._monitor.kafka.avro import AvroTranslator
+from oddlot._monitor.kafka.decoding import Decoded, JsonDecoder, original_text, read_whole
+from oddlot._monitor.kafka.messages import Messages, interleaved
+from oddlot._monitor.live.logs import warn
+from oddlot._monitor.outcome import Batch, Original
+from oddlot._monitor.records import type_records
 
 RECORDS_TO_MISS_A_COLUMN = 200
 

@@ -7,10 +7,10 @@ from threading import Event, Thread
 
 import polars as pl
 
-from monitor.errors import OddlotError
-from monitor.kafka.client import Consumer, Extent, OffsetGoneError, RefusedError, UnreachableError
-from monitor.kafka.sampling import newest, read_extents
-from monitor.live.stream import Services
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka.client import Consumer, Extent, OffsetGoneError, RefusedError, UnreachableError
+from oddlot._monitor.kafka.sampling import newest, read_extents
+from oddlot._monitor.live.stream import Services
 
 POLL_SECONDS = 0.5
 STUCK_SECONDS = 60
@@ -90,7 +90,7 @@ class KeyingCheck:
         size = sum(extent.end for extent in extents.values())
         if len(extents) < 2 or size < self._due_at:
             return
-        messages, keys = read_extents(self._services.scout, newest(extents, SAMPLE))
+        messages, keys = read_extents(self._services.probe_consumer, newest(extents, SAMPLE))
         parts = {0: messages}  # As one part, they stay in step with their keys.
         reporters = self._services.batches.make(parts, None).records["reporter"]
         columns = {"partition": messages.partitions, "timestamp": messages.timestamps}

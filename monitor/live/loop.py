@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from monitor.kafka.client import Consumer, Extent, OffsetGoneError, UnreachableError
-from monitor.kafka.reader import Reader
-from monitor.live.group import KeyingCheck, Membership
-from monitor.live.logs import inform
-from monitor.live.silence import TopicSilence
-from monitor.live.stream import Services, Stream
-from monitor.store import FencedError, StreamWriter
+from oddlot._monitor.kafka.client import Consumer, Extent, OffsetGoneError, UnreachableError
+from oddlot._monitor.kafka.reader import Reader
+from oddlot._monitor.live.group import KeyingCheck, Membership
+from oddlot._monitor.live.logs import inform
+from oddlot._monitor.live.silence import TopicSilence
+from oddlot._monitor.live.stream import Services, Stream
+from oddlot._monitor.store import FencedError, StreamWriter
 
 ROUND_SECONDS = 1.5
 PROGRESS_SECONDS = 60
@@ -19,7 +19,7 @@ BURST = 1000  # So many messages in one poll suggest a backlog that the last sur
 
 def survey(services: Services) -> dict[int, Extent]:
     settings = services.config.kafka
-    if not (extents := services.scout.extents()):
+    if not (extents := services.probe_consumer.extents()):
         raise NoTopicError(f"Kafka at {settings.brokers} has no topic {settings.topic!r}. Check `kafka.topic`.")
     return extents
 
@@ -45,8 +45,8 @@ class Loop:
 
     def run(self, stop_at_end: bool, each_round: Callable[[], None]) -> None:
         if keying := self._keying:  # Before any partition is claimed, so that a refusal leaves the store as it was.
-            self._services.patience.call(lambda: keying.run(survey(self._services)))
-        while not self._services.patience.stop.is_set():
+            self._services.retrier.call(lambda: keying.run(survey(self._services)))
+        while not self._services.retrier.stop.is_set():
             self._follow_ownership()
             if time.monotonic() >= self._round_at:
                 self._make_round()
@@ -85,9 +85,9 @@ class Loop:
             self._survey()
             if self._keying:
                 self._keying.run(self._extents)
-            if not self._is_located or "kafka" in self._services.patience.troubles:
+            if not self._is_located or "kafka" in self._services.retrier.troubles:
                 self._locate()
-            self._services.patience.clear("kafka")
+            self._services.retrier.clear("kafka")
         self._tend()
         now = time.monotonic()
         self._round_at = now + ROUND_SECONDS
@@ -99,12 +99,12 @@ class Loop:
 
     def _tend(self) -> None:
         services, streams = self._services, list(self._streams.values())
-        if self._is_located and "kafka" not in services.patience.troubles:
+        if self._is_located and "kafka" not in services.retrier.troubles:
             with self._while_owned(*streams[:1]):
                 self._silence.check(self._extents, streams, self._lag())
             if self._reader.positions:
                 self._committer.commit({number: self._reader.next_offset(number) for number in self._reader.positions})
-        problem = " ".join(services.patience.troubles.copy().values()) or None
+        problem = " ".join(services.retrier.troubles.copy().values()) or None
         for stream in streams:
             with self._while_owned(stream):
                 stream.tend(sum(map(self._reader.lag, self._partitions(stream))), problem)
@@ -158,7 +158,7 @@ class Loop:
                 raise
             if stream:
                 self._drop(stream, "another monitor has it")
-            self._services.patience.rest(ROUND_SECONDS)  # Time to hear from the group before claiming it back.
+            self._services.retrier.rest(ROUND_SECONDS)  # Time to hear from the group before claiming it back.
 
     @contextmanager
     def _reaching_kafka(self) -> Iterator[None]:
@@ -167,7 +167,7 @@ class Loop:
         except OffsetGoneError:
             self._is_located, self._round_at = False, 0.0
         except UnreachableError as error:
-            self._services.patience.report("kafka", str(error))
+            self._services.retrier.report("kafka", str(error))
             self._silence.interrupt()
             # A topic that is there again may be another.
             self._is_located &= not isinstance(error, NoTopicError)

@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from threading import Event, Thread
 
-from monitor.config.kafka import Kafka
-from monitor.errors import OddlotError
-from monitor.kafka.client import Producer, open_producer
-from monitor.live.patience import Patience
-from monitor.store import FencedError, StoreUnavailableError, StreamWriter
+from oddlot._monitor.config.kafka import Kafka
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka.client import Producer, open_producer
+from oddlot._monitor.live.retrier import Retrier
+from oddlot._monitor.store import FencedError, StoreUnavailableError, StreamWriter
 
 IDLE_SECONDS = 0.2
 RETRY_SECONDS = 2
 
 
 class OutboxSender:
-    def __init__(self, settings: Kafka, writers: Callable[[], Iterable[StreamWriter]], patience: Patience) -> None:
-        self._settings, self._writers, self._patience = settings, writers, patience
+    def __init__(self, settings: Kafka, writers: Callable[[], Iterable[StreamWriter]], retrier: Retrier) -> None:
+        self._settings, self._writers, self._patience = settings, writers, retrier
         self._finishing = Event()
         self._thread = Thread(target=self._run, name="outbox", daemon=True)
         self._thread.start()

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from monitor.engine import Engine
-from monitor.kafka.client import Consumer, Extent, OffsetGoneError, UnreachableError
-from monitor.kafka.messages import Messages
-from monitor.kafka.reader import PATIENCE_SECONDS, Reader
-from monitor.live.batches import BatchMaker
-from monitor.live.patience import Patience
-from monitor.store import LogEntry
+from oddlot._monitor.engine import Engine
+from oddlot._monitor.kafka.client import Consumer, Extent, OffsetGoneError, UnreachableError
+from oddlot._monitor.kafka.messages import Messages
+from oddlot._monitor.kafka.reader import STALL_SECONDS, Reader
+from oddlot._monitor.live.batches import BatchMaker
+from oddlot._monitor.live.retrier import Retrier
+from oddlot._monitor.store import LogEntry
 
 
 class Stretch(NamedTuple):
@@ -40,19 +40,17 @@ def log_payload(parts: Mapping[int, Messages], lagging: list[int] | None) -> byt
     return msgspec.json.encode(LoggedBatch({number: stretch_of(part) for number, part in parts.items()}, lagging))
 
 
-def relearn(
-    engine: Engine, log: Sequence[LogEntry], consumer: Consumer, batches: BatchMaker, patience: Patience
-) -> int:
+def relearn(engine: Engine, log: Sequence[LogEntry], consumer: Consumer, batches: BatchMaker, retrier: Retrier) -> int:
     """Pass the log through the engine and drop the outcomes. Return how many records Kafka no longer had."""
     rereader, unlearned = _Rereader(consumer), 0
     for entry in log:
-        patience.rest(0)
+        retrier.rest(0)
         if entry.payload is None:
             engine.accept_level(str(entry.accepted_incident))
             continue
         batch = msgspec.json.decode(entry.payload, type=LoggedBatch)
-        if parts := patience.call(rereader.read, batch):
-            engine.process(patience.call(batches.make, parts, batch.lagging))
+        if parts := retrier.call(rereader.read, batch):
+            engine.process(retrier.call(batches.make, parts, batch.lagging))
         else:
             size = sum(stretch.size for stretch in batch.stretches.values())
             engine.skip_to(engine.received + size)
@@ -85,10 +83,10 @@ class _Rereader:
         reading = {number: reader.next_offset(number) for number in reader.positions}
         if any(reading.get(number, stretch.end) > stretch.first for number, stretch in stretches.items()):
             reader.start(reading | {number: stretch.first for number, stretch in stretches.items()})
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + STALL_SECONDS
         while needed := [number for number, stretch in stretches.items() if reader.positions[number] < stretch.end]:
             if reader.fill(needed):
-                deadline = time.monotonic() + PATIENCE_SECONDS
+                deadline = time.monotonic() + STALL_SECONDS
             elif time.monotonic() > deadline:
                 self._start_afresh()
                 raise UnreachableError("Kafka has stopped sending the records to be learned again.")

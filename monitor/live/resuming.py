@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from monitor.kafka.client import Consumer, Extent
-from monitor.kafka.messages import NO_MESSAGES, Messages
-from monitor.kafka.sampling import read_extents
+from oddlot._monitor.kafka.client import Consumer, Extent
+from oddlot._monitor.kafka.messages import NO_MESSAGES, Messages
+from oddlot._monitor.kafka.sampling import read_extents
 
 NOTHING = Extent(0, 0)
 
@@ -17,7 +17,7 @@ class Landmark(NamedTuple):
     fingerprint: int
 
 
-class Source(msgspec.Struct):
+class TopicIdentity(msgspec.Struct):
     """What the stored offsets refer to. Kafka keeps a topic's name when it is recreated, but not its messages."""
 
     topic: str
@@ -31,7 +31,7 @@ class Source(msgspec.Struct):
 
 
 def is_another_topic(
-    source: Source, offsets: Mapping[int, int], extents: Mapping[int, Extent], consumer: Consumer
+    source: TopicIdentity, offsets: Mapping[int, int], extents: Mapping[int, Extent], consumer: Consumer
 ) -> bool:
     """Whether the topic was recreated. A log that has only lost its tail must not be read, and counted, again."""
     if matches := _compare(source.latest, extents, consumer) or _compare(source.first, extents, consumer):

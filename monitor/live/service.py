@@ -10,19 +10,19 @@ from threading import Event, Thread
 
 import sqlalchemy as sa
 
-from monitor.config import Config
-from monitor.engine import warm_up
-from monitor.errors import OddlotError
-from monitor.kafka.client import Consumer, UnreachableError, open_consumer
-from monitor.live.batches import BatchMaker
-from monitor.live.group import Membership
-from monitor.live.logs import inform, warn
-from monitor.live.loop import Loop, NoTopicError, survey
-from monitor.live.outbox import OutboxSender
-from monitor.live.patience import Patience, StoppedError
-from monitor.live.stream import Services
-from monitor.metrics import MonitorMetrics
-from monitor.store import Store, schema
+from oddlot._monitor.config import Config
+from oddlot._monitor.engine import warm_up
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka.client import Consumer, UnreachableError, open_consumer
+from oddlot._monitor.live.batches import BatchMaker
+from oddlot._monitor.live.group import Membership
+from oddlot._monitor.live.logs import inform, warn
+from oddlot._monitor.live.loop import Loop, NoTopicError, survey
+from oddlot._monitor.live.outbox import OutboxSender
+from oddlot._monitor.live.retrier import Retrier, StoppedError
+from oddlot._monitor.live.stream import Services
+from oddlot._monitor.metrics import MonitorMetrics
+from oddlot._monitor.store import Store, schema
 
 C_LIBRARY = ctypes.CDLL(None) if sys.platform == "linux" else None
 CLOSING_SECONDS = 2
@@ -45,7 +45,7 @@ class _Service:
     def __init__(self, config: Config, stop: Event, stop_at_end: bool, resources: ExitStack) -> None:
         self._config, self._stop_at_end, self._resources = config, stop_at_end, resources
         self._metrics = MonitorMetrics(config)
-        self._patience = Patience(stop, self._metrics)
+        self._patience = Retrier(stop, self._metrics)
         self._is_serving = False
         self._began = time.monotonic()
         self._consumers: list[Consumer | Membership] = []

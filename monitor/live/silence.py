@@ -3,9 +3,9 @@
 import time
 from collections.abc import Mapping, Sequence
 
-from monitor.kafka.client import Extent
-from monitor.live.logs import warn
-from monitor.live.stream import Services, Stream
+from oddlot._monitor.kafka.client import Extent
+from oddlot._monitor.live.logs import warn
+from oddlot._monitor.live.stream import Services, Stream
 
 
 class TopicSilence:
@@ -28,7 +28,7 @@ class TopicSilence:
             self.interrupt()
         if not streams:
             return
-        config, patiently, writer = self._services.config, self._services.patience.call, streams[0].writer
+        config, patiently, writer = self._services.config, self._services.retrier.call, streams[0].writer
         quiet = time.monotonic() - self._quiet_since
         if has_traffic and self._is_open is not False:
             patiently(writer.close_topic_silence)

@@ -1,5 +1,5 @@
 """The monitor's Prometheus metrics, health and readiness."""
 
-from monitor.metrics.monitor import MonitorMetrics
+from oddlot._monitor.metrics.monitor import MonitorMetrics
 
 __all__ = ["MonitorMetrics"]

@@ -9,13 +9,13 @@ from typing import Any, Protocol
 import polars as pl
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from monitor.config import Config
-from monitor.metrics.labels import FirstComers
-from monitor.metrics.serving import serve
-from monitor.metrics.streams import StreamCollector, StreamView
-from monitor.outcome import STATUSES, Outcome
-from monitor.store import StreamWriter
-from monitor.store.status import read_status
+from oddlot._monitor.config import Config
+from oddlot._monitor.metrics.labels import FirstComers
+from oddlot._monitor.metrics.serving import serve
+from oddlot._monitor.metrics.streams import StreamCollector, StreamView
+from oddlot._monitor.outcome import STATUSES, Outcome
+from oddlot._monitor.store import StreamWriter
+from oddlot._monitor.store.status import read_status
 
 STUCK_AFTER_SECONDS = 300
 ESTIMATE_EVERY_SECONDS = 10

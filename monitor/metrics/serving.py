@@ -10,8 +10,8 @@ from wsgiref.simple_server import WSGIRequestHandler, make_server
 from prometheus_client import CollectorRegistry, make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
 
-from monitor.config.outputs import Metrics
-from monitor.errors import OddlotError
+from oddlot._monitor.config.outputs import Metrics
+from oddlot._monitor.errors import OddlotError
 
 Probe = Callable[[], str | None]  # Says what is wrong, if anything.
 

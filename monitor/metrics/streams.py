@@ -11,9 +11,9 @@ from typing import Any
 import polars as pl
 from prometheus_client.core import GaugeMetricFamily
 
-from monitor.metrics.labels import FirstComers, label
-from monitor.outcome import SEVERITY_OF_KIND
-from monitor.store.status import Status
+from oddlot._monitor.metrics.labels import FirstComers, label
+from oddlot._monitor.outcome import SEVERITY_OF_KIND
+from oddlot._monitor.store.status import Status
 
 SEVERITIES = ["critical", "warning", "info"]
 INCIDENT_LABELS = ["kind", "reporter", "severity"]

@@ -1,8 +1,8 @@
 """The store: everything that the monitor found and that people decided, in SQLite or PostgreSQL."""
 
-from monitor.store.database import Store
-from monitor.store.errors import FencedError, NoStoreError, StoreUnavailableError
-from monitor.store.writer import AcceptRequest, LogEntry, Recovery, StreamWriter
+from oddlot._monitor.store.database import Store
+from oddlot._monitor.store.errors import FencedError, NoStoreError, StoreUnavailableError
+from oddlot._monitor.store.writer import AcceptRequest, LogEntry, Recovery, StreamWriter
 
 __all__ = [
     "AcceptRequest",

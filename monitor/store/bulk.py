@@ -14,7 +14,7 @@ import polars as pl
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from monitor.store.rows import MOST_KEY_CHARACTERS, MOST_TEXT_CHARACTERS, REPLACEMENT
+from oddlot._monitor.store.rows import MOST_KEY_CHARACTERS, MOST_TEXT_CHARACTERS, REPLACEMENT
 
 FREE_TEXT = ("record", "explanation", "cause", "verdicts", "position")
 EARLIEST, LATEST = np.datetime64("0001-01-02", "us"), np.datetime64("9999-12-30", "us")

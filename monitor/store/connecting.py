@@ -6,9 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from monitor.config.outputs import StoreSettings
-from monitor.errors import OddlotError
-from monitor.store.schema import VERSION_TABLE
+from oddlot._monitor.config.outputs import StoreSettings
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.store.schema import VERSION_TABLE
 
 WAIT_SECONDS = 5
 # A paused monitor would otherwise hold its stream's row for ever, and keep its successor out.

@@ -10,12 +10,12 @@ from typing import Self
 import polars as pl
 import sqlalchemy as sa
 
-from monitor.config.outputs import StoreSettings, without_secrets
-from monitor.errors import OddlotError
-from monitor.store import schema
-from monitor.store.connecting import create_engine, resolve_url
-from monitor.store.errors import NoStoreError, StoreUnavailableError
-from monitor.store.rows import Query, to_frame
+from oddlot._monitor.config.outputs import StoreSettings, without_secrets
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.store import schema
+from oddlot._monitor.store.connecting import create_engine, resolve_url
+from oddlot._monitor.store.errors import NoStoreError, StoreUnavailableError
+from oddlot._monitor.store.rows import Query, to_frame
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 MIGRATION_LOCK = 0x0DD107

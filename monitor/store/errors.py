@@ -1,4 +1,4 @@
-from monitor.errors import OddlotError
+from oddlot._monitor.errors import OddlotError
 
 
 class NoStoreError(OddlotError):

@@ -9,15 +9,15 @@ from typing import Protocol, Self
 import polars as pl
 import sqlalchemy as sa
 
-from detectors.state import IncompatibleStateError, Snapshot
-from monitor.config.outputs import StoreSettings
-from monitor.errors import OddlotError
-from monitor.outcome import Outcome
-from monitor.store import snapshots
-from monitor.store.database import Store
-from monitor.store.results import write_outcome
-from monitor.store.schema import batch_log, streams
-from monitor.store.writer import take_over
+from oddlot._detectors.state import IncompatibleStateError, Snapshot
+from oddlot._monitor.config.outputs import StoreSettings
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.outcome import Outcome
+from oddlot._monitor.store import snapshots
+from oddlot._monitor.store.database import Store
+from oddlot._monitor.store.results import write_outcome
+from oddlot._monitor.store.schema import batch_log, streams
+from oddlot._monitor.store.writer import take_over
 
 STREAM = ""
 TABLES = [field.name for field in fields(Outcome) if field.name not in ("scores", "tally")]

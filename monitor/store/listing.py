@@ -2,10 +2,10 @@
 
 import sqlalchemy as sa
 
-from monitor.outcome import ALERTS, FINDINGS, INCIDENTS, REJECTS
-from monitor.store import schema
-from monitor.store.muting import incident_is_muted
-from monitor.store.rows import Query, now
+from oddlot._monitor.outcome import ALERTS, FINDINGS, INCIDENTS, REJECTS
+from oddlot._monitor.store import schema
+from oddlot._monitor.store.muting import incident_is_muted
+from oddlot._monitor.store.rows import Query, now
 
 JUDGEMENT = ("verdict", "note")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from monitor.store.rows import Query, in_parts, now
-from monitor.store.schema import SCOPE, alerts, incidents, judged_alerts, mutes
+from oddlot._monitor.store.rows import Query, in_parts, now
+from oddlot._monitor.store.schema import SCOPE, alerts, incidents, judged_alerts, mutes
 
 Condition = sa.ColumnElement[bool]
 IN_OPEN_INCIDENT = alerts.c.incident_id.in_(sa.select(incidents.c.incident_id).where(incidents.c.closed_at.is_(None)))

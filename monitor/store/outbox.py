@@ -6,10 +6,10 @@ from typing import NamedTuple
 import msgspec
 import sqlalchemy as sa
 
-from monitor.outcome import ALERTS, INCIDENTS
-from monitor.store.muting import incident_is_muted
-from monitor.store.rows import Query, in_parts, now
-from monitor.store.schema import alerts, incidents, outbox
+from oddlot._monitor.outcome import ALERTS, INCIDENTS
+from oddlot._monitor.store.muting import incident_is_muted
+from oddlot._monitor.store.rows import Query, in_parts, now
+from oddlot._monitor.store.schema import alerts, incidents, outbox
 
 KEPT_IN_THE_STORE = ("record", "slice_id")
 

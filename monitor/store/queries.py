@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from monitor.store.database import Store
-from monitor.store.muting import Condition, incident_is_muted
-from monitor.store.rows import now, unpack_slice
-from monitor.store.schema import alerts, counts, findings, incidents, slices
+from oddlot._monitor.store.database import Store
+from oddlot._monitor.store.muting import Condition, incident_is_muted
+from oddlot._monitor.store.rows import now, unpack_slice
+from oddlot._monitor.store.schema import alerts, counts, findings, incidents, slices
 
 MOST_LISTED = 5_000
 MOST_CHOICES = 2_000

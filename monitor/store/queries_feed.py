@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from monitor.outcome import TIME
-from monitor.store.database import Store
-from monitor.store.results import ADDED_COUNTS
-from monitor.store.schema import counts, rejects, streams
+from oddlot._monitor.outcome import TIME
+from oddlot._monitor.store.database import Store
+from oddlot._monitor.store.results import ADDED_COUNTS
+from oddlot._monitor.store.schema import counts, rejects, streams
 
 HOUR, WEEK = timedelta(hours=1), timedelta(weeks=1)
 WEEKS_COMPARED = 4

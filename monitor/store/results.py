@@ -6,12 +6,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from monitor import outcome as tables
-from monitor.outcome import Outcome
-from monitor.store.bulk import BulkStatement
-from monitor.store.muting import any_mute, mute_alerts
-from monitor.store.rows import in_parts, now, pack_slices, upsert
-from monitor.store.schema import alerts, counts, findings, incidents, rejects, slices
+from oddlot._monitor import outcome as tables
+from oddlot._monitor.outcome import Outcome
+from oddlot._monitor.store.bulk import BulkStatement
+from oddlot._monitor.store.muting import any_mute, mute_alerts
+from oddlot._monitor.store.rows import in_parts, now, pack_slices, upsert
+from oddlot._monitor.store.schema import alerts, counts, findings, incidents, rejects, slices
 
 ADDED_COUNTS = ("received", *tables.STATUSES, "alerts", "late")
 

@@ -4,8 +4,8 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from monitor.store.muting import IN_OPEN_INCIDENT
-from monitor.store.schema import alerts, counts, findings, incidents, rejects, slices
+from oddlot._monitor.store.muting import IN_OPEN_INCIDENT
+from oddlot._monitor.store.schema import alerts, counts, findings, incidents, rejects, slices
 
 ROWS_AT_ONCE = 2_000  # So that no batch waits long for the lock.
 

@@ -9,7 +9,7 @@ import polars as pl
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from monitor.outcome import TIME
+from oddlot._monitor.outcome import TIME
 
 # PostgreSQL indexes at most 2,704 bytes, and a character can take four.
 MOST_KEY_CHARACTERS = 512

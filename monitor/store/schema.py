@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from monitor import outcome
+from oddlot._monitor import outcome
 
 REVISION = "0001"
 VERSION_TABLE = "oddlot_version"

@@ -15,10 +15,10 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-from detectors.state import Array, Snapshot
-from monitor.errors import OddlotError
-from monitor.store.rows import now, replacing
-from monitor.store.schema import batch_log, chunks, snapshots
+from oddlot._detectors.state import Array, Snapshot
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.store.rows import now, replacing
+from oddlot._monitor.store.schema import batch_log, chunks, snapshots
 
 FORMAT = 1
 CHUNK_BYTES = 1 << 17

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import polars as pl
 import sqlalchemy as sa
 
-from monitor.store.database import Store
-from monitor.store.muting import incident_is_muted
-from monitor.store.rows import now
-from monitor.store.schema import incidents, outbox, snapshots, streams
+from oddlot._monitor.store.database import Store
+from oddlot._monitor.store.muting import incident_is_muted
+from oddlot._monitor.store.rows import now
+from oddlot._monitor.store.schema import incidents, outbox, snapshots, streams
 
 
 class Status(NamedTuple):

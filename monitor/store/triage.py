@@ -8,15 +8,15 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from monitor.config import Config
-from monitor.config.detection import parse_duration
-from monitor.errors import OddlotError, did_you_mean
-from monitor.outcome import SEVERITY_OF_KIND
-from monitor.store import listing, schema, verdicts
-from monitor.store.database import Store
-from monitor.store.muting import add_mutes, end_mutes
-from monitor.store.rows import MOST_KEY_CHARACTERS, Query, clean_text, now
-from monitor.store.schema import actions, incidents
+from oddlot._monitor.config import Config
+from oddlot._monitor.config.detection import parse_duration
+from oddlot._monitor.errors import OddlotError, did_you_mean
+from oddlot._monitor.outcome import SEVERITY_OF_KIND
+from oddlot._monitor.store import listing, schema, verdicts
+from oddlot._monitor.store.database import Store
+from oddlot._monitor.store.muting import add_mutes, end_mutes
+from oddlot._monitor.store.rows import MOST_KEY_CHARACTERS, Query, clean_text, now
+from oddlot._monitor.store.schema import actions, incidents
 
 VERDICTS = ("error", "expected", "unsure")
 MOST_NOTE_CHARACTERS = 10_000

@@ -5,10 +5,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from monitor.errors import OddlotError
-from monitor.store.muting import Condition, end_mutes, judged_by
-from monitor.store.rows import Query, in_parts, now
-from monitor.store.schema import actions, alerts, incidents, judged_alerts, mutes
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.store.muting import Condition, end_mutes, judged_by
+from oddlot._monitor.store.rows import Query, in_parts, now
+from oddlot._monitor.store.schema import actions, alerts, incidents, judged_alerts, mutes
 
 PATTERN = ("reporter", "segment", "field", "cause")
 MOST_PATTERNS = 1_000  # Every new alert is held against every mute.

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from detectors.state import Array, Snapshot
-from monitor.outcome import SEVERITY_OF_KIND, Outcome
-from monitor.store import outbox, retention, schema, snapshots
-from monitor.store.database import Store
-from monitor.store.errors import FencedError
-from monitor.store.results import write_outcome
-from monitor.store.rows import clean_text, in_parts, now, upsert
-from monitor.store.schema import actions, batch_log, incidents, streams
+from oddlot._detectors.state import Array, Snapshot
+from oddlot._monitor.outcome import SEVERITY_OF_KIND, Outcome
+from oddlot._monitor.store import outbox, retention, schema, snapshots
+from oddlot._monitor.store.database import Store
+from oddlot._monitor.store.errors import FencedError
+from oddlot._monitor.store.results import write_outcome
+from oddlot._monitor.store.rows import clean_text, in_parts, now, upsert
+from oddlot._monitor.store.schema import actions, batch_log, incidents, streams
 
 # An owner that is paused in mid-statement is not idle, so no timeout would ever release its lock on the stream's row.
 END_OPEN_WRITE = sa.text(

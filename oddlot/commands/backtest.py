@@ -20,12 +20,12 @@ def backtest(
     ] = None,
 ) -> None:
     """Report what the monitor would have found in past files."""
-    from monitor.config import load_config
+    from oddlot._monitor.config import load_config
 
     settings = load_config(config)
 
-    from replay.backtest import backtest as run_backtest
-    from replay.backtest.verdict import summary_lines
+    from oddlot._replay.backtest import backtest as run_backtest
+    from oddlot._replay.backtest.conclusion import summary_lines
 
     with progress_bar("Backtesting") as on_progress:
         result = run_backtest(

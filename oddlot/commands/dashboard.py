@@ -17,12 +17,12 @@ def dashboard(
     read_only: Annotated[bool, typer.Option("--read-only", help="Allow no verdicts, mutes or other changes.")] = False,
 ) -> None:
     """Serve the triage desk and the workbench. The workbench needs no configuration."""
-    from dashboards.settings import choose_settings
-    from monitor.config import load_config
+    from oddlot._dashboards.settings import choose_settings
+    from oddlot._monitor.config import load_config
 
     path = config or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None)
     settings = choose_settings(load_config(path) if path else None, port=port, store_url=store, read_only=read_only)
 
-    from dashboards.server import serve
+    from oddlot._dashboards.server import serve
 
     serve(settings)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.errors import OddlotError
+from oddlot._monitor.errors import OddlotError
 from oddlot.commands.options import DEFAULT_CONFIG
 
 
@@ -28,7 +28,7 @@ def demo(
     if config and not feed_only:
         raise OddlotError("The demo makes its own configuration. Leave out --config, or add --feed-only.")
     if write:
-        from replay.demo.sample import write_sample
+        from oddlot._replay.demo.sample import write_sample
 
         for path in write_sample(write):
             typer.echo(f"Wrote {path}.")
@@ -39,12 +39,12 @@ def demo(
             signal.signal(signal.Signals[name], signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         if feed_only:
-            from monitor.config import load_config
-            from replay.demo.feeding import feed_topic
+            from oddlot._monitor.config import load_config
+            from oddlot._replay.demo.feeding import feed_topic
 
             feed_topic(load_config(config or DEFAULT_CONFIG).kafka, typer.echo)
         else:
-            from replay.demo.stage import run_demo
+            from oddlot._replay.demo.stage import run_demo
 
             run_demo(typer.echo)
     typer.echo("Stopped.")

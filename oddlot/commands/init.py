@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.errors import OddlotError
+from oddlot._monitor.errors import OddlotError
 from oddlot.commands.options import DEFAULT_CONFIG, DateOrder, Decimal
 from oddlot.commands.terminal import printable
 
@@ -23,11 +23,11 @@ def init(
     brokers: Annotated[str, typer.Option(help="Where the topic is.")] = "localhost:9092",
 ) -> None:
     """Look at your data and draft a configuration for it."""
-    from monitor.config import parse_config
-    from monitor.config.formats import Formats
-    from replay.profiling import draft_from_files, draft_from_topic
-    from replay.profiling.wording import account, as_toml
-    from replay.writing import check_writable, replacing
+    from oddlot._monitor.config import parse_config
+    from oddlot._monitor.config.formats import Formats
+    from oddlot._replay.profiling import draft_from_files, draft_from_topic
+    from oddlot._replay.profiling.wording import account, as_toml
+    from oddlot._replay.writing import check_writable, replacing
 
     if bool(files) == bool(topic):
         raise OddlotError("Give either files, as in `oddlot init trades.csv`, or a Kafka topic with --topic.")

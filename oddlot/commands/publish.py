@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.errors import OddlotError
+from oddlot._monitor.errors import OddlotError
 from oddlot.commands.options import DEFAULT_CONFIG, ConfigPath, Files, Sort
 from oddlot.commands.terminal import printable, progress_bar
 
@@ -16,9 +16,9 @@ def publish(
     speed: Annotated[float | None, typer.Option(metavar="N", help="Send at N times the records' own pace.")] = None,
 ) -> None:
     """Send files to the Kafka topic as JSON, keyed by reporter."""
-    from monitor.config import load_config
-    from replay.publish import Publisher, paced
-    from replay.reading import FeedFiles
+    from oddlot._monitor.config import load_config
+    from oddlot._replay.publish import Publisher, paced
+    from oddlot._replay.reading import FeedFiles
 
     if speed is not None and not speed > 0:
         raise OddlotError("--speed must be above 0. Leave it out to send flat out.")

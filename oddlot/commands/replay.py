@@ -12,7 +12,7 @@ from oddlot.commands.store import Output
 from oddlot.commands.terminal import printable, progress_bar
 
 if TYPE_CHECKING:
-    from replay.replaying import FileReplay
+    from oddlot._replay.replaying import FileReplay
 
 SHOWN = 5
 
@@ -31,11 +31,11 @@ def replay(
     as_json: Annotated[bool, typer.Option("--json", help="Print only the summary, as JSON.")] = False,
 ) -> None:
     """Run the monitor's engine over files."""
-    from monitor.config import load_config
+    from oddlot._monitor.config import load_config
 
     settings = load_config(config)
 
-    from replay.replaying import FileReplay
+    from oddlot._replay.replaying import FileReplay
 
     wanted = {"scores": scores, "alerts": alerts, "incidents": incidents, "rejects": rejects}
     outputs = {name: path for name, path in wanted.items() if path}

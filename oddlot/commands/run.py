@@ -32,12 +32,12 @@ def run(
     signal.signal(signal.SIGINT, ask_to_stop)
     signal.signal(signal.SIGTERM, ask_to_stop)
 
-    from monitor.config import load_config
+    from oddlot._monitor.config import load_config
 
     settings = load_config(config)
 
-    from monitor.live.logs import log_to_stderr
-    from monitor.live.service import run_monitor
+    from oddlot._monitor.live.logs import log_to_stderr
+    from oddlot._monitor.live.service import run_monitor
 
     log_to_stderr()
     run_monitor(settings, stop, stop_at_end)

@@ -50,9 +50,9 @@ def scan(
     date_order: DateOrder = None,
 ) -> None:
     """Run one classic method over whole files. It needs no configuration."""
-    from monitor.config.formats import Formats
+    from oddlot._monitor.config.formats import Formats
+    from oddlot._replay.scanning.files import scan_files
     from oddlot.commands.scan_summary import summary
-    from replay.scanning.files import scan_files
 
     own = ("files", "method", "out", "explain", "decimal", "date_order")
     options = {name: given for name, given in context.params.items() if name not in own}

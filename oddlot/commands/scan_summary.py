@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from oddlot._replay.scanning import Scan
 from oddlot.commands.terminal import printable
-from replay.scanning import Scan
 
 ROWS_SHOWN = 20
 _SHOWN = {

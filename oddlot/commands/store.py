@@ -15,7 +15,7 @@ from oddlot.commands.terminal import printable
 if TYPE_CHECKING:
     import polars as pl
 
-    from monitor.store.triage import Triage
+    from oddlot._monitor.store.triage import Triage
 
 StoreUrl = Annotated[
     str | None, typer.Option("--store", metavar="URL", help="The store, in place of the configured one.")
@@ -39,7 +39,7 @@ def export(
     store: StoreUrl = None,
 ) -> None:
     """Write out the store's tables."""
-    from replay.exporting import export_tables
+    from oddlot._replay.exporting import export_tables
 
     wanted = {"alerts": alerts, "incidents": incidents, "rejects": rejects, "findings": findings, "actions": actions}
     paths = {table: path for table, path in wanted.items() if path}
@@ -155,8 +155,8 @@ COMMANDS = (incidents, alerts, verdict, mute, mutes, accept, actions, undo, expo
 
 @contextmanager
 def _desk(config: Path, url: str | None) -> Iterator["Triage"]:
-    from monitor.config import load_config
-    from monitor.store.triage import open_triage
+    from oddlot._monitor.config import load_config
+    from oddlot._monitor.store.triage import open_triage
 
     user = None
     with suppress(KeyError, OSError):  # A container's user can have no name.

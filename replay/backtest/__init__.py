@@ -1,6 +1,6 @@
 """What the monitor would have done with past records, and what it would have caught. Start reading at `study.py`."""
 
-from replay.backtest.result import Backtest
-from replay.backtest.study import backtest
+from oddlot._replay.backtest.result import Backtest
+from oddlot._replay.backtest.study import backtest
 
 __all__ = ["Backtest", "backtest"]

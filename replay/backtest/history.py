@@ -5,15 +5,15 @@ from pathlib import Path
 
 import polars as pl
 
-from monitor.cells import parse_labels
-from monitor.config import Config
-from monitor.errors import OddlotError
-from replay.reading import FeedFiles
+from oddlot._monitor.cells import parse_labels
+from oddlot._monitor.config import Config
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.reading import FeedFiles
 
 SERIAL, LABEL = "__serial", "__label"
 
 
-class History:
+class PastRecords:
     """The configured columns, with each record's SERIAL, POSITION and, from the column `label`, its LABEL."""
 
     def __init__(self, files: FeedFiles, folder: Path, label: str | None, progress: Callable[[float], None]) -> None:

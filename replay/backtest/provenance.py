@@ -8,8 +8,8 @@ from io import SEEK_END, BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from monitor.config import Config
-from replay.reading.sources import Source
+from oddlot._monitor.config import Config
+from oddlot._replay.reading.sources import Source
 
 # Only these decide results. The others say where services are, and can hold passwords.
 DECIDING_SECTIONS = {"fields", "formats", "alerts", "checks", "corrections", "calendar", "reporters", "rules", "limits"}

@@ -6,13 +6,13 @@ from importlib.metadata import version
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from monitor.outcome import SEVERITY_OF_KIND
-from replay.backtest import lasting, tallies
-from replay.backtest.charts import Chart, column_chart, share_curve
-from replay.backtest.provenance import settings_as_toml
-from replay.backtest.result import Backtest
-from replay.backtest.trials import WARM_UP
-from replay.backtest.verdict import criteria, verdict
+from oddlot._monitor.outcome import SEVERITY_OF_KIND
+from oddlot._replay.backtest import planted_faults, tallies
+from oddlot._replay.backtest.charts import Chart, column_chart, share_curve
+from oddlot._replay.backtest.conclusion import conclusion, criteria
+from oddlot._replay.backtest.provenance import settings_as_toml
+from oddlot._replay.backtest.result import Backtest
+from oddlot._replay.backtest.trials import WARM_UP
 
 COUNTS = ("incidents", "alerts", "records")
 MOST_ROWS, MOST_COLUMNS = 12, 130
@@ -28,7 +28,7 @@ HOURS = ("hour", "1h", 1 / 24, "%a %H:00")
 
 def render(result: Backtest) -> str:
     pages = Environment(
-        loader=PackageLoader("replay.backtest"),
+        loader=PackageLoader("oddlot._replay.backtest"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -42,7 +42,7 @@ def render(result: Backtest) -> str:
         result=result,
         version=version("oddlot"),
         criteria=judged,
-        verdict=verdict(judged),
+        conclusion=conclusion(judged),
         period=period,
         charts={name: column_chart(timeline["label"].to_list(), timeline[name].to_list()) for name in COUNTS},
         uncharted={name: sum(result.reporters[name]) - sum(timeline[name]) for name in COUNTS},
@@ -55,7 +55,7 @@ def render(result: Backtest) -> str:
         margin=_margin(result.caught, result.planted),
         most=MOST_ROWS,
         warm_up=WARM_UP,
-        spell=(lasting.LENGTH, lasting.FEWEST_RECORDS),
+        spell=(planted_faults.LENGTH, planted_faults.FEWEST_RECORDS),
     )
 
 

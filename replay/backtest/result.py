@@ -5,10 +5,10 @@ from datetime import datetime
 
 import polars as pl
 
-from monitor.config import Config
-from replay.backtest.provenance import Input
-from replay.backtest.tallies import Comparison, KnownErrors
-from replay.backtest.trials import Planting
+from oddlot._monitor.config import Config
+from oddlot._replay.backtest.provenance import Input
+from oddlot._replay.backtest.tallies import Comparison, KnownErrors
+from oddlot._replay.backtest.trials import Planting
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,19 +8,19 @@ from typing import Any
 
 import polars as pl
 
-from detectors.registry import ALWAYS_ON
-from monitor.config import ConfigLike, as_config
-from monitor.errors import OddlotError
-from replay.backtest import tallies
-from replay.backtest.history import History
-from replay.backtest.lasting import episodes, plan_faults
-from replay.backtest.provenance import describe_inputs
-from replay.backtest.report import render
-from replay.backtest.result import Backtest
-from replay.backtest.trials import Planting, Trials
-from replay.reading import FeedFiles
-from replay.reading.sources import Sources
-from replay.writing import check_writable, replacing
+from oddlot._detectors.registry import ALWAYS_ON
+from oddlot._monitor.config import ConfigLike, as_config
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.backtest import tallies
+from oddlot._replay.backtest.history import PastRecords
+from oddlot._replay.backtest.planted_faults import episodes, plan_faults
+from oddlot._replay.backtest.provenance import describe_inputs
+from oddlot._replay.backtest.report import render
+from oddlot._replay.backtest.result import Backtest
+from oddlot._replay.backtest.trials import Planting, Trials
+from oddlot._replay.reading import FeedFiles
+from oddlot._replay.reading.sources import Sources
+from oddlot._replay.writing import check_writable, replacing
 
 READING = 0.15  # Its rough share of the work.
 
@@ -71,7 +71,7 @@ def _study(
     progress: Callable[[float, int], None],
 ) -> Backtest:
     config, listed = files.config, files.config.alerts.detectors
-    history = History(files, folder / "history", label, lambda share: progress(READING * share, 0))
+    history = PastRecords(files, folder / "history", label, lambda share: progress(READING * share, 0))
     is_error = tallies.marks_error(history, label, label_value) if label else None
     planting = Planting.suited_to(history)
     advance = _meter(progress, history.records * (2 + planting.copies + bool(rival)))
@@ -80,7 +80,7 @@ def _study(
     results = trials.replay()
     alerts, hourly = results.alerts, tallies.counts_by(history, results, "hour")
     days = tallies.working_days(hourly)
-    other = Trials(History(rival, folder / "rival", None, lambda _: None), advance).replay() if rival else None
+    other = Trials(PastRecords(rival, folder / "rival", None, lambda _: None), advance).replay() if rival else None
 
     plan = plan_faults(history, days, results.incidents)
     lasting = episodes(history, plan.faults, trials.replay(plan.faults).incidents, anyway=results.incidents)

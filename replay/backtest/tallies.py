@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from monitor.config.detection import Alerts
-from monitor.errors import OddlotError
-from replay.backtest.history import LABEL, SERIAL, History
-from replay.backtest.trials import RATES, Hunt
-from replay.run import Results
-from replay.simulation import RECORD_ERRORS
+from oddlot._monitor.config.detection import Alerts
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.backtest.history import LABEL, SERIAL, PastRecords
+from oddlot._replay.backtest.trials import RATES, Hunt
+from oddlot._replay.run import Results
+from oddlot._replay.simulation import RECORD_ERRORS
 
 RECORD = ["copy", "serial"]
 CHECKS = ("shift", "rule")  # These raise alerts whichever detectors are listed.
@@ -42,7 +42,7 @@ class Comparison(NamedTuple):
     summary: dict[str, int]  # The other's.
 
 
-def counts_by(history: History, results: Results, key: str) -> pl.DataFrame:
+def counts_by(history: PastRecords, results: Results, key: str) -> pl.DataFrame:
     """Records, alerts and incidents by "hour" or by "reporter"."""
 
     def group(time: pl.Expr, reporter: pl.Expr) -> pl.Expr:
@@ -121,7 +121,7 @@ def by_rate(hunt: Hunt, settings: Alerts, days: float) -> pl.DataFrame:
     return pl.DataFrame(rows)
 
 
-def marks_error(history: History, column: str, value: str | None) -> pl.Expr:
+def marks_error(history: PastRecords, column: str, value: str | None) -> pl.Expr:
     """Whether a record's label calls it an error."""
     spelled = pl.col(LABEL).str.to_lowercase()
     strange = history.query(history.scan().filter(~spelled.is_in(YES + NO)).select(LABEL).head(1_000))[LABEL]
@@ -133,7 +133,7 @@ def marks_error(history: History, column: str, value: str | None) -> pl.Expr:
     return spelled.is_in(YES if value is None else [value.strip().lower()])
 
 
-def known_errors(history: History, column: str, is_error: pl.Expr, alerts: pl.DataFrame) -> KnownErrors:
+def known_errors(history: PastRecords, column: str, is_error: pl.Expr, alerts: pl.DataFrame) -> KnownErrors:
     alerted = alerts["serial"].unique()
     caught = pl.col(SERIAL).is_in(alerted.implode()).sum()
     errors, found = history.query(history.scan().filter(is_error).select(pl.len(), caught)).row(0)

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import polars as pl
 
-from monitor.config import Config
-from monitor.engine import Engine
-from monitor.outcome import Batch, Original, Outcome
-from monitor.records import type_records
-from replay.backtest.history import SERIAL, History
-from replay.reading import POSITION
-from replay.run import Results, replay_batches
-from replay.simulation import PLANTED, Fault, plant, plant_record_errors
+from oddlot._monitor.config import Config
+from oddlot._monitor.engine import Engine
+from oddlot._monitor.outcome import Batch, Original, Outcome
+from oddlot._monitor.records import type_records
+from oddlot._replay.backtest.history import SERIAL, PastRecords
+from oddlot._replay.reading import POSITION
+from oddlot._replay.run import Results, replay_batches
+from oddlot._replay.simulation import PLANTED, Fault, plant, plant_record_errors
 
 RATES = (0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01)  # The values of `alerts.rate` that are weighed.
 WARM_UP = 0.2  # Nothing is planted in this first share of the records.
@@ -28,7 +28,7 @@ class Planting(NamedTuple):
     copies: int
 
     @classmethod
-    def suited_to(cls, history: History) -> "Planting":
+    def suited_to(cls, history: PastRecords) -> "Planting":
         # Errors compete for the alerts that the rate allows, so they are kept well below it.
         open_records = history.records * (1 - WARM_UP)
         share = max(history.config.alerts.rate / 4, min(2 / open_records, 0.01))
@@ -47,7 +47,7 @@ class Hunt(NamedTuple):
 class Trials:
     """`advance` is told how many more records have been replayed."""
 
-    def __init__(self, history: History, advance: Callable[[int], None]) -> None:
+    def __init__(self, history: PastRecords, advance: Callable[[int], None]) -> None:
         self._history, self._config, self._advance = history, history.config, advance
 
     def replay(self, faults: Iterable[Fault] = ()) -> Results:

@@ -5,8 +5,8 @@ from typing import Self
 
 import sqlalchemy as sa
 
-from monitor.config.outputs import StoreSettings
-from monitor.store import Store, schema
+from oddlot._monitor.config.outputs import StoreSettings
+from oddlot._monitor.store import Store, schema
 
 RECENT = 200  # An incident is told again if it changes kind while it is among these.
 

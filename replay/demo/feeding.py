@@ -7,14 +7,14 @@ from datetime import datetime
 
 import polars as pl
 
-from monitor.cells import parse_times
-from monitor.config.formats import Formats
-from monitor.config.kafka import Kafka
-from monitor.errors import OddlotError
-from monitor.kafka.client import open_consumer
-from monitor.kafka.sampling import sample_topic
-from replay.publish import Publisher
-from replay.simulation import BANKS, PLANTED, faulty_weeks, feed_config
+from oddlot._monitor.cells import parse_times
+from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.config.kafka import Kafka
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka.client import open_consumer
+from oddlot._monitor.kafka.sampling import sample_topic
+from oddlot._replay.publish import Publisher
+from oddlot._replay.simulation import BANKS, PLANTED, faulty_weeks, feed_config
 
 # Records, not hours, set the pace, so nights and weekends pass in a moment and a working day takes 40 seconds.
 RECORDS_A_TICK, TICK_SECONDS = 25, 0.25

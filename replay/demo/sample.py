@@ -4,9 +4,9 @@ from pathlib import Path
 
 import polars as pl
 
-from monitor.errors import OddlotError
-from replay.simulation import CONFIG_TOML, PLANTED, RECORD_ERRORS, faulty_weeks
-from replay.writing import replacing, write_table
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.simulation import CONFIG_TOML, PLANTED, RECORD_ERRORS, faulty_weeks
+from oddlot._replay.writing import replacing, write_table
 
 HISTORY_WEEKS = 3
 WRONG_VALUES = (*RECORD_ERRORS, "unit shift", "stale rate", "broken rule")

@@ -9,15 +9,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from monitor.config import Config, load_config
-from monitor.config.dashboard import Dashboard
-from monitor.config.outputs import Metrics
-from monitor.errors import OddlotError
-from monitor.kafka.embedded import embedded_broker
-from replay.demo.commentary import Commentary
-from replay.demo.feeding import TICK_SECONDS, paced_parts, weeks
-from replay.publish import Publisher
-from replay.simulation import CONFIG_TOML
+from oddlot._monitor.config import Config, load_config
+from oddlot._monitor.config.dashboard import Dashboard
+from oddlot._monitor.config.outputs import Metrics
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka.embedded import embedded_broker
+from oddlot._replay.demo.commentary import Commentary
+from oddlot._replay.demo.feeding import TICK_SECONDS, paced_parts, weeks
+from oddlot._replay.publish import Publisher
+from oddlot._replay.simulation import CONFIG_TOML
 
 LOOPBACK = "127.0.0.1"
 # The embedded broker keeps only its last 5 MiB, so the feed never runs further than this ahead of the monitor.

@@ -1,5 +1,5 @@
 """Drafts a configuration from a look at the data."""
 
-from replay.profiling.draft import Draft, draft_from_files, draft_from_topic
+from oddlot._replay.profiling.draft import Draft, draft_from_files, draft_from_topic
 
 __all__ = ["Draft", "draft_from_files", "draft_from_topic"]

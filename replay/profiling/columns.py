@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from replay.reading.kinds import words_of
+from oddlot._replay.reading.kinds import words_of
 
 
 @dataclass(eq=False)

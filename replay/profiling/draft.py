@@ -8,19 +8,19 @@ from typing import Any
 
 import polars as pl
 
-from monitor.cells import parse_labels
-from monitor.config import Config, parse_config
-from monitor.config.formats import Formats
-from monitor.config.kafka import Kafka
-from monitor.errors import OddlotError
-from replay.profiling.columns import Choice, Column
-from replay.profiling.identity import Actions, choose_corrections, choose_reporter, find_actions, id_candidates
-from replay.profiling.segments import choose_segment
-from replay.profiling.times import choose_reported, choose_time
-from replay.profiling.values import choose_values
-from replay.reading import FeedFiles
-from replay.reading.sources import Sources, find_sources
-from replay.reading.whole import sample_tables
+from oddlot._monitor.cells import parse_labels
+from oddlot._monitor.config import Config, parse_config
+from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.config.kafka import Kafka
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.profiling.columns import Choice, Column
+from oddlot._replay.profiling.identity import Actions, choose_corrections, choose_reporter, find_actions, id_candidates
+from oddlot._replay.profiling.segments import choose_segment
+from oddlot._replay.profiling.times import choose_reported, choose_time
+from oddlot._replay.profiling.values import choose_values
+from oddlot._replay.reading import FeedFiles
+from oddlot._replay.reading.sources import Sources, find_sources
+from oddlot._replay.reading.whole import sample_tables
 
 MOST_ID_CANDIDATES = 3
 KEY_ORDER = ("id", "time", "reporter", "segment", "values", "reported", "action", "reference")
@@ -42,7 +42,7 @@ class Draft:
 
 
 def draft_from_topic(kafka: Kafka, formats: Formats) -> Draft:
-    from monitor.kafka.sampling import sample_topic
+    from oddlot._monitor.kafka.sampling import sample_topic
 
     sample = io.BytesIO()
     sample_topic(kafka).write_parquet(sample)

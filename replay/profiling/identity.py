@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from replay.profiling.columns import Choice, Column, share
-from replay.profiling.values import IDENTIFIERS
-from replay.reading.kinds import vocabulary
+from oddlot._replay.profiling.columns import Choice, Column, share
+from oddlot._replay.profiling.values import IDENTIFIERS
+from oddlot._replay.reading.kinds import vocabulary
 
 RECORD_IDS = IDENTIFIERS | vocabulary("uuid guid usi txid txn tradeid transactionid")
 EVENTS = vocabulary("transaction txn trade deal payment dissemination event record message uti")

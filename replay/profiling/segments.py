@@ -5,9 +5,9 @@ from itertools import combinations
 
 import polars as pl
 
-from replay.profiling.columns import Choice, Column, share
-from replay.profiling.values import IDENTIFIERS
-from replay.reading.kinds import vocabulary
+from oddlot._replay.profiling.columns import Choice, Column, share
+from oddlot._replay.profiling.values import IDENTIFIERS
+from oddlot._replay.reading.kinds import vocabulary
 
 MOST_LEVELS = 3
 MOST_CANDIDATES = 24

@@ -4,12 +4,12 @@ from math import log10
 
 import polars as pl
 
-from monitor.cells import parse_times
-from monitor.cells.times import DAY
-from monitor.config.formats import Formats
-from monitor.errors import OddlotError
-from replay.profiling.columns import Choice, Column, share
-from replay.reading.kinds import are_times, named_as_time, vocabulary
+from oddlot._monitor.cells import parse_times
+from oddlot._monitor.cells.times import DAY
+from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.profiling.columns import Choice, Column, share
+from oddlot._replay.reading.kinds import are_times, named_as_time, vocabulary
 
 EVENT = vocabulary("event execution executed trade transaction txn deal payment paid posted posting booking booked")
 TERMS = vocabulary(

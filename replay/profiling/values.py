@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from monitor.errors import OddlotError
-from replay.profiling.columns import Choice, Column, share
-from replay.reading.kinds import AMOUNT_WORDS, ID_WORDS, vocabulary
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.profiling.columns import Choice, Column, share
+from oddlot._replay.reading.kinds import AMOUNT_WORDS, ID_WORDS, vocabulary
 
 MOST_VALUES = 6
 MEASURES = AMOUNT_WORDS | vocabulary("rate spread yield quantity qty volume size unit share fee tax vat premium")

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from replay.profiling.columns import Choice
-from replay.profiling.draft import Draft
-from replay.reading.table import counted
+from oddlot._replay.profiling.columns import Choice
+from oddlot._replay.profiling.draft import Draft
+from oddlot._replay.reading.table import counted
 
 MOST_OTHERS = 4
 HINTS = {

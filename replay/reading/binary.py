@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from monitor.cells.text import as_text
-from replay.reading.layout import HEAD_ROWS, Layout, find_layout
-from replay.reading.sources import Source
-from replay.reading.table import BATCH_ROWS, Chunk, Table, line_numbers
-from replay.reading.text import NotATableError
+from oddlot._monitor.cells.text import as_text
+from oddlot._replay.reading.layout import HEAD_ROWS, Layout, find_layout
+from oddlot._replay.reading.sources import Source
+from oddlot._replay.reading.table import BATCH_ROWS, Piece, Table, line_numbers
+from oddlot._replay.reading.text import NotATableError
 
 PARQUET_ROWS = 4 * BATCH_ROWS
 
@@ -21,7 +21,7 @@ class ParquetTable(Table):
         with _reporting_damage(source, pl.exceptions.PolarsError):
             super().__init__(source, _scan(source).collect_schema().names())
 
-    def chunks(self, columns: Sequence[str]) -> Iterator[Chunk]:
+    def chunks(self, columns: Sequence[str]) -> Iterator[Piece]:
         with _reporting_damage(self.source, pl.exceptions.PolarsError):
             scan = _scan(self.source)
             height = scan.select(pl.len()).collect().item()
@@ -31,7 +31,7 @@ class ParquetTable(Table):
                 plain = [
                     as_text(cells) if cells.dtype.is_nested() or cells.dtype in _CODED else cells for cells in frame
                 ]
-                yield Chunk(pl.DataFrame([*plain, line_numbers(start + 1, len(frame))]), (start + len(frame)) / height)
+                yield Piece(pl.DataFrame([*plain, line_numbers(start + 1, len(frame))]), (start + len(frame)) / height)
 
 
 _CODED = (pl.Categorical, pl.Enum, pl.Binary, pl.Duration)
@@ -52,14 +52,14 @@ class Sheet(Table):
         super().__init__(source, layout.columns)
         self.layout, self._sheet = layout, sheet
 
-    def chunks(self, columns: Sequence[str]) -> Iterator[Chunk]:
+    def chunks(self, columns: Sequence[str]) -> Iterator[Piece]:
         names = self.layout.names
         with _workbook(self.source) as book:
             sheet = book.load_sheet(self._sheet, header_row=None, skip_rows=self.layout.first, schema_sample_rows=None)
             frame = sheet.to_polars()
         if frame.height:
             cells = [frame.to_series(names.index(name)).alias(name) for name in columns]
-            yield Chunk(
+            yield Piece(
                 pl.DataFrame([*cells, line_numbers(self.layout.first + 1, frame.height)]),
                 1.0,
                 lambda rows: pl.DataFrame([as_text(column) for column in frame[rows]]),

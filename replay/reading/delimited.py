@@ -5,10 +5,10 @@ from itertools import islice
 
 import polars as pl
 
-from replay.reading.layout import HEAD_ROWS, VALUE, Layout, find_layout
-from replay.reading.splitting import Rows, cut_rows, split_rows
-from replay.reading.table import Chunk, Table, with_faults
-from replay.reading.text import NotATableError, Text
+from oddlot._replay.reading.layout import HEAD_ROWS, VALUE, Layout, find_layout
+from oddlot._replay.reading.splitting import SplitRows, cut_rows, split_rows
+from oddlot._replay.reading.table import Piece, Table, with_faults
+from oddlot._replay.reading.text import NotATableError, Text
 
 SEPARATORS = "\t;|,"
 SPARE_COLUMNS = 2
@@ -35,7 +35,7 @@ class DelimitedTable(Table):
         self._text = text
         super().__init__(text.source, self.layout.columns)
 
-    def chunks(self, columns: Sequence[str]) -> Iterator[Chunk]:
+    def chunks(self, columns: Sequence[str]) -> Iterator[Piece]:
         line, to_skip, rest = self._lines_above + 1, self._lines_above, b""
         for text, done in self._text.blocks():
             block = text.encode()
@@ -51,7 +51,7 @@ class DelimitedTable(Table):
         if rest:
             yield self._chunk(cut_rows(rest, self.separator, is_last=True), columns, line, 1.0)
 
-    def _chunk(self, rows: Rows, columns: Sequence[str], line: int, done: float) -> Chunk:
+    def _chunk(self, rows: SplitRows, columns: Sequence[str], line: int, done: float) -> Piece:
         names = self.layout.names
         places, spare = [names.index(name) for name in columns], range(len(names), len(names) + SPARE_COLUMNS)
         found = rows.cells([*places, *spare], spare.stop)
@@ -60,7 +60,7 @@ class DelimitedTable(Table):
         if any(found[str(at)].count() for at in spare):
             faults |= dict.fromkeys(self._shifted(rows.cells(range(spare.stop), spare.stop)), TOO_WIDE)
         cells = with_faults(cells, {row: (reason, rows.text(row)) for row, reason in faults.items()})
-        return Chunk(cells, done, lambda some: rows.cells(range(len(names)), spare.stop)[some])
+        return Piece(cells, done, lambda some: rows.cells(range(len(names)), spare.stop)[some])
 
     def _shifted(self, cells: pl.DataFrame) -> list[int]:
         """Rows that run past the header and are out of step with it. One with only a remark at its end is read."""

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import polars as pl
 
-from monitor.cells import TIME, parse_labels
-from monitor.cells.text import as_text
-from monitor.config import Config
-from monitor.errors import OddlotError, did_you_mean
-from monitor.outcome import Batch, Original
-from replay.reading.inference import Inference
-from replay.reading.kinds import Kind, kind_of
-from replay.reading.opening import open_tables
-from replay.reading.order import Disorder, in_time_order, stack
-from replay.reading.records import Records, read_records
-from replay.reading.sources import Sources, find_sources
-from replay.reading.table import BATCH_ROWS, FAULT, LINE, TEXT, Table, fold
+from oddlot._monitor.cells import TIME, parse_labels
+from oddlot._monitor.cells.text import as_text
+from oddlot._monitor.config import Config
+from oddlot._monitor.errors import OddlotError, did_you_mean
+from oddlot._monitor.outcome import Batch, Original
+from oddlot._replay.reading.inference import Inference
+from oddlot._replay.reading.kinds import Kind, kind_of
+from oddlot._replay.reading.opening import open_tables
+from oddlot._replay.reading.order import Disorder, in_time_order, stack
+from oddlot._replay.reading.records import Records, read_records
+from oddlot._replay.reading.sources import Sources, find_sources
+from oddlot._replay.reading.table import BATCH_ROWS, FAULT, LINE, TEXT, Table, fold
 
 POSITION = "__position"
 _FILE, _WRITTEN = "__file", "__written "
@@ -65,7 +65,7 @@ class FeedFiles:
             yield frame.with_columns(self._positions(rows)) if positions else frame
 
     def batches(self) -> Iterator[Batch]:
-        from monitor.records import type_records  # It loads Numba, which a scan can do without.
+        from oddlot._monitor.records import type_records  # It loads Numba, which a scan can do without.
 
         for rows in self._rows():
             batch = type_records(

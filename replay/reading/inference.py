@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from monitor.cells import parse_numbers, parse_times
-from monitor.cells.times import DAY, LAST_SERIAL, SECOND
-from monitor.config.formats import Formats
-from monitor.errors import OddlotError
-from replay.reading.questions import ANY, DATE_ORDER, DECIMAL, EITHER, PLAINLY_A_POINT, TIME_NUMBERS, Question
-from replay.reading.table import LINE, Chunk, Table
+from oddlot._monitor.cells import parse_numbers, parse_times
+from oddlot._monitor.cells.times import DAY, LAST_SERIAL, SECOND
+from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.reading.questions import ANY, DATE_ORDER, DECIMAL, EITHER, PLAINLY_A_POINT, TIME_NUMBERS, Question
+from oddlot._replay.reading.table import LINE, Piece, Table
 
 SAMPLE_CELLS = 400
 # This many cells that all agree spare the first pass over a long file. One that disagrees brings it back.
@@ -32,7 +32,7 @@ class UndecidedError(OddlotError):
 
 
 @dataclass
-class Evidence:
+class FormatClues:
     votes: Counter[str] = field(default_factory=Counter)
     examples: dict[str, tuple[str, str]] = field(default_factory=dict)  # For each vote, a cell and its position.
 
@@ -65,8 +65,8 @@ class Inference:
     def __init__(self, tables: Sequence[Table], formats: Formats, *, guessing: bool = False) -> None:
         """With `guessing`, a column is read by its first cells alone, and none is left undecided."""
         self._tables, self._formats, self._guessing = tables, formats, guessing
-        self._sampled: dict[tuple[Table, str, Question], Evidence] = defaultdict(Evidence)
-        self._whole: dict[tuple[Table, str, Question], Evidence] = {}
+        self._sampled: dict[tuple[Table, str, Question], FormatClues] = defaultdict(FormatClues)
+        self._whole: dict[tuple[Table, str, Question], FormatClues] = {}
         self.answers: dict[tuple[Table, str, Question], str] = {}
         self._assumed: set[tuple[Table, str, Question]] = set()
 
@@ -77,7 +77,7 @@ class Inference:
             found[key[2].key].add(self.answers[key])
         return {setting: min(answers) for setting, answers in sorted(found.items()) if len(answers) == 1}
 
-    def numbers(self, table: Table, column: str, chunk: Chunk) -> pl.Series:
+    def numbers(self, table: Table, column: str, chunk: Piece) -> pl.Series:
         cells, formats = chunk.cells[column], self._formats_of(table, column)
         numbers = parse_numbers(cells, formats)
         if cells.dtype != pl.String:
@@ -94,7 +94,7 @@ class Inference:
         settled = self._formats_of(table, column)
         return numbers if (settled.decimal or ".") == (formats.decimal or ".") else parse_numbers(cells, settled)
 
-    def times(self, table: Table, column: str, chunk: Chunk) -> pl.Series:
+    def times(self, table: Table, column: str, chunk: Piece) -> pl.Series:
         cells, formats = chunk.cells[column], self._formats_of(table, column)
         times = parse_times(cells, formats)
         if cells.dtype == pl.String and times.null_count() > cells.null_count():
@@ -110,7 +110,7 @@ class Inference:
         found = {asked.key: answer for asked in questions if (answer := self.answers.get((table, column, asked)))}
         return self._formats.model_copy(update=found)
 
-    def _ask(self, question: Question, table: Table, column: str, chunk: Chunk) -> None:
+    def _ask(self, question: Question, table: Table, column: str, chunk: Piece) -> None:
         key = (table, column, question)
         setting = getattr(self._formats, question.key)
         if (key in self._whole and key in self.answers) or (setting and question is TIME_NUMBERS):
@@ -133,10 +133,10 @@ class Inference:
         if self.answers.setdefault(key, answer) != answer:
             raise _mixed(question, column, self._evidence(question, table, column))
 
-    def _evidence(self, question: Question, table: Table, column: str) -> Evidence:
+    def _evidence(self, question: Question, table: Table, column: str) -> FormatClues:
         """From the whole column."""
         if (table, column, question) not in self._whole:
-            evidence = self._whole[table, column, question] = Evidence()
+            evidence = self._whole[table, column, question] = FormatClues()
             for chunk in table.chunks([column]):
                 cells = chunk.cells[column]
                 if cells.dtype == pl.String or (question is TIME_NUMBERS and cells.dtype.is_numeric()):
@@ -166,7 +166,7 @@ class Inference:
             return question.answers[0]
         return self._from_elsewhere(question, table, column, evidence)
 
-    def _from_elsewhere(self, question: Question, table: Table, column: str, evidence: Evidence) -> str:
+    def _from_elsewhere(self, question: Question, table: Table, column: str, evidence: FormatClues) -> str:
         """The file's other columns decide, or else the same column of the other files."""
         if answer := _agreed(self._neighbours(question, table, column)):
             return answer
@@ -195,7 +195,7 @@ class Inference:
                 if name != column and cells.dtype == pl.String:
                     votes = Counter(question.votes(cells).drop_nulls())
                     if 2 * votes.total() > len(cells):
-                        yield Evidence(votes).proofs
+                        yield FormatClues(votes).proofs
             return
 
 
@@ -204,6 +204,6 @@ def _agreed(columns: Iterable[Counter[str]]) -> str | None:
     return answers.pop() if len(answers) == 1 else None
 
 
-def _mixed(question: Question, column: str, evidence: Evidence) -> UndecidedError:
+def _mixed(question: Question, column: str, evidence: FormatClues) -> UndecidedError:
     cells = " and ".join(evidence.quote(answer) for answer, _ in evidence.proofs.most_common(2))
     return UndecidedError(column, f"disagrees with itself on {question.subject}: it holds {cells}.", question)

@@ -10,11 +10,11 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from monitor.errors import OddlotError
-from monitor.kafka.decoding import JsonDecoder, flatten, original_text
-from replay.reading.layout import HEAD_ROWS
-from replay.reading.table import BATCH_ROWS, LINE, Chunk, Table, with_faults
-from replay.reading.text import JSON_LINES_NAME, NotATableError, Text
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka.decoding import JsonDecoder, flatten, original_text
+from oddlot._replay.reading.layout import HEAD_ROWS
+from oddlot._replay.reading.table import BATCH_ROWS, LINE, Piece, Table, with_faults
+from oddlot._replay.reading.text import JSON_LINES_NAME, NotATableError, Text
 
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 
@@ -45,13 +45,13 @@ class JsonTable(Table):
                         self._fractional.add(name)
         self.columns = list(names)
 
-    def chunks(self, columns: Sequence[str]) -> Iterator[Chunk]:
+    def chunks(self, columns: Sequence[str]) -> Iterator[Piece]:
         decoder = JsonDecoder(columns, self._fractional | self.numbers)
         for messages, lines, done in self._messages():
             cells, reasons = decoder.decode(messages)
             rows = () if reasons is None else reasons.is_not_null().arg_true()
             faults = {row: (reasons[row], original_text(messages[row])) for row in rows if reasons is not None}
-            yield Chunk(with_faults(cells.with_columns(lines), faults), done)
+            yield Piece(with_faults(cells.with_columns(lines), faults), done)
 
     def _messages(self) -> Iterator[tuple[list[bytes], pl.Series, float]]:
         """Records with their line numbers, or in a document their places."""

@@ -5,10 +5,10 @@ from typing import Literal
 
 import polars as pl
 
-from monitor.cells import parse_numbers, parse_times
-from monitor.config.formats import Formats
-from replay.reading.layout import DATE
-from replay.reading.questions import LIKELY_SERIALS
+from oddlot._monitor.cells import parse_numbers, parse_times
+from oddlot._monitor.config.formats import Formats
+from oddlot._replay.reading.layout import DATE
+from oddlot._replay.reading.questions import LIKELY_SERIALS
 
 Kind = Literal["time", "number", "text"]
 

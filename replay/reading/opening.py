@@ -3,12 +3,12 @@
 import re
 from itertools import chain
 
-from monitor.errors import OddlotError
-from replay.reading.binary import ParquetTable, open_sheets
-from replay.reading.delimited import DelimitedTable
-from replay.reading.sources import Source, Sources, find_sources, unwrapped
-from replay.reading.table import Table
-from replay.reading.text import JSON_LINES_NAME, NotATableError, Text
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.reading.binary import ParquetTable, open_sheets
+from oddlot._replay.reading.delimited import DelimitedTable
+from oddlot._replay.reading.sources import Source, Sources, find_sources, unwrapped
+from oddlot._replay.reading.table import Table
+from oddlot._replay.reading.text import JSON_LINES_NAME, NotATableError, Text
 
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\]{\[])')
 
@@ -36,7 +36,7 @@ def _tables_in(source: Source) -> list[Table]:
     text = Text(source)
     head = text.head()
     if _JSON_START.match(head) or (JSON_LINES_NAME.search(source.name) and "{" in head):
-        from replay.reading.json_tables import JsonTable
+        from oddlot._replay.reading.json_tables import JsonTable
 
         return [JsonTable(text, head)]
     if re.match(r"\s*<(?:\?xml|!doctype|html|table)", head, re.IGNORECASE):

@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 import numpy as np
 import polars as pl
 
-from replay.reading.table import BATCH_ROWS
+from oddlot._replay.reading.table import BATCH_ROWS
 
 RUN_BYTES = 128 << 20
 BLOCKS_PER_RUN = 128

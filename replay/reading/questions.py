@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from monitor.cells.numbers import undress
-from monitor.cells.times import LAST_SERIAL, split_times
+from oddlot._monitor.cells.numbers import undress
+from oddlot._monitor.cells.times import LAST_SERIAL, split_times
 
 EITHER = "either"  # The cell has a different meaning under each answer.
 ANY = "any"  # The cell needs an answer, but means the same under each.

@@ -6,32 +6,36 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from monitor.cells.text import trimmed
-from replay.reading.clutter import Clutter
-from replay.reading.inference import Inference
-from replay.reading.kinds import Kind
-from replay.reading.table import FAULT, LINE, Chunk, Table, counted
+from oddlot._monitor.cells.text import trimmed
+from oddlot._replay.reading.inference import Inference
+from oddlot._replay.reading.kinds import Kind
+from oddlot._replay.reading.non_data_rows import NonDataRows
+from oddlot._replay.reading.table import FAULT, LINE, Piece, Table, counted
 
 
 @dataclass(frozen=True)
 class Records:
-    cells: pl.DataFrame  # As in a Chunk.
+    cells: pl.DataFrame  # As in a Piece.
     typed: dict[str, pl.Series]  # The time and number columns.
     done: float
 
 
 def read_records(
-    table: Table, chunks: Iterable[Chunk], kinds: Mapping[str, Kind], inference: Inference
+    table: Table, chunks: Iterable[Piece], kinds: Mapping[str, Kind], inference: Inference
 ) -> Iterator[Records]:
     """The first time column of `kinds` is the one that every record should have."""
-    clutter = table.layout and Clutter(table.name, table.layout)
+    non_data_rows = table.layout and NonDataRows(table.name, table.layout)
     table.numbers = {name for name, kind in kinds.items() if kind == "number"}
     unread = _Unread(table)
     for chunk in chunks:
         times = {name: inference.times(table, name, chunk) for name, kind in kinds.items() if kind == "time"}
         numbers = {name: inference.numbers(table, name, chunk) for name, kind in kinds.items() if kind == "number"}
         cells, typed = chunk.cells, times | numbers
-        keep = clutter.sift(chunk, next(iter(times.values()), None), list(numbers.values())) if clutter else None
+        keep = (
+            non_data_rows.sift(chunk, next(iter(times.values()), None), list(numbers.values()))
+            if non_data_rows
+            else None
+        )
         if keep is not None:
             cells, typed = cells.filter(keep), {name: column.filter(keep) for name, column in typed.items()}
         unread.count(cells, typed)
@@ -39,7 +43,7 @@ def read_records(
     unread.report()
     if table.layout and not table.layout.header:
         table.note(f"{table.name} has no header, so its columns are called column_1, column_2 and so on.")
-    if clutter and (note := clutter.note()):
+    if non_data_rows and (note := non_data_rows.note()):
         table.note(note)
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO, Any, Literal, Protocol, runtime_checkable
 
-from monitor.errors import OddlotError, did_you_mean
+from oddlot._monitor.errors import OddlotError, did_you_mean
 
 MOST_WRAPPINGS = 4
 TABLE_NAME = re.compile(r"\.(csv|tsv|tab|psv|txt|dat|xls[xmb]?|ods|parquet|pq|jsonl?|ndjson|zip|gz|bz2|xz)$", re.I)

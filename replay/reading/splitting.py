@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from replay.reading.table import LINE
+from oddlot._replay.reading.table import LINE
 
 # A quote that is still open after this much text is taken for a stray one.
 MOST_QUOTED_BYTES = 1 << 17
@@ -17,7 +17,7 @@ _FEED, _QUOTE = b'\n"'
 
 
 @dataclass
-class Rows:
+class SplitRows:
     """The complete rows at the start of a block of UTF-8, and the `rest` that belongs to the next block."""
 
     block: bytes
@@ -62,11 +62,11 @@ class Rows:
         return self.block.split(b"\n")
 
 
-def cut_rows(block: bytes, separator: str, *, is_last: bool) -> Rows:
+def cut_rows(block: bytes, separator: str, *, is_last: bool) -> SplitRows:
     """`block` starts with a row and ends with a line feed."""
     octets = np.frombuffer(block, np.uint8)
     if b'"' not in block:
-        return Rows(block, separator, np.arange(np.count_nonzero(octets == _FEED) + 1))
+        return SplitRows(block, separator, np.arange(np.count_nonzero(octets == _FEED) + 1))
     quotes = np.flatnonzero(octets == _QUOTE)
     borders = np.zeros(256, bool)
     borders[[_FEED, _QUOTE, ord(separator)]] = True
@@ -75,12 +75,12 @@ def cut_rows(block: bytes, separator: str, *, is_last: bool) -> Rows:
         last_lines = np.flatnonzero(np.searchsorted(quotes, feeds) % 2 == 0)
         end = feeds[last_lines[-1]] + 1 if len(last_lines) else 0
         if len(block) - end <= (0 if is_last else MOST_QUOTED_BYTES):
-            return Rows(block[:end], separator, np.concatenate([[0], last_lines + 1]), block[end:])
+            return SplitRows(block[:end], separator, np.concatenate([[0], last_lines + 1]), block[end:])
     lines = block.decode().split("\n")[:-1]
     found = list(split_rows(lines, separator, is_last=is_last))
     ends = np.array([0, *(end for end, _ in found)])
     rest = "".join(f"{line}\n" for line in lines[ends[-1] :])
-    return Rows(block, separator, ends, rest.encode(), [row for _, row in found])
+    return SplitRows(block, separator, ends, rest.encode(), [row for _, row in found])
 
 
 def split_rows(lines: Sequence[str], separator: str, *, is_last: bool = True) -> Iterator[tuple[int, list[str] | None]]:

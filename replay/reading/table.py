@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from replay.reading.layout import Layout
-from replay.reading.sources import Source
+from oddlot._replay.reading.layout import Layout
+from oddlot._replay.reading.sources import Source
 
 BATCH_ROWS = 65_536
 # Columns that travel beside a file's own: where a row starts, why it could not be read, and then its text.
@@ -15,7 +15,7 @@ LINE, FAULT, TEXT = "__line", "__fault", "__text"
 
 
 @dataclass(frozen=True)
-class Chunk:
+class Piece:
     cells: pl.DataFrame  # The columns that were asked for and LINE; FAULT and TEXT too if some row is unreadable.
     done: float  # The share of the table read so far.
     # Gives all cells of some rows, in formats that can hold totals and notes among their records.
@@ -53,7 +53,7 @@ class Table(ABC):
         return self.source.name
 
     @abstractmethod
-    def chunks(self, columns: Sequence[str]) -> Iterator[Chunk]: ...
+    def chunks(self, columns: Sequence[str]) -> Iterator[Piece]: ...
 
     def find_late_columns(self) -> None:  # noqa: B027
         """Look through the whole file, in a format whose start need not name every column."""

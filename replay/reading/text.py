@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import chardet
 
-from monitor.errors import OddlotError
-from replay.reading.sources import Source
-from replay.reading.table import BATCH_ROWS
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.reading.sources import Source
+from oddlot._replay.reading.table import BATCH_ROWS
 
 JSON_LINES_NAME = re.compile(r"\.(?:jsonl|ndjson)\b", re.IGNORECASE)
 HEAD_BYTES = 1 << 20

@@ -8,15 +8,15 @@ from typing import Any
 
 import polars as pl
 
-from monitor.cells.text import as_text, trimmed
-from monitor.config import parse_config
-from monitor.config.formats import Formats
-from replay.reading.inference import Inference, UndecidedError
-from replay.reading.kinds import Kind, kind_of
-from replay.reading.opening import open_tables
-from replay.reading.records import Records, read_records
-from replay.reading.sources import Sources
-from replay.reading.table import Chunk, Table, fold
+from oddlot._monitor.cells.text import as_text, trimmed
+from oddlot._monitor.config import parse_config
+from oddlot._monitor.config.formats import Formats
+from oddlot._replay.reading.inference import Inference, UndecidedError
+from oddlot._replay.reading.kinds import Kind, kind_of
+from oddlot._replay.reading.opening import open_tables
+from oddlot._replay.reading.records import Records, read_records
+from oddlot._replay.reading.sources import Sources
+from oddlot._replay.reading.table import Piece, Table, fold
 
 SAMPLE_ROWS = 60_000
 SAMPLE_TABLES = 6
@@ -74,7 +74,7 @@ def sample_tables(sources: Sources, formats: Formats) -> pl.DataFrame:
     starts = {table: list(islice(table.chunks(table.columns), 1)) for table in tables}
     keep = min(1.0, SAMPLE_ROWS / max(sum(len(chunk.cells) for start in starts.values() for chunk in start), 1))
 
-    def start_of(table: Table) -> list[Chunk]:
+    def start_of(table: Table) -> list[Piece]:
         return [replace(chunk, cells=chunk.cells.head(int(keep * len(chunk.cells)) + 1)) for chunk in starts[table]]
 
     return _stacked(tables, start_of, Inference(tables, formats, guessing=True), set())
@@ -99,7 +99,7 @@ def _belonging(tables: Sequence[Table], notes: list[str]) -> list[Table]:
 
 
 def _stacked(
-    tables: Sequence[Table], chunks_of: Callable[[Table], Iterable[Chunk]], inference: Inference, as_written: set[str]
+    tables: Sequence[Table], chunks_of: Callable[[Table], Iterable[Piece]], inference: Inference, as_written: set[str]
 ) -> pl.DataFrame:
     names = _common_names(tables)
     chunks = {table: list(chunks_of(table)) for table in tables}
@@ -125,7 +125,7 @@ def _common_names(tables: Sequence[Table]) -> dict[Table, dict[str, str]]:
     return names
 
 
-def _kinds(chunks: dict[Table, list[Chunk]], names: dict[Table, dict[str, str]]) -> dict[str, Kind]:
+def _kinds(chunks: dict[Table, list[Piece]], names: dict[Table, dict[str, str]]) -> dict[str, Kind]:
     """The fullest columns come first, so the first time column is the one that records have."""
     pieces: dict[str, list[pl.Series]] = {}
     for table, own in chunks.items():

@@ -4,17 +4,17 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from detectors.bootlier.classic import Resampling, identify, plot
-from detectors.bootlier.guard import FEWEST_VALUES, MOST_PER_TAIL, Outliers, guarded_test, telling_size
-from detectors.bootlier.resampling import LARGEST_PLAIN_RESAMPLE
-from detectors.fences import MAD
-from detectors.state import Array
-from detectors.transforms import fit_asinh
-from monitor.errors import OddlotError
-from replay.scanning.columns import Field
-from replay.scanning.fences import Fenced, fence, strangest
-from replay.scanning.job import Job, Result, blamed_names
-from replay.scanning.options import Options
+from oddlot._detectors.bootlier.classic import Resampling, identify, plot
+from oddlot._detectors.bootlier.guard import FEWEST_VALUES, MOST_PER_TAIL, Outliers, guarded_test, telling_size
+from oddlot._detectors.bootlier.resampling import LARGEST_PLAIN_RESAMPLE
+from oddlot._detectors.fences import MAD
+from oddlot._detectors.state import Array
+from oddlot._detectors.transforms import fit_asinh
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.scanning.columns import Field
+from oddlot._replay.scanning.fences import Fenced, fence, strangest
+from oddlot._replay.scanning.job import Job, Result, blamed_names
+from oddlot._replay.scanning.options import Options
 
 MOST_DRAWS = 100_000_000
 FEWEST_CLASSIC = 10

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from detectors import transforms
-from detectors.state import Array
-from monitor.cells import parse_labels, parse_numbers, parse_times
-from monitor.config.formats import Formats
-from monitor.errors import OddlotError
+from oddlot._detectors import transforms
+from oddlot._detectors.state import Array
+from oddlot._monitor.cells import parse_labels, parse_numbers, parse_times
+from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.errors import OddlotError
 
 LARGEST = 1e150  # Larger values count as this, so that sums of their squares stay finite.
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from detectors.mahalanobis import mahalanobis_terms
-from replay.scanning.job import Job, Result, explain_shares, ranked
+from oddlot._detectors.mahalanobis import mahalanobis_terms
+from oddlot._replay.scanning.job import Job, Result, explain_shares, ranked
 
 
 def scan_mahalanobis(job: Job) -> Result:
@@ -20,6 +20,6 @@ def scan_mahalanobis(job: Job) -> Result:
 
 
 def scan_neighbours(job: Job) -> Result:
-    from detectors.neighbours import neighbour_distances  # SciPy is slow to load.
+    from oddlot._detectors.neighbours import neighbour_distances  # SciPy is slow to load.
 
     return ranked(job, neighbour_distances(job.points(job.options.k + 1), job.options.k))

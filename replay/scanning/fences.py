@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from detectors.fences import (
+from oddlot._detectors.fences import (
     CORE_HIGH,
     CORE_LOW,
     MAD,
@@ -16,9 +16,9 @@ from detectors.fences import (
     spreads_beyond,
     summarise,
 )
-from detectors.state import Array
-from replay.scanning.columns import Field
-from replay.scanning.job import Job, Result, blamed_names
+from oddlot._detectors.state import Array
+from oddlot._replay.scanning.columns import Field
+from oddlot._replay.scanning.job import Job, Result, blamed_names
 
 
 class Fenced(NamedTuple):

@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from monitor.config.formats import Formats
-from replay.reading import read_table
-from replay.scanning.options import choose_options
-from replay.scanning.run import Scan, scan
-from replay.writing import check_output, write_table
+from oddlot._monitor.config.formats import Formats
+from oddlot._replay.reading import read_table
+from oddlot._replay.scanning.options import choose_options
+from oddlot._replay.scanning.run import Scan, scan
+from oddlot._replay.writing import check_output, write_table
 
 
 def scan_files(

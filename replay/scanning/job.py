@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from detectors.state import Array
-from monitor.errors import OddlotError
-from replay.scanning.columns import Field, Groups
-from replay.scanning.options import Options
+from oddlot._detectors.state import Array
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.scanning.columns import Field, Groups
+from oddlot._replay.scanning.options import Options
 
 TOP_SHARE = 0.01
 QUANTILES = (*(percent / 100 for percent in range(50, 100, 5)), 0.99, 0.999, 1.0)

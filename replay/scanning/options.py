@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from monitor.errors import OddlotError, did_you_mean
+from oddlot._monitor.errors import OddlotError, did_you_mean
 
 TRANSFORMS = ("none", "log", "boxcox", "pct-change", "asinh")
 SIDES = ("both", "upper", "lower")

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from detectors.state import Array
-from monitor.errors import OddlotError
-from replay.scanning import tables
-from replay.scanning.columns import Field, group_rows, read_numbers, time_order, transformed
-from replay.scanning.job import Job, Result
-from replay.scanning.options import METHODS, Options, choose_options, column_names
+from oddlot._detectors.state import Array
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.scanning import tables
+from oddlot._replay.scanning.columns import Field, group_rows, read_numbers, time_order, transformed
+from oddlot._replay.scanning.job import Job, Result
+from oddlot._replay.scanning.options import METHODS, Options, choose_options, column_names
 
 MOST_FIELDS = 1000
 _SKIPPED = {
@@ -86,7 +86,7 @@ def scan(data: Any, method: str, values: Any = None, **options: Any) -> Scan:
     if not len(source):
         raise OddlotError("There are no rows to scan. Check the file, or any filter before it.")
     job = _prepare(source, method, values, chosen)
-    result = resolve_name(f"replay.scanning.{METHODS[method][0]}")(job)
+    result = resolve_name(f"oddlot._replay.scanning.{METHODS[method][0]}")(job)
     notes = [f"{method} does not use `{name}`." for name in unused]
     if job.order is not None and (untimed := len(source) - len(job.order)):
         notes.append(f"{untimed:,} rows have no readable time.")

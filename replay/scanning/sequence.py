@@ -8,14 +8,14 @@ from zipfile import BadZipFile
 import numpy as np
 import polars as pl
 
-from detectors.sequence.series import attention_divergences, training_span
-from detectors.state import Array, IncompatibleStateError
-from monitor.errors import OddlotError
-from replay.scanning.job import Job, Result
-from replay.writing import check_writable, replacing
+from oddlot._detectors.sequence.series import attention_divergences, training_span
+from oddlot._detectors.state import Array, IncompatibleStateError
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.scanning.job import Job, Result
+from oddlot._replay.writing import check_writable, replacing
 
 if TYPE_CHECKING:
-    from detectors.sequence.autoencoder import Autoencoder
+    from oddlot._detectors.sequence.autoencoder import Autoencoder
 
 FEWEST_WINDOWS = 10
 MOST_ROWS = 500_000
@@ -45,7 +45,7 @@ def scan_sequence(job: Job) -> Result:
 
 
 def _train(job: Job) -> "tuple[Autoencoder, str]":
-    from detectors.sequence.autoencoder import Autoencoder
+    from oddlot._detectors.sequence.autoencoder import Autoencoder
 
     options = job.options
     series = job.points(FEWEST_WINDOWS * options.window)
@@ -58,7 +58,7 @@ def _train(job: Job) -> "tuple[Autoencoder, str]":
 
 
 def _load(path: Path | str, names: list[str]) -> "Autoencoder":
-    from detectors.sequence.autoencoder import Autoencoder
+    from oddlot._detectors.sequence.autoencoder import Autoencoder
 
     try:
         with np.load(path, allow_pickle=False) as state:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from monitor.errors import OddlotError, did_you_mean
+from oddlot._monitor.errors import OddlotError, did_you_mean
 
 
 def is_pandas(data: Any) -> bool:

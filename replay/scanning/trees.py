@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from detectors.half_space import SEED, half_space_scores
-from detectors.isolation import IsolationForest, rarity_ranks
-from replay.scanning.columns import group_rows
-from replay.scanning.job import Job, Result, explain_shares, ranked
+from oddlot._detectors.half_space import SEED, half_space_scores
+from oddlot._detectors.isolation import IsolationForest, rarity_ranks
+from oddlot._replay.scanning.columns import group_rows
+from oddlot._replay.scanning.job import Job, Result, explain_shares, ranked
 
 
 def scan_isolation_forest(job: Job) -> Result:

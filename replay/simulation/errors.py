@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from monitor.config import Config
+from oddlot._monitor.config import Config
 
 PLANTED = "planted_fault"  # The column that names what was done to each row; null if nothing.
 RECORD_ERRORS = ("unit error", "inverted rate", "swapped legs", "wrong sign", "placeholder")

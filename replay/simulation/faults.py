@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from monitor.config import Config
-from replay.simulation.errors import PLANTED, with_marks
+from oddlot._monitor.config import Config
+from oddlot._replay.simulation.errors import PLANTED, with_marks
 
 
 @dataclass(frozen=True)

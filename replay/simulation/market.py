@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from monitor.outcome import TIME
+from oddlot._monitor.outcome import TIME
 
 START = datetime(2025, 1, 6, tzinfo=UTC)  # A Monday.
 SECOND, HOUR, DAY = 10**6, 3_600 * 10**6, 86_400 * 10**6

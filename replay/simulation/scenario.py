@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from monitor.config import Config, parse_config
-from replay.simulation.errors import PLANTED, RECORD_ERRORS, plant_record_errors
-from replay.simulation.faults import Fault, plant, plant_corrections
-from replay.simulation.market import BANKS, START, simulate
+from oddlot._monitor.config import Config, parse_config
+from oddlot._replay.simulation.errors import PLANTED, RECORD_ERRORS, plant_record_errors
+from oddlot._replay.simulation.faults import Fault, plant, plant_corrections
+from oddlot._replay.simulation.market import BANKS, START, simulate
 
 WEEK = timedelta(weeks=1)
 ERROR_SHARE = 0.002

@@ -3,14 +3,14 @@
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
-from dashboards.settings import Settings
-from dashboards.workbench.bench import DATASET, Dataset
-from monitor.config.dashboard import Dashboard
-from monitor.config.outputs import StoreSettings
+from oddlot._dashboards.settings import Settings
+from oddlot._dashboards.workbench.bench import DATASET, Dataset
+from oddlot._monitor.config.dashboard import Dashboard
+from oddlot._monitor.config.outputs import StoreSettings
 
 
 def _script(settings):
-    from dashboards.app import show_app
+    from oddlot._dashboards.app import show_app
 
     show_app(settings)
 

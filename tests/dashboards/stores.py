@@ -3,12 +3,12 @@
 import sqlite3
 from contextlib import closing
 
-from monitor.engine import Engine
-from monitor.store import Store, StreamWriter, schema
-from monitor.store.history import HistoryWriter
-from replay.reading import FeedFiles
-from replay.run import replay_batches
-from replay.simulation import PLANTED, faulty_feed, feed_config
+from oddlot._monitor.engine import Engine
+from oddlot._monitor.store import Store, StreamWriter, schema
+from oddlot._monitor.store.history import HistoryWriter
+from oddlot._replay.reading import FeedFiles
+from oddlot._replay.run import replay_batches
+from oddlot._replay.simulation import PLANTED, faulty_feed, feed_config
 from tests.monitor.store.outcomes import outcome
 
 

@@ -8,9 +8,9 @@ import polars as pl
 from playwright.sync_api import expect
 
 import oddlot
-from monitor.config import parse_config
-from monitor.store import Store, queries
-from replay.simulation import CONFIG_TOML
+from oddlot._monitor.config import parse_config
+from oddlot._monitor.store import Store, queries
+from oddlot._replay.simulation import CONFIG_TOML
 from tests.dashboards import stores
 from tests.dashboards.browsing import browser_page, click_row, download, go, metric, pick, running, serving, settle
 from tests.monitor.store.outcomes import alert, count, incident

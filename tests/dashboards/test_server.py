@@ -6,11 +6,11 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from dashboards.guard import OwnSiteOnly
-from dashboards.server import streamlit_options
-from monitor.config import parse_config
-from monitor.config.dashboard import Dashboard
-from monitor.errors import OddlotError
+from oddlot._dashboards.guard import OwnSiteOnly
+from oddlot._dashboards.server import streamlit_options
+from oddlot._monitor.config import parse_config
+from oddlot._monitor.config.dashboard import Dashboard
+from oddlot._monitor.errors import OddlotError
 from tests.dashboards.browsing import serving
 from tests.support import free_port, oddlot
 

@@ -3,9 +3,9 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from dashboards.triage.health import assess
-from monitor.store import Store, queries
-from monitor.store.triage import Triage
+from oddlot._dashboards.triage.health import assess
+from oddlot._monitor.store import Store, queries
+from oddlot._monitor.store.triage import Triage
 from tests.dashboards import stores
 from tests.dashboards.driving import change, checked, control, new_app, press, visit
 from tests.monitor.store.outcomes import NOON, alert, count, incident

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from dashboards.charts.base import MOST_POINTS, bulk_of, thinned
-from dashboards.workbench.results import monitor_toml
-from monitor.config import parse_config
-from monitor.outcome import TIME
+from oddlot._dashboards.charts.base import MOST_POINTS, bulk_of, thinned
+from oddlot._dashboards.workbench.results import monitor_toml
+from oddlot._monitor.config import parse_config
+from oddlot._monitor.outcome import TIME
 from tests.dashboards.driving import change, checked, control, new_app, press, visit
 from tests.support import shared
 

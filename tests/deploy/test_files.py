@@ -9,8 +9,8 @@ import tomllib
 import pytest
 import yaml
 
-from monitor.config import load_config
-from replay.simulation import feed_config
+from oddlot._monitor.config import load_config
+from oddlot._replay.simulation import feed_config
 from tests.support import ROOT, program
 
 DEPLOY = ROOT / "deploy"

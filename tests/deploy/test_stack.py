@@ -8,9 +8,9 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from monitor.config import load_config
-from replay.publish import Publisher
-from replay.simulation import BANKS, PLANTED, START, Fault, plant, simulate
+from oddlot._monitor.config import load_config
+from oddlot._replay.publish import Publisher
+from oddlot._replay.simulation import BANKS, PLANTED, START, Fault, plant, simulate
 from tests.deploy.native import Stack
 from tests.services.prometheus import ask, query, webhook
 from tests.support import ROOT

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from detectors.contract import Shape, make_rows, new_history
+from oddlot._detectors.contract import Shape, make_rows, new_history
 
 SHAPE = Shape(fields=2, levels=3, segment_level=1)
 SEGMENTS = 3
@@ -70,8 +70,8 @@ class Run:
         parts = feed.values[records], feed.nodes[records], serial(records), 1_700_000_000 + records
         return make_rows(self.shape, self.history, *parts, feed.learning[records])
 
-    def verdicts(self, name):
-        batches = [report.verdicts[name] for report in self.reports]
+    def ratings(self, name):
+        batches = [report.ratings[name] for report in self.reports]
         return batches[0]._make([*map(np.concatenate, zip(*(batch[:5] for batch in batches), strict=True)), None])
 
     def findings(self, name):

@@ -4,10 +4,10 @@ from numpy.random import default_rng
 from numpy.testing import assert_allclose
 from scipy.stats import ks_2samp
 
-from detectors.bootlier.classic import Resampling, classic_p_value, identify, plot
-from detectors.bootlier.guard import LOWER, UPPER, gap_p_values, guarded_test
-from detectors.bootlier.modes import hall_york
-from detectors.bootlier.resampling import mean_less_trimmed_mean, resample
+from oddlot._detectors.bootlier.classic import Resampling, classic_p_value, identify, plot
+from oddlot._detectors.bootlier.guard import LOWER, UPPER, gap_p_values, guarded_test
+from oddlot._detectors.bootlier.modes import hall_york
+from oddlot._detectors.bootlier.resampling import mean_less_trimmed_mean, resample
 from tests.detectors import naive
 
 # Launch temperatures of the space shuttle, the last of them Challenger's.

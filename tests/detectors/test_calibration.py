@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from detectors.calibration import Calibration
+from oddlot._detectors.calibration import Calibration
 
 
 def judge(calibration, scores):

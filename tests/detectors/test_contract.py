@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from detectors.contract import WITHHOLD, Shape
-from detectors.registry import DETECTORS, detector_class
-from detectors.state import IncompatibleStateError
+from oddlot._detectors.contract import WITHHOLD, Shape
+from oddlot._detectors.registry import DETECTORS, detector_class
+from oddlot._detectors.state import IncompatibleStateError
 from tests.detectors.feeds import Feed, Run, ordinary_feed, rough_feed, serial
 
 SIZE = 5000
@@ -23,10 +23,10 @@ def assert_same_results(name, first, second):
     assert first.findings(name) == second.findings(name)
     assert name in SCORERS or first.findings(name)
     if name in SCORERS:
-        for mine, theirs in zip(first.verdicts(name)[:2], second.verdicts(name)[:2], strict=True):
+        for mine, theirs in zip(first.ratings(name)[:2], second.ratings(name)[:2], strict=True):
             assert_array_equal(mine, theirs)
-        flagged = first.verdicts(name).flagged
-        for mine, theirs in zip(first.verdicts(name)[2:5], second.verdicts(name)[2:5], strict=True):
+        flagged = first.ratings(name).flagged
+        for mine, theirs in zip(first.ratings(name)[2:5], second.ratings(name)[2:5], strict=True):
             assert_array_equal(mine[flagged], theirs[flagged])
 
 
@@ -36,12 +36,12 @@ def test_a_planted_error_outranks_the_ordinary_records(name, field, factor):
     feed, planted = ordinary_feed(SIZE, seed=field), 4500
     ordinary = feed.values[planted, field]
     feed.values[planted, field] *= factor
-    verdicts = run(name, feed).verdicts(name)
-    assert (verdicts.score[:planted] >= verdicts.score[planted]).sum() <= 3  # Enough to alert at the default rate.
-    assert verdicts.flagged[planted]
-    assert verdicts.field[planted] == field
-    assert not verdicts.low[planted] <= feed.values[planted, field] <= verdicts.high[planted]
-    assert verdicts.low[planted] / 3 < ordinary < verdicts.high[planted] * 3
+    ratings = run(name, feed).ratings(name)
+    assert (ratings.score[:planted] >= ratings.score[planted]).sum() <= 3  # Enough to alert at the default rate.
+    assert ratings.flagged[planted]
+    assert ratings.field[planted] == field
+    assert not ratings.low[planted] <= feed.values[planted, field] <= ratings.high[planted]
+    assert ratings.low[planted] / 3 < ordinary < ratings.high[planted] * 3
 
 
 @every_detector
@@ -77,21 +77,21 @@ def test_missing_zero_and_absurd_values_poison_nothing(name):
     feed, tail = rough_feed(SIZE), slice(-1500, None)
     feed.values[tail], feed.nodes[tail] = ordinary_feed(1500, seed=1).values, ordinary_feed(1500, seed=1).nodes
     done = run(name, feed)
-    verdicts = done.verdicts(name)
-    assert not np.isinf(verdicts.score).any()
-    assert np.isfinite(verdicts.score[-500:]).all()
-    assert not (verdicts.flagged & np.isnan(verdicts.score)).any()
-    assert not (verdicts.low > verdicts.high).any()
-    assert not np.isinf([verdicts.low, verdicts.high]).any()
+    ratings = done.ratings(name)
+    assert not np.isinf(ratings.score).any()
+    assert np.isfinite(ratings.score[-500:]).all()
+    assert not (ratings.flagged & np.isnan(ratings.score)).any()
+    assert not (ratings.low > ratings.high).any()
+    assert not np.isinf([ratings.low, ratings.high]).any()
 
 
 @every_scorer
 def test_too_little_history_gives_no_score(name):
     feed = ordinary_feed(8)
     feed.values[:, 0] = [1e9, 0, 0, 0, 0, 0, 0, 0]
-    verdicts = run(name, feed).verdicts(name)
-    assert np.isnan(verdicts.score).all()
-    assert not verdicts.flagged.any()
+    ratings = run(name, feed).ratings(name)
+    assert np.isnan(ratings.score).all()
+    assert not ratings.flagged.any()
 
 
 @every_scorer
@@ -100,9 +100,9 @@ def test_a_field_that_appears_late_is_monitored(name):
     feed.values[:1000, 1] = np.nan
     planted = 4000 + np.argmax(feed.segments[4000:] == 1)
     feed.values[planted, 1] *= 100
-    verdicts = run(name, feed).verdicts(name)
-    assert verdicts.flagged[planted]
-    assert verdicts.field[planted] == 1
+    ratings = run(name, feed).ratings(name)
+    assert ratings.flagged[planted]
+    assert ratings.field[planted] == 1
 
 
 @every_scorer
@@ -111,9 +111,9 @@ def test_round_amounts_flag_only_what_is_far(name):
     amounts = random.permutation(np.r_[np.full(3000, 1e6), random.normal(1e6, 5e4, 2000)])
     values = np.r_[amounts, 1_000_001, 1000][:, None]
     feed = Feed(values, np.zeros((5002, 1), np.int32), np.zeros((5002, 1), np.int8))
-    verdicts = Run(detector_class(name), Shape(1, 1, 0)).feed(feed).verdicts(name)
-    assert np.isfinite(verdicts.score[-2:]).all()
-    assert verdicts.flagged[-2:].tolist() == [False, True]
+    ratings = Run(detector_class(name), Shape(1, 1, 0)).feed(feed).ratings(name)
+    assert np.isfinite(ratings.score[-2:]).all()
+    assert ratings.flagged[-2:].tolist() == [False, True]
 
 
 @every_detector
@@ -143,7 +143,7 @@ def test_a_forgotten_segment_leaves_nothing_to_its_successor(name):
     done.feed(feed, 3000, SIZE)
     assert not done.findings(name) or {finding.level for finding in done.findings(name)} == {0}
     if name in SCORERS:
-        assert done.verdicts(name).flagged[successor[100:]].mean() < 0.2
+        assert done.ratings(name).flagged[successor[100:]].mean() < 0.2
 
 
 @every_detector

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
-from detectors.mahalanobis import mahalanobis_terms
-from detectors.neighbours import neighbour_distances
+from oddlot._detectors.mahalanobis import mahalanobis_terms
+from oddlot._detectors.neighbours import neighbour_distances
 
 
 @pytest.mark.parametrize("fields", [1, 3, 20])

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from detectors.fences import MULTIPLES, summarise
-from detectors.transforms import box_cox, fit_box_cox, undo_box_cox
+from oddlot._detectors.fences import MULTIPLES, summarise
+from oddlot._detectors.transforms import box_cox, fit_box_cox, undo_box_cox
 from tests.detectors import naive
 
 

@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from river.anomaly import HalfSpaceTrees as RiverTrees
 from sklearn.ensemble import IsolationForest as PeerForest
 
-from detectors import half_space
-from detectors.half_space import HalfSpaceForest
-from detectors.isolation import IsolationForest, average_path
+from oddlot._detectors import half_space
+from oddlot._detectors.half_space import HalfSpaceForest
+from oddlot._detectors.isolation import IsolationForest, average_path
 
 
 def test_rivers_documented_scores():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from detectors.windows import History
+from oddlot._detectors.windows import History
 
 
 @pytest.mark.parametrize("size", [1, 7, 500])

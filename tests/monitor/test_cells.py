@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.cells import TIME, canonical_text, parse_labels, parse_numbers, parse_times
-from monitor.config.formats import Formats
+from oddlot._monitor.cells import TIME, canonical_text, parse_labels, parse_numbers, parse_times
+from oddlot._monitor.config.formats import Formats
 
 PLAIN = Formats()
 COMMA = Formats(decimal=",")

@@ -1,7 +1,7 @@
 import pytest
 
-from monitor.config import load_config
-from monitor.errors import OddlotError
+from oddlot._monitor.config import load_config
+from oddlot._monitor.errors import OddlotError
 
 LEAST = '[fields]\ntime = "t"\nvalues = ["a", "b"]\n'
 

@@ -2,8 +2,8 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.cells import parse_labels
-from monitor.hashing import hash_texts, hashed_labels
+from oddlot._monitor.cells import parse_labels
+from oddlot._monitor.hashing import hash_texts, hashed_labels
 
 
 def test_hashes_are_fnv1a_as_saved_state_expects():

@@ -6,8 +6,8 @@ from polars.testing import assert_frame_equal
 from typer.testing import CliRunner
 
 import oddlot
-from monitor.outcome import ALERTS, REJECTS
-from monitor.store import Store, StreamWriter
+from oddlot._monitor.outcome import ALERTS, REJECTS
+from oddlot._monitor.store import Store, StreamWriter
 from oddlot.cli import app
 from tests import support
 from tests.monitor.store.outcomes import alert, commit, incident, outcome

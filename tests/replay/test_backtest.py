@@ -9,12 +9,12 @@ import polars as pl
 import pytest
 
 import oddlot
-from monitor.config import parse_config
-from replay.backtest.charts import column_chart
-from replay.backtest.provenance import settings_as_toml
-from replay.backtest.tallies import working_days
-from replay.backtest.verdict import criteria, summary_lines
-from replay.simulation import BANKS, PLANTED, RECORD_ERRORS, START, feed_config, plant_record_errors, simulate
+from oddlot._monitor.config import parse_config
+from oddlot._replay.backtest.charts import column_chart
+from oddlot._replay.backtest.conclusion import criteria, summary_lines
+from oddlot._replay.backtest.provenance import settings_as_toml
+from oddlot._replay.backtest.tallies import working_days
+from oddlot._replay.simulation import BANKS, PLANTED, RECORD_ERRORS, START, feed_config, plant_record_errors, simulate
 from tests import support
 
 CONFIG = feed_config(alerts={"rate": 0.01})

@@ -8,12 +8,12 @@ from urllib.request import urlopen
 
 import pytest
 
-from monitor.config.kafka import Kafka
-from monitor.errors import OddlotError
-from monitor.kafka.sampling import sample_topic
-from replay.demo import feeding
-from replay.demo.sample import write_sample
-from replay.demo.stage import _command
+from oddlot._monitor.config.kafka import Kafka
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka.sampling import sample_topic
+from oddlot._replay.demo import feeding
+from oddlot._replay.demo.sample import write_sample
+from oddlot._replay.demo.stage import _command
 from tests.support import ODDLOT, wait_for
 
 

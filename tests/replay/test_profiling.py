@@ -6,16 +6,16 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from monitor.config import load_config
-from monitor.config.formats import Formats
-from monitor.errors import OddlotError
-from monitor.kafka.embedded import embedded_broker
+from oddlot._monitor.config import load_config
+from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka.embedded import embedded_broker
+from oddlot._replay.profiling import draft_from_files
+from oddlot._replay.profiling.wording import as_toml
+from oddlot._replay.publish import Publisher
+from oddlot._replay.reading import FeedFiles
+from oddlot._replay.simulation import feed_config, simulate
 from oddlot.cli import app
-from replay.profiling import draft_from_files
-from replay.profiling.wording import as_toml
-from replay.publish import Publisher
-from replay.reading import FeedFiles
-from replay.simulation import feed_config, simulate
 from tests.support import shared
 
 CHANCE = np.random.default_rng(3)
@@ -59,7 +59,7 @@ def test_debits_and_credits_are_both_watched():
 
 
 def test_an_id_must_be_unique_in_all_the_files(monkeypatch):
-    monkeypatch.setattr("replay.reading.whole.SAMPLE_ROWS", 200)
+    monkeypatch.setattr("oddlot._replay.reading.whole.SAMPLE_ROWS", 200)
     numbered = PAYMENTS.with_row_index("Payment ID", 7000)
     assert fields_of(numbered)["id"] == "Payment ID"
     assert "id" not in fields_of(numbered, numbered.tail(1))

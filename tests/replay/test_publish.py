@@ -6,11 +6,11 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from monitor.config.kafka import Kafka
-from monitor.kafka.client import open_consumer
-from monitor.kafka.sampling import read_extents
+from oddlot._monitor.config.kafka import Kafka
+from oddlot._monitor.kafka.client import open_consumer
+from oddlot._monitor.kafka.sampling import read_extents
+from oddlot._replay.publish import paced
 from oddlot.cli import app
-from replay.publish import paced
 
 
 def test_files_arrive_as_canonical_values_keyed_by_reporter(kafka, tmp_path):

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import oddlot
-from replay.simulation import PLANTED, PLANTERS, RECORD_ERRORS, faulty_feed, feed_config, incidents_of, simulate
+from oddlot._replay.simulation import PLANTED, PLANTERS, RECORD_ERRORS, faulty_feed, feed_config, incidents_of, simulate
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from monitor.config import parse_config
-from replay.simulation import (
+from oddlot._monitor.config import parse_config
+from oddlot._replay.simulation import (
     BANKS,
     PLANTED,
     PLANTERS,
@@ -19,7 +19,7 @@ from replay.simulation import (
     plant_record_errors,
     simulate,
 )
-from replay.simulation.errors import Legs, find_legs
+from oddlot._replay.simulation.errors import Legs, find_legs
 
 CONFIG = feed_config()
 TIME = pl.col("EXECUTION_TIMESTAMP")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from replay.simulation import faults_of_week
+from oddlot._replay.simulation import faults_of_week
 from tests.support import ODDLOT, ROOT
 
 

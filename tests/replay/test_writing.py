@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from monitor.errors import OddlotError
-from replay import writing
-from replay.writing import EXTENSIONS, TableWriter, to_bytes, write_table
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay import writing
+from oddlot._replay.writing import EXTENSIONS, TableWriter, to_bytes, write_table
 
 TEXTS = ["=1+1", "@SUM(A1)", "-2+3", " +cmd", "{=1+1}", "http://example.org", "<b>x</b>", "-12.5"]
 TABLE = pl.DataFrame({"=name": TEXTS}).with_columns(

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from detectors.contract import TRUST, WITHHOLD, Cause, Shape, make_rows, new_history
-from detectors.density import DensityScorer
-from detectors.density.causes import is_placeholder
+from oddlot._detectors.contract import TRUST, WITHHOLD, Cause, Shape, make_rows, new_history
+from oddlot._detectors.density import DensityScorer
+from oddlot._detectors.density.causes import is_placeholder
 from tests.detectors.density.twin import Twin
 
 LEG1, LEG2, RATE = range(3)
@@ -41,18 +41,18 @@ class Trades:
         return self
 
     def judged(self, *cuts, shape=SHAPE, scorer=None, restart=False):
-        """Every column of the verdicts and their evidence."""
+        """Every column of the ratings and their evidence."""
         scorer, history, columns = scorer or DensityScorer(shape), new_history(shape), []
         arrays = np.ascontiguousarray(self.values[:, : shape.fields]), self.nodes, np.arange(len(self.pairs))
         arrays += self.times, np.ascontiguousarray(self.learning[:, : shape.fields]), self.private
         for start, end in pairwise([0, *cuts, len(self.pairs)]):
-            verdicts = scorer.update(make_rows(shape, history, *(a[start:end] for a in arrays))).verdicts["density"]
-            columns.append([*verdicts[:-1], *verdicts.evidence])
+            ratings = scorer.update(make_rows(shape, history, *(a[start:end] for a in arrays))).ratings["density"]
+            columns.append([*ratings[:-1], *ratings.evidence])
             if restart:
                 state, scorer = scorer.snapshot(), DensityScorer(shape)
                 scorer.restore(state)
         columns = [np.concatenate(parts) for parts in zip(*columns, strict=True)]
-        names = *verdicts._fields[:-1], *verdicts.evidence._fields
+        names = *ratings._fields[:-1], *ratings.evidence._fields
         return np.rec.fromarrays(columns, [(n, c.dtype, c.shape[1:]) for n, c in zip(names, columns, strict=True)])
 
 
@@ -86,7 +86,7 @@ def test_scores_match_the_naive_twin(fields):
 
 
 @pytest.mark.parametrize("restart", [False, True])
-def test_batches_and_restarts_change_no_bit_of_any_verdict(restart):
+def test_batches_and_restarts_change_no_bit_of_any_rating(restart):
     feed, random = rough_trades(2_000, seed=0), np.random.default_rng(0)
     feed.learning[:] = random.choice([WITHHOLD, 0, TRUST], feed.learning.shape, p=[0.02, 0.96, 0.02])
     feed.private[900:1100] = True
@@ -98,9 +98,9 @@ def test_batches_and_restarts_change_no_bit_of_any_verdict(restart):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_quiet_feed_flags_next_to_nothing(seed):
-    verdicts = trades(10_000, seed).judged()
-    assert verdicts.flagged.sum() <= 2
-    assert np.isnan(verdicts.score).tolist() == [True] * 7 + [False] * 9_993
+    ratings = trades(10_000, seed).judged()
+    assert ratings.flagged.sum() <= 2
+    assert np.isnan(ratings.score).tolist() == [True] * 7 + [False] * 9_993
 
 
 @pytest.mark.parametrize("fields", [{}, {"shape": Shape(2, 3, 1)}])
@@ -126,10 +126,10 @@ def test_a_new_pair_must_still_keep_the_relation(factor):
 def test_a_newcomers_inverted_rate_is_caught_against_the_pair(pair, count):
     feed = trades(count).put(LAST, pair, NEWCOMER)
     feed.values[LAST, RATE] **= -1
-    verdict = feed.judged()[LAST]
-    assert (verdict.flagged, verdict.field, verdict.cause, verdict.level) == (True, RATE, Cause.INVERTED, 1)
-    assert verdict.low < RATES[pair] < verdict.high
-    assert 0 < verdict["size"] <= 256
+    rating = feed.judged()[LAST]
+    assert (rating.flagged, rating.field, rating.cause, rating.level) == (True, RATE, Cause.INVERTED, 1)
+    assert rating.low < RATES[pair] < rating.high
+    assert 0 < rating["size"] <= 256
 
 
 @pytest.mark.parametrize(
@@ -148,10 +148,10 @@ def test_a_newcomers_inverted_rate_is_caught_against_the_pair(pair, count):
 def test_the_field_cause_factor_and_range_are_named(values, field, cause, factor):
     feed = trades().put(LAST, ILS)
     right, feed.values[LAST] = feed.values[LAST, field], values
-    verdict = feed.judged()[LAST]
-    assert (verdict.flagged, verdict.field, verdict.cause) == (True, field, cause)
-    assert_allclose(verdict.factor, factor, rtol=0.02)
-    assert 0.9 * right < verdict.low < right < verdict.high < 1.1 * right
+    rating = feed.judged()[LAST]
+    assert (rating.flagged, rating.field, rating.cause) == (True, field, cause)
+    assert_allclose(rating.factor, factor, rtol=0.02)
+    assert 0.9 * right < rating.low < right < rating.high < 1.1 * right
 
 
 def test_a_broken_relation_names_its_other_fields():
@@ -164,50 +164,50 @@ def test_a_broken_relation_names_its_other_fields():
 def test_swapped_legs_are_told_from_an_inverted_rate(pair):
     feed = trades().put(LAST, pair)
     feed.values[LAST, :2] = feed.values[LAST, 1::-1].copy()
-    verdict = feed.judged()[LAST]
-    assert (verdict.flagged, verdict.cause) == (True, Cause.SWAPPED)
-    assert {verdict.field, verdict.partners[0]} == {LEG1, LEG2}
+    rating = feed.judged()[LAST]
+    assert (rating.flagged, rating.cause) == (True, Cause.SWAPPED)
+    assert {rating.field, rating.partners[0]} == {LEG1, LEG2}
 
 
 @pytest.mark.parametrize("factor", [1e-3, 1e4, 1e100])
 def test_both_legs_in_the_wrong_unit_are_flagged_although_the_relation_holds(factor):
-    verdict = trades().put(LAST, ILS, amount=5e5 * factor).judged()[LAST]
-    assert verdict.flagged and verdict.field != RATE
-    assert verdict.low < 1e6 < verdict.high < 1e8
+    rating = trades().put(LAST, ILS, amount=5e5 * factor).judged()[LAST]
+    assert rating.flagged and rating.field != RATE
+    assert rating.low < 1e6 < rating.high < 1e8
 
 
 @pytest.mark.parametrize("rate", [1 / 3.7, 37, 150])
 def test_a_wrong_rate_is_flagged_although_a_leg_was_computed_from_it(rate):
     feed = trades().put(LAST, ILS)
     feed.values[LAST] = 1e6, 1e6 * rate, rate
-    verdict = feed.judged()[LAST]
-    assert (verdict.flagged, verdict.field) == (True, RATE)
-    assert 3.5 < verdict.low < 3.7 < verdict.high < 3.9
+    rating = feed.judged()[LAST]
+    assert (rating.flagged, rating.field) == (True, RATE)
+    assert 3.5 < rating.low < 3.7 < rating.high < 3.9
 
 
 def test_the_range_of_a_negative_field_is_negative():
     feed = trades().put(LAST, ILS).put(LAST - 1, ILS)
     feed.values[:LAST, LEG2] *= -1
     feed.values[LAST - 1, LEG2] *= 100
-    for verdict, cause in zip(feed.judged()[-2:], (Cause.UNIT, Cause.SIGN), strict=True):
-        assert verdict.cause == cause and verdict.low < -3.7e6 < verdict.high < 0
+    for rating, cause in zip(feed.judged()[-2:], (Cause.UNIT, Cause.SIGN), strict=True):
+        assert rating.cause == cause and rating.low < -3.7e6 < rating.high < 0
 
 
 def test_a_value_in_a_field_of_zeros_is_flagged():
     feed = trades()
     feed.values[:LAST, LEG2] = 0
-    verdicts = feed.judged()
-    assert np.flatnonzero(verdicts.flagged & (verdicts["field"] == LEG2)).tolist() == [2_999]
-    assert verdicts.low[LAST] == verdicts.high[LAST] == 0
+    ratings = feed.judged()
+    assert np.flatnonzero(ratings.flagged & (ratings["field"] == LEG2)).tolist() == [2_999]
+    assert ratings.low[LAST] == ratings.high[LAST] == 0
 
 
 def test_a_value_between_two_modes_gets_a_range_that_excludes_it():
     feed = trades()
     feed.values[:, LEG1] = np.where(np.arange(3_000) % 3, 0.0107, 107) * feed.values[:, RATE] / RATES[feed.pairs]
     feed.values[LAST, LEG1] = 0.77
-    verdicts = feed.judged(shape=Shape(1, 3, 1))
-    assert np.flatnonzero(verdicts.flagged[100:]).tolist() == [2_899]
-    assert verdicts.low[LAST] < 0.0107 < verdicts.high[LAST] < 0.77
+    ratings = feed.judged(shape=Shape(1, 3, 1))
+    assert np.flatnonzero(ratings.flagged[100:]).tolist() == [2_899]
+    assert ratings.low[LAST] < 0.0107 < ratings.high[LAST] < 0.77
 
 
 @pytest.mark.parametrize("value", [9_999, -99_999.99, 99_999_999_999_999, 99_999_999_999_999_999_999.99999])
@@ -279,8 +279,8 @@ def test_a_relation_is_found_among_many_fields():
     feed.put(LAST, ILS).values[LAST, LEG2] *= 10
     feed.values = np.hstack([feed.values, random.lognormal(5, 1, (3_000, 17))])
     feed.learning = np.zeros(feed.values.shape, np.int8)
-    verdict = feed.judged(shape=Shape(20, 3, 1))[LAST]
-    assert verdict.flagged and {verdict.field, *verdict.partners} >= {LEG1, LEG2}
+    rating = feed.judged(shape=Shape(20, 3, 1))[LAST]
+    assert rating.flagged and {rating.field, *rating.partners} >= {LEG1, LEG2}
 
 
 def test_a_forgotten_node_starts_afresh():

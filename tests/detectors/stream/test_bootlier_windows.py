@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from detectors.contract import WITHHOLD
-from detectors.stream.bootlier import FIRST_TESTS, BootlierWindows
+from oddlot._detectors.contract import WITHHOLD
+from oddlot._detectors.stream.bootlier import FIRST_TESTS, BootlierWindows
 from tests.detectors import naive
 from tests.detectors.feeds import Run, ordinary_feed, rough_feed, serial
 

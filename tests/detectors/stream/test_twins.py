@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from river.anomaly import HalfSpaceTrees as RiverTrees
 
-from detectors.contract import WITHHOLD
-from detectors.isolation import IsolationForest
-from detectors.registry import detector_class
+from oddlot._detectors.contract import WITHHOLD
+from oddlot._detectors.isolation import IsolationForest
+from oddlot._detectors.registry import detector_class
 from tests.detectors import naive
 from tests.detectors.feeds import Run, rough_feed
 
@@ -37,22 +37,22 @@ def scaled(feed):
 
 
 def scores(name, feed):
-    return Run(detector_class(name)).feed(feed, 0, 777, SIZE).verdicts(name)
+    return Run(detector_class(name)).feed(feed, 0, 777, SIZE).ratings(name)
 
 
 @pytest.mark.parametrize(("method", "multiple"), [("sd", 3), ("mad", 3), ("double-mad", 3), ("iqr", 1.5)])
 def test_fences(feed, method, multiple):
-    verdicts, logs = scores(method, feed), feed.logs
+    ratings, logs = scores(method, feed), feed.logs
     for record in SAMPLE:
         fences = naive.stream_fences(feed, record, method)
         by_field = [naive.fence_score(log, *fence) for log, fence in zip(logs[record], fences, strict=True)]
-        assert_allclose(verdicts.score[record], np.fmax.reduce(by_field), atol=1e-9)
-        assert verdicts.flagged[record] == (verdicts.score[record] > multiple)
-        if verdicts.flagged[record]:
+        assert_allclose(ratings.score[record], np.fmax.reduce(by_field), atol=1e-9)
+        assert ratings.flagged[record] == (ratings.score[record] > multiple)
+        if ratings.flagged[record]:
             field = np.nanargmax(by_field)
             low, high, below, above = fences[field]
             ends = np.sign(feed.values[record, field]) * np.exp([low - multiple * below, high + multiple * above])
-            assert_allclose([verdicts.low[record], verdicts.high[record]], sorted(ends))
+            assert_allclose([ratings.low[record], ratings.high[record]], sorted(ends))
 
 
 def test_half_space_trees_equal_rivers(feed, scaled):

@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from detectors.state import IncompatibleStateError
-from monitor.config import parse_config
-from monitor.engine import Engine, core
-from replay.simulation import faulty_feed, feed_config
+from oddlot._detectors.state import IncompatibleStateError
+from oddlot._monitor.config import parse_config
+from oddlot._monitor.engine import Engine, core
+from oddlot._replay.simulation import faulty_feed, feed_config
 from tests.feeds import Run, batch_of, configured, scaled, trades
 
 ROW = pl.int_range(pl.len())

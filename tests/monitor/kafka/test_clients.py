@@ -6,13 +6,20 @@ import confluent_kafka
 import pytest
 from kafka.partitioner import murmur2
 
-from monitor.config import parse_config
-from monitor.config.kafka import Kafka
-from monitor.errors import OddlotError
-from monitor.kafka import client as clients
-from monitor.kafka.client import Extent, OffsetGoneError, RefusedError, UnreachableError, open_consumer, open_producer
-from monitor.kafka.embedded import embedded_broker
-from monitor.kafka.sampling import read_extents, sample_topic
+from oddlot._monitor.config import parse_config
+from oddlot._monitor.config.kafka import Kafka
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka import client as clients
+from oddlot._monitor.kafka.client import (
+    Extent,
+    OffsetGoneError,
+    RefusedError,
+    UnreachableError,
+    open_consumer,
+    open_producer,
+)
+from oddlot._monitor.kafka.embedded import embedded_broker
+from oddlot._monitor.kafka.sampling import read_extents, sample_topic
 from tests.services.kafka import PASSWORD, USER
 from tests.support import free_port, wait_for
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.cells import parse_numbers
-from monitor.config import parse_config
-from monitor.kafka import decoding
-from monitor.kafka.decoding import JsonDecoder, original_text, read_whole
+from oddlot._monitor.cells import parse_numbers
+from oddlot._monitor.config import parse_config
+from oddlot._monitor.kafka import decoding
+from oddlot._monitor.kafka.decoding import JsonDecoder, original_text, read_whole
 
 FIELDS = {"id": "id", "time": "time", "values": ["amount", "leg.rate"]}
 CONFIG = parse_config({"fields": FIELDS})

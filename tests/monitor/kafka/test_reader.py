@@ -1,10 +1,10 @@
 import numpy as np
 
-from monitor.kafka import reader as reading
-from monitor.kafka.client import Extent
-from monitor.kafka.messages import NO_MESSAGES, Messages, interleaved
-from monitor.kafka.reader import Reader
-from monitor.live.resuming import Source, is_another_topic
+from oddlot._monitor.kafka import reader as reading
+from oddlot._monitor.kafka.client import Extent
+from oddlot._monitor.kafka.messages import NO_MESSAGES, Messages, interleaved
+from oddlot._monitor.kafka.reader import Reader
+from oddlot._monitor.live.resuming import Source, is_another_topic
 
 
 def messages(partition, timestamps, first=0):
@@ -57,7 +57,7 @@ def test_a_partition_that_runs_ahead_waits_for_one_that_has_more_to_give():
 def test_a_partition_that_gives_nothing_is_not_awaited_for_ever(monkeypatch):
     reader = started({0: 1, 1: 1}, messages(0, [1]))
     assert turns(reader, 1) == [[]]
-    monkeypatch.setattr(reading, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(reading, "STALL_SECONDS", 0)
     assert turns(reader, 1) == [[1]]
     assert reader.lag(1) == 1
 

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from monitor.live import loop
+from oddlot._monitor.live import loop
 from tests.monitor.live.site import Site
 
 

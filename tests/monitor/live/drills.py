@@ -8,8 +8,8 @@ import time
 import numpy as np
 import polars as pl
 
-from replay.publish import Publisher
-from replay.simulation import START
+from oddlot._replay.publish import Publisher
+from oddlot._replay.simulation import START
 from tests.support import wait_for
 
 QUICK_GROUP = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 300}

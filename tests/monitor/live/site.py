@@ -18,15 +18,15 @@ from kafka.partitioner import murmur2
 from polars.testing import assert_frame_equal
 from prometheus_client.parser import text_string_to_metric_families
 
-from monitor.config import load_config
-from monitor.engine import Engine
-from monitor.live.service import run_monitor
-from monitor.outcome import ALERTS, INCIDENTS
-from monitor.store import Store, schema
 from oddlot import cli
-from replay.publish import Publisher
-from replay.run import Results
-from replay.simulation import CONFIG_TOML, faulty_feed
+from oddlot._monitor.config import load_config
+from oddlot._monitor.engine import Engine
+from oddlot._monitor.live.service import run_monitor
+from oddlot._monitor.outcome import ALERTS, INCIDENTS
+from oddlot._monitor.store import Store, schema
+from oddlot._replay.publish import Publisher
+from oddlot._replay.run import Results
+from oddlot._replay.simulation import CONFIG_TOML, faulty_feed
 from tests.feeds import batch_of
 from tests.support import ODDLOT, free_port, wait_for
 

@@ -11,10 +11,10 @@ from uuid import UUID
 import fastavro
 import pytest
 
-from monitor.config.kafka import Registry
-from monitor.kafka.avro import NOT_AVRO, UNKNOWN_SCHEMA, AvroTranslator
-from monitor.kafka.client import RefusedError, UnreachableError
-from monitor.kafka.sampling import sample_topic
+from oddlot._monitor.config.kafka import Registry
+from oddlot._monitor.kafka.avro import NOT_AVRO, UNKNOWN_SCHEMA, AvroTranslator
+from oddlot._monitor.kafka.client import RefusedError, UnreachableError
+from oddlot._monitor.kafka.sampling import sample_topic
 from tests.support import wait_for
 
 AMOUNT = {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2}

@@ -7,13 +7,13 @@ from contextlib import closing, contextmanager
 import polars as pl
 import pytest
 
-from monitor.errors import OddlotError
-from monitor.kafka import confluent
-from monitor.kafka.client import ADAPTERS, UnreachableError
-from monitor.live.stream import Stream
-from monitor.store import FencedError, Store, StoreUnavailableError, StreamWriter, connecting
-from monitor.store.triage import Triage
-from replay.publish import json_lines
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka import confluent
+from oddlot._monitor.kafka.client import ADAPTERS, UnreachableError
+from oddlot._monitor.live.stream import Stream
+from oddlot._monitor.store import FencedError, Store, StoreUnavailableError, StreamWriter, connecting
+from oddlot._monitor.store.triage import Triage
+from oddlot._replay.publish import json_lines
 from tests.monitor.live import drills
 from tests.monitor.live.site import trades
 from tests.support import free_port, wait_for
@@ -70,8 +70,8 @@ def test_random_kills_leave_what_a_replay_gives(site):
 
 @pytest.mark.parametrize("client", ADAPTERS)
 def test_recovery_over_several_partitions_rebuilds_the_very_same_state(make_site, client, monkeypatch):
-    monkeypatch.setattr("monitor.kafka.reader.MOST_MESSAGES", 700)
-    monkeypatch.setattr("monitor.kafka.reader.MOST_BUFFERED_BYTES", 100_000)
+    monkeypatch.setattr("oddlot._monitor.kafka.reader.MOST_MESSAGES", 700)
+    monkeypatch.setattr("oddlot._monitor.kafka.reader.MOST_BUFFERED_BYTES", 100_000)
     site, states = make_site(4, kafka={"client": client}), []
     site.publish(trades())
 

@@ -3,11 +3,11 @@
 import polars as pl
 import pytest
 
-from monitor.errors import OddlotError
-from monitor.kafka.client import ADAPTERS
-from monitor.live.group import spread_reporters
-from monitor.store import FencedError, Store, StoreUnavailableError, StreamWriter
-from replay.publish import json_lines
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka.client import ADAPTERS
+from oddlot._monitor.live.group import spread_reporters
+from oddlot._monitor.store import FencedError, Store, StoreUnavailableError, StreamWriter
+from oddlot._replay.publish import json_lines
 from tests.monitor.live import drills
 from tests.monitor.live.site import trades
 

@@ -8,12 +8,12 @@ import polars as pl
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
-from detectors.registry import DETECTORS
-from monitor.errors import OddlotError
-from monitor.kafka.client import ADAPTERS, open_consumer
-from monitor.kafka.sampling import read_extents
-from replay.publish import json_lines
-from replay.simulation import simulate
+from oddlot._detectors.registry import DETECTORS
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka.client import ADAPTERS, open_consumer
+from oddlot._monitor.kafka.sampling import read_extents
+from oddlot._replay.publish import json_lines
+from oddlot._replay.simulation import simulate
 from tests.monitor.live import drills
 from tests.monitor.live.site import trades
 from tests.services.kafka import PASSWORD, USER
@@ -94,7 +94,9 @@ def test_a_backlog_over_several_partitions_raises_no_false_silence_or_volume(mak
 def test_a_silent_topic_is_one_incident_that_ends_with_the_next_record(make_site, monkeypatch):
     site, feed = make_site(kafka={"silence_after": "0.5s"}), trades()
     due = []
-    monkeypatch.setattr("monitor.engine.Engine.expects_traffic", lambda _, seconds: due.append(seconds) or len(due) > 2)
+    monkeypatch.setattr(
+        "oddlot._monitor.engine.Engine.expects_traffic", lambda _, seconds: due.append(seconds) or len(due) > 2
+    )
 
     def silences():
         return site.table("incidents").filter("wall_clock")["closed_at"].to_list()
@@ -107,7 +109,7 @@ def test_a_silent_topic_is_one_incident_that_ends_with_the_next_record(make_site
         due.clear()
         wait_for(lambda: len(due) > 2)
         assert silences() == [None]
-        monkeypatch.setattr("monitor.engine.Engine.expects_traffic", lambda *_: False)
+        monkeypatch.setattr("oddlot._monitor.engine.Engine.expects_traffic", lambda *_: False)
         site.publish(feed[100:101])
         wait_for(lambda: silences() != [None])
     assert len(silences()) == 1

@@ -8,12 +8,12 @@ import polars as pl
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from monitor.config import parse_config
-from monitor.errors import OddlotError
-from monitor.metrics import MonitorMetrics, monitor
-from monitor.store import Store, StreamWriter
-from monitor.store.history import HistoryWriter
-from monitor.store.triage import Triage
+from oddlot._monitor.config import parse_config
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.metrics import MonitorMetrics, monitor
+from oddlot._monitor.store import Store, StreamWriter
+from oddlot._monitor.store.history import HistoryWriter
+from oddlot._monitor.store.triage import Triage
 from tests.monitor.store.outcomes import NOON, alert, incident, outcome
 from tests.support import program
 

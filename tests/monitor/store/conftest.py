@@ -1,6 +1,6 @@
 import pytest
 
-from monitor.store import Store, StreamWriter
+from oddlot._monitor.store import Store, StreamWriter
 
 
 @pytest.fixture

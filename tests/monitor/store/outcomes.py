@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 import sqlalchemy as sa
 
-from monitor import outcome as tables
-from monitor.store import schema
+from oddlot._monitor import outcome as tables
+from oddlot._monitor.store import schema
 
 NOON = datetime(2024, 1, 22, 12, tzinfo=UTC)
 SCHEMAS = {

@@ -7,11 +7,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from monitor.config import parse_config
-from monitor.config.outputs import StoreSettings
-from monitor.errors import OddlotError
-from monitor.store import NoStoreError, Store, StoreUnavailableError, schema
-from monitor.store.database import MIGRATIONS
+from oddlot._monitor.config import parse_config
+from oddlot._monitor.config.outputs import StoreSettings
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.store import NoStoreError, Store, StoreUnavailableError, schema
+from oddlot._monitor.store.database import MIGRATIONS
 from tests.services.postgres import PASSWORD
 from tests.support import free_port
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from monitor.errors import OddlotError
-from monitor.store import StreamWriter
-from monitor.store.history import HistoryWriter
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.store import StreamWriter
+from oddlot._monitor.store.history import HistoryWriter
 from tests.monitor.store.outcomes import NOON, alert, commit, count, incident, outcome, stored
 
 

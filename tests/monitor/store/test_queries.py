@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from monitor.store import Store, queries, queries_feed
-from monitor.store.queries import Filter
-from monitor.store.triage import Triage
+from oddlot._monitor.store import Store, queries, queries_feed
+from oddlot._monitor.store.queries import Filter
+from oddlot._monitor.store.triage import Triage
 from tests.dashboards.stores import write
 from tests.monitor.store.outcomes import NOON, alert, count, incident
 

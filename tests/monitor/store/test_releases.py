@@ -5,9 +5,9 @@ from importlib.metadata import version
 
 import pytest
 
-from monitor.engine import Engine
-from monitor.store import Store, StreamWriter
-from monitor.store.triage import Triage
+from oddlot._monitor.engine import Engine
+from oddlot._monitor.store import Store, StreamWriter
+from oddlot._monitor.store.triage import Triage
 from tests.feeds import batch_of, configured
 from tests.monitor.store.releases.write import FOLDER, RECORDS, feed
 

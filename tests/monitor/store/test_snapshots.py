@@ -3,10 +3,10 @@ import pytest
 import sqlalchemy as sa
 from numpy.testing import assert_equal
 
-from monitor.errors import OddlotError
-from monitor.store import LogEntry, StreamWriter, snapshots
-from monitor.store.schema import chunks
-from monitor.store.schema import snapshots as manifests
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.store import LogEntry, StreamWriter, snapshots
+from oddlot._monitor.store.schema import chunks
+from oddlot._monitor.store.schema import snapshots as manifests
 from tests.monitor.store.outcomes import commit, stored
 
 

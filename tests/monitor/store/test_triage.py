@@ -2,10 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from monitor.errors import OddlotError
-from monitor.store import LogEntry, Store, StreamWriter, listing, muting, results
-from monitor.store.rows import now
-from monitor.store.triage import Triage
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.store import LogEntry, Store, StreamWriter, listing, muting, results
+from oddlot._monitor.store.rows import now
+from oddlot._monitor.store.triage import Triage
 from tests.monitor.store.outcomes import NOON, alert, commit, incident, outcome, stored
 
 

@@ -4,11 +4,11 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from monitor.engine import Engine
-from monitor.outcome import ALERTS, INCIDENTS
-from monitor.store import Store, StreamWriter
-from monitor.store.history import HistoryWriter
-from monitor.store.triage import Triage
+from oddlot._monitor.engine import Engine
+from oddlot._monitor.outcome import ALERTS, INCIDENTS
+from oddlot._monitor.store import Store, StreamWriter
+from oddlot._monitor.store.history import HistoryWriter
+from oddlot._monitor.store.triage import Triage
 from tests.feeds import Run, batch_of, configured, scaled, trades
 from tests.monitor.store.outcomes import stored
 

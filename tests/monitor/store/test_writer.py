@@ -9,11 +9,11 @@ import pytest
 import sqlalchemy as sa
 from polars.testing import assert_frame_equal
 
-from monitor.config.outputs import StoreSettings
-from monitor.outcome import ALERTS, INCIDENTS, TIME
-from monitor.store import FencedError, Store, StoreUnavailableError, StreamWriter, connecting
-from monitor.store.rows import unpack_slice
-from monitor.store.triage import Triage
+from oddlot._monitor.config.outputs import StoreSettings
+from oddlot._monitor.outcome import ALERTS, INCIDENTS, TIME
+from oddlot._monitor.store import FencedError, Store, StoreUnavailableError, StreamWriter, connecting
+from oddlot._monitor.store.rows import unpack_slice
+from oddlot._monitor.store.triage import Triage
 from tests.monitor.store.outcomes import NOON, alert, commit, count, incident, outcome, stored
 
 LATER = NOON + timedelta(hours=1)

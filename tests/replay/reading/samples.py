@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from monitor.config import parse_config
-from replay.reading import FeedFiles
+from oddlot._monitor.config import parse_config
+from oddlot._replay.reading import FeedFiles
 
 HEADER = ["Date", "Supplier", "Kind", "Amount"]
 ROWS = [[f"2024-01-{day:02}", f"Société {day}", "rent", f"{day}000.5"] for day in range(10, 22)]

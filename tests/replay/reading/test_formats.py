@@ -10,9 +10,9 @@ import pytest
 import xlsxwriter
 
 import oddlot
-from monitor.config import parse_config
-from monitor.errors import OddlotError
-from replay.reading import POSITION, FeedFiles, read_table
+from oddlot._monitor.config import parse_config
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.reading import POSITION, FeedFiles, read_table
 from tests.replay.reading.samples import CLEAN, EXPECTED, HEADER, ROWS, config, feed_of, frame_of, lines, rejects_of
 
 RECORDS = [dict(zip(HEADER, [*row[:3], float(row[3])], strict=True)) for row in ROWS]

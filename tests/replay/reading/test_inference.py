@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
-from monitor.errors import OddlotError
-from replay.reading import read_table, text
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.reading import read_table, text
 from tests.replay.reading.samples import feed_of, frame_of
 
 

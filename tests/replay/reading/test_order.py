@@ -2,10 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from monitor.kafka.decoding import JsonDecoder
-from monitor.records import type_records
-from replay.publish import json_lines
-from replay.reading import order
+from oddlot._monitor.kafka.decoding import JsonDecoder
+from oddlot._monitor.records import type_records
+from oddlot._replay.publish import json_lines
+from oddlot._replay.reading import order
 from tests.replay.reading.samples import CLEAN, HEADER, ROWS, feed_of, frame_of, lines, rejects_of
 
 

@@ -6,8 +6,8 @@ import random
 
 import pytest
 
-from monitor.errors import OddlotError
-from replay.reading import POSITION, read_table, text
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.reading import POSITION, read_table, text
 from tests.replay.reading.samples import CLEAN, EXPECTED, HEADER, ROWS, feed_of, frame_of, lines, rejects_of
 
 SUMMARY = "Supplier,Amount\n" + "".join(f"Firm {n},{n}.5\n" for n in range(300))

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import oddlot
 from oddlot import OddlotError
-from replay.scanning import METHODS, TRANSFORMS
+from oddlot._replay.scanning import METHODS, TRANSFORMS
 
 QUICK = [method for method in METHODS if method != "lstm"]
 PLANTED = 777

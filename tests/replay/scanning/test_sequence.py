@@ -4,9 +4,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import oddlot
-from detectors.sequence.series import LEVELS, LOG_RETURNS, STEPS, Scaling, attention_divergences
 from oddlot import OddlotError
-from replay.scanning import sequence
+from oddlot._detectors.sequence.series import LEVELS, LOG_RETURNS, STEPS, Scaling, attention_divergences
+from oddlot._replay.scanning import sequence
 
 JUMP = 380
 

@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from monitor.engine import Engine
-from monitor.store import Store, StreamWriter, schema
-from monitor.store.triage import Triage
+from oddlot._monitor.engine import Engine
+from oddlot._monitor.store import Store, StreamWriter, schema
+from oddlot._monitor.store.triage import Triage
 from tests.feeds import batch_of, configured, scaled, trades
 
 FOLDER = Path(__file__).parent

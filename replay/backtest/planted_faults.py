@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from monitor.outcome import TIME
-from replay.backtest.history import SERIAL, History
-from replay.backtest.trials import WARM_UP
-from replay.simulation import Fault, incidents_of
-from replay.simulation.errors import find_legs
+from oddlot._monitor.outcome import TIME
+from oddlot._replay.backtest.history import SERIAL, PastRecords
+from oddlot._replay.backtest.trials import WARM_UP
+from oddlot._replay.simulation import Fault, incidents_of
+from oddlot._replay.simulation.errors import find_legs
 
 KINDS = ("unit shift", "resent file", "silence")  # Silence comes last, where it has most history behind it.
 LENGTH, FEWEST_RECORDS = timedelta(hours=6), 50
@@ -29,7 +29,7 @@ class Plan(NamedTuple):
     untried: dict[str, str]  # Why a kind was left out.
 
 
-def plan_faults(history: History, working_days: Sequence[datetime], incidents: pl.DataFrame) -> Plan:
+def plan_faults(history: PastRecords, working_days: Sequence[datetime], incidents: pl.DataFrame) -> Plan:
     """Cut the history after its warm-up into equal stretches, and put a fault into each, clear of real `incidents`."""
     untried = _impossible(history)
     kinds = [kind for kind in KINDS if kind not in untried]
@@ -47,7 +47,7 @@ def plan_faults(history: History, working_days: Sequence[datetime], incidents: p
     return Plan(faults, {kind: untried[kind] for kind in KINDS if kind in untried})
 
 
-def _impossible(history: History) -> dict[str, str]:
+def _impossible(history: PastRecords) -> dict[str, str]:
     config = history.config
     obstacles = {
         "unit shift": not config.checks.shift and "The shift check is switched off.",
@@ -63,14 +63,14 @@ def _is_masked(fault: Fault, incidents: pl.DataFrame) -> bool:
     return not incidents.filter(fault.concerns(), during).is_empty()
 
 
-def _amounts(history: History) -> tuple[str, ...]:
+def _amounts(history: PastRecords) -> tuple[str, ...]:
     """The fields that a change of units would hit: both legs of an exchange, or else the first value."""
     names = history.config.fields.values
     legs = find_legs(history.query(history.scan().tail(50_000)), history.config)
     return (names[legs.first], names[legs.second]) if legs else (names[0],)
 
 
-def _stretches(history: History, count: int) -> list[tuple[datetime, datetime]]:
+def _stretches(history: PastRecords, count: int) -> list[tuple[datetime, datetime]]:
     timed = history.scan().filter(history.time.is_not_null())
     first, last = history.query(timed.select(first=pl.min(SERIAL), last=pl.max(SERIAL))).row(0)
     cuts = np.linspace(first + WARM_UP * (last - first), last, count + 1).astype(int).tolist()
@@ -78,7 +78,7 @@ def _stretches(history: History, count: int) -> list[tuple[datetime, datetime]]:
     return list(pairwise(times.unique().sort()))
 
 
-def _busy_spell(history: History, stretch: Fault, turn: int) -> Fault:
+def _busy_spell(history: PastRecords, stretch: Fault, turn: int) -> Fault:
     """Narrow a fault to one of the stretch's large reporters, in its busiest hours of a middling day."""
     sizes = history.query(history.scan().filter(stretch.covers(history.config)).group_by(history.reporter).len())
     sizes = sizes.drop_nulls().filter(pl.col("len") * 10 >= pl.max("len")).sort(-pl.col("len").cast(int), "reporter")
@@ -93,11 +93,11 @@ def _busy_spell(history: History, stretch: Fault, turn: int) -> Fault:
     return replace(fault, start=start, end=min(max(start + LENGTH, enough), fault.end))
 
 
-def _times(history: History, fault: Fault) -> pl.Series:
+def _times(history: PastRecords, fault: Fault) -> pl.Series:
     return history.query(history.scan().filter(fault.covers(history.config)).select(history.time)).to_series().sort()
 
 
-def episodes(history: History, faults: list[Fault], incidents: pl.DataFrame, anyway: pl.DataFrame) -> pl.DataFrame:
+def episodes(history: PastRecords, faults: list[Fault], incidents: pl.DataFrame, anyway: pl.DataFrame) -> pl.DataFrame:
     """Each fault's delay until its incident opened; null if none did. Incidents that open `anyway` do not count."""
     new = incidents.join(anyway, ["kind", "reporter", "opened_at"], "anti", nulls_equal=True)
     if not history.config.fields.reporter:  # With nobody to blame, a shift is reported as the market's.

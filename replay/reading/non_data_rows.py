@@ -7,9 +7,9 @@ from math import isclose
 
 import polars as pl
 
-from monitor.errors import OddlotError
-from replay.reading.layout import DATE, NUMBER, Layout
-from replay.reading.table import FAULT, LINE, Chunk, counted, fold
+from oddlot._monitor.errors import OddlotError
+from oddlot._replay.reading.layout import DATE, NUMBER, Layout
+from oddlot._replay.reading.table import FAULT, LINE, Piece, counted, fold
 
 _TOTAL = (
     r"(?i)^\W*(?:(?:grand|sub|net|overall|report|page|monthly|daily)[- ]?)?"
@@ -21,7 +21,7 @@ MOST_LINES_SHOWN = 3
 BLANK = "blank row"
 
 
-class Clutter:
+class NonDataRows:
     """Sifts one pass over one table. What it cannot place stays, to be rejected as a record."""
 
     def __init__(self, name: str, layout: Layout) -> None:
@@ -31,7 +31,7 @@ class Clutter:
         self._skipped: Counter[str] = Counter()
         self._lines: dict[str, list[int]] = defaultdict(list)
 
-    def sift(self, chunk: Chunk, times: pl.Series | None, numbers: Sequence[pl.Series]) -> pl.Series | None:
+    def sift(self, chunk: Piece, times: pl.Series | None, numbers: Sequence[pl.Series]) -> pl.Series | None:
         """Which rows to keep, or None for all. A row that has a time is always a record."""
         keep = None
         if chunk.whole_rows and (times is None or times.has_nulls()):

@@ -6,18 +6,18 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import polars as pl
 
-from detectors.contract import Finding, Report
-from detectors.state import Array, Snapshot, Stateful
-from monitor.engine import wording
-from monitor.engine.chunk import Chunk
-from monitor.outcome import FINDINGS, table
+from oddlot._detectors.contract import Finding, Report
+from oddlot._detectors.state import Array, Snapshot, Stateful
+from oddlot._monitor.engine import wording
+from oddlot._monitor.engine.chunk import Chunk
+from oddlot._monitor.outcome import FINDINGS, table
 
 FEWEST_TO_PRUNE = 20_000
 MOST_PARTS = 256
 FINDINGS_KEPT = 4_096
 
 
-class Suspects(Stateful):
+class BootlierCandidates(Stateful):
     def __init__(self, fields: list[str], stream: str) -> None:
         self._fields, self._stream = fields, stream
         self._found: dict[int, None] = {}  # Serials, oldest first.

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from threading import Event
 from typing import ParamSpec, TypeVar
 
-from monitor.kafka.client import RefusedError, UnreachableError
-from monitor.live.logs import inform, warn
-from monitor.metrics import MonitorMetrics
-from monitor.store import StoreUnavailableError
+from oddlot._monitor.kafka.client import RefusedError, UnreachableError
+from oddlot._monitor.live.logs import inform, warn
+from oddlot._monitor.metrics import MonitorMetrics
+from oddlot._monitor.store import StoreUnavailableError
 
 RETRY_SECONDS = 0.5
 REMINDER_SECONDS = 60
@@ -21,7 +21,7 @@ class StoppedError(Exception):
     """The monitor was told to stop while it was waiting or recovering."""
 
 
-class Patience:
+class Retrier:
     def __init__(self, stop: Event, metrics: MonitorMetrics) -> None:
         self.stop = stop
         self._metrics = metrics

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from replay.backtest.result import Backtest
+from oddlot._replay.backtest.result import Backtest
 
 MOST_INCIDENTS_A_DAY = 25
 LEAST_RECALL = 0.7
@@ -67,7 +67,7 @@ def _advice_on_recall(result: Backtest) -> str:
     return "Add segment fields that set like beside like, or value fields that check each other."
 
 
-def verdict(judged: list[Criterion]) -> str:
+def conclusion(judged: list[Criterion]) -> str:
     if any(criterion.met is False for criterion in judged):
         return "Settle the points below before switching on"
     if any(criterion.met is None for criterion in judged):
@@ -77,7 +77,7 @@ def verdict(judged: list[Criterion]) -> str:
 
 def summary_lines(result: Backtest) -> Iterator[str]:
     judged = criteria(result)
-    yield f"{verdict(judged)}."
+    yield f"{conclusion(judged)}."
     for name, met, finding, advice in judged:
         answer = "?" if met is None else "yes" if met else "NO"
         yield f"  {answer:<4} {name}. {finding} {'' if met else advice}".rstrip()

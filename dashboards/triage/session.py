@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from dashboards.settings import Settings
-from dashboards.text import plain
-from dashboards.triage import health
-from dashboards.widgets import empty_state, link, refresh_by_itself
-from monitor.config.outputs import StoreSettings
-from monitor.store import NoStoreError, Store, StoreUnavailableError
-from monitor.store.triage import Triage
+from oddlot._dashboards.settings import Settings
+from oddlot._dashboards.text import plain
+from oddlot._dashboards.triage import health
+from oddlot._dashboards.widgets import empty_state, link, refresh_by_itself
+from oddlot._monitor.config.outputs import StoreSettings
+from oddlot._monitor.store import NoStoreError, Store, StoreUnavailableError
+from oddlot._monitor.store.triage import Triage
 
 
 @dataclass(frozen=True)
-class Desk:
+class Session:
     store: Store
     triage: Triage
     read_only: bool
@@ -26,7 +26,7 @@ def _open(settings: StoreSettings) -> Store:
     return Store(settings)
 
 
-def show_at_desk(show: Callable[[Desk], None], settings: Settings) -> None:
+def show_in_session(show: Callable[[Session], None], settings: Settings) -> None:
     if settings.store is None:
         advice = "Start the dashboard with `--config` or `--store`, or try `oddlot demo`. The workbench needs neither."
         empty_state("There is no store to watch", advice, "database")
@@ -35,12 +35,12 @@ def show_at_desk(show: Callable[[Desk], None], settings: Settings) -> None:
     try:
         store = _open(settings.store)
         user = st.user.get("email") if settings.dashboard.access != "local" else None
-        desk = Desk(store, Triage(store, str(user) if user else None), settings.dashboard.read_only)
+        session = Session(store, Triage(store, str(user) if user else None), settings.dashboard.read_only)
         with st.sidebar:
             health.badge(store)
-            if desk.read_only:
+            if session.read_only:
                 st.badge("Read-only", icon=":material/lock:", color="gray")
-        show(desk)
+        show(session)
     except NoStoreError as error:
         empty_state(
             "Waiting for the monitor", f"{plain(str(error).replace('`', ''))} This page keeps looking.", "database"

@@ -1,0 +1,56 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+KERNEL = """
+from oddlot._detectors.compiling import announce_compiling, compiled
+from sample.steps import step
+
+@compiled
+def twice(x):
+    return step(step(x))
+
+announce_compiling()
+print(twice(0))
+"""
+STEPS = """
+from numba.extending import register_jitable
+from sample.sizes import (
+    STEP,
+)
+
+@register_jitable
+def step(x):
+    return x + STEP
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    (folder := tmp_path / "sample").mkdir()
+    for name, source in {"__init__": "", "kernel": KERNEL, "steps": STEPS, "sizes": "STEP = 1"}.items():
+        (folder / f"{name}.py").write_text(source)
+    return folder
+
+
+def run(package, **environment):
+    command = [sys.executable, "-B", "-c", "import sample.kernel"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": ""} | environment
+    done = subprocess.run(command, cwd=package.parent, env=environment, capture_output=True, text=True, check=True)
+    return int(done.stdout), done.stderr
+
+
+def test_a_kernel_is_compiled_again_only_when_a_source_behind_it_changes(package):
+    result, said = run(package)
+    assert result == 2 and "once" in said
+    assert run(package) == (2, "")
+    (package / "sizes.py").write_text("STEP = 5")
+    assert run(package)[0] == 10
+
+
+def test_with_no_writable_folder_it_runs_and_says_how_to_compile_once(package):
+    (blocked := package / "__pycache__").touch()  # A file in the folder's place stops even root.
+    result, said = run(package, HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
+    assert result == 2 and "Set NUMBA_CACHE_DIR" in said
