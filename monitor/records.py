@@ -1,6 +1,6 @@
 """Turns columns as they arrived into the typed records that the engine takes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 
 import numpy as np
@@ -16,6 +16,7 @@ from oddlot._monitor.outcome import TIME, Batch, Original
 ORDINARY, CORRECTS, CANCELS = 0, 1, 2
 MOST_FIELD_BYTES = 1024
 NO_TEXT = pl.lit(None, pl.String)
+_TYPES = {"label": pl.String(), "number": pl.Float64(), "time": TIME}
 
 
 def type_records(
@@ -23,14 +24,17 @@ def type_records(
     config: Config,
     originals: Callable[[Sequence[int]], list[Original]],
     unreadable: pl.Series | None = None,
+    written: Mapping[str, pl.Series] | None = None,
 ) -> Batch:
     """Type the configured columns, and give a reason to each record that cannot be scored.
 
     The result has fixed names, whatever the user's are: `id`, `time`, `reporter`, `level0`…, `value0`…, `action`,
     `reference`, `late`, `rule0`…, `reason`, `filled0`… for each configured column, and `hash of id` and the like.
+
+    A file's reader types some columns of `raw` itself, and gives their text in `written`, for every other reading.
     """
     fields = config.fields
-    cells = _Cells(raw, config)
+    cells = _Cells(raw, config, written or {})
     values = [cells.number(name) for name in fields.values]
     time, action = cells.time(fields.time), _action(cells.label(fields.action), config)
     valueless = pl.all_horizontal(value.is_null() for value in values) & (action == ORDINARY)
@@ -67,8 +71,8 @@ def type_records(
 class _Cells:
     """Parses each column once for each way in which it is read, and names the result in an expression."""
 
-    def __init__(self, raw: pl.DataFrame, config: Config) -> None:
-        self._raw, self._config = raw, config
+    def __init__(self, raw: pl.DataFrame, config: Config, written: Mapping[str, pl.Series]) -> None:
+        self._raw, self._config, self._written = raw, config, written
         self._hashes: dict[str, Array] = {}
         self.too_long: list[pl.Series] = []  # Reasons, by row, for each column that has such cells.
         self.parsed: dict[str, pl.Series] = {}
@@ -101,11 +105,14 @@ class _Cells:
     def _parse(self, kind: str, name: str, parse: Callable[[pl.Series], pl.Series]) -> pl.Expr:
         key = f"{kind} {name}"
         if key not in self.parsed:
-            self.parsed[key] = parse(self._column(name))
+            cells = self._column(name)
+            if name in self._written and self._raw[name].dtype == _TYPES[kind]:
+                cells = self._raw[name].alias("")
+            self.parsed[key] = parse(cells)
         return pl.col(key)
 
     def _column(self, name: str) -> pl.Series:
-        if (cells := self._raw.get_column(name, default=None)) is None:
+        if (cells := self._written.get(name, self._raw.get_column(name, default=None))) is None:
             return pl.Series(dtype=pl.String).clear(len(self._raw))
         cells = cells.alias("")  # Polars would take some names for patterns.
         if cells.dtype == pl.String and (long := cells.str.len_bytes() > MOST_FIELD_BYTES).any():

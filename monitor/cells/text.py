@@ -6,9 +6,10 @@ import polars as pl
 
 # The one spelling of a plain number that a decimal comma would turn into another number.
 THOUSANDS_OR_FRACTION = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_NEEDLESS_ENDING = r"^(-?[0-9]+)\.0+$|^(-?[0-9]+\.[0-9]{3})e0$"
 # Two quick tests that spare most columns the slow replacements.
 _NEEDS_RESPELLING = (
-    pl.first().filter(pl.first().str.ends_with("0")).str.contains(r"\.0+$").any()
+    pl.first().filter(pl.first().str.ends_with("0")).str.contains(r"\.0+$|e0$").any()
     | (pl.first().str.len_bytes() != pl.first().str.len_chars()).any()
 )
 
@@ -52,9 +53,10 @@ def in_turn(cells: pl.Series, readings: Sequence[Callable[[pl.Series], pl.Series
 
 
 def canonical_text(cells: pl.Series) -> pl.Series:
-    """Typed cells as strings that are read back alike under any formats: 1.234 becomes "1.2340"."""
-    text = as_text(cells)
-    return text.str.replace(f"({THOUSANDS_OR_FRACTION})", "${1}0") if cells.dtype.is_numeric() else text
+    """Typed cells as strings that are read back alike under any formats: 1.234 becomes "1.234e0"."""
+    if not cells.dtype.is_numeric() or cells.dtype.is_integer():
+        return as_text(cells)
+    return parse_labels(cells).str.replace(f"({THOUSANDS_OR_FRACTION})", "${1}e0")
 
 
 def parse_labels(cells: pl.Series) -> pl.Series:
@@ -65,7 +67,7 @@ def parse_labels(cells: pl.Series) -> pl.Series:
         cells = _shortest_digits(cells)
     labels = trimmed(as_text(cells))
     if labels.to_frame().select(_NEEDS_RESPELLING).item():
-        return labels.str.replace_all("\xa0", " ", literal=True).str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
+        return labels.str.replace_all("\xa0", " ", literal=True).str.replace(_NEEDLESS_ENDING, "${1}${2}")
     return labels
 
 

@@ -42,6 +42,13 @@ class Config(Section):
         return [name for name in dict.fromkeys(names) if name]
 
     @property
+    def label_columns(self) -> set[str]:
+        """The columns whose spelling can matter. Some are read as numbers or times too."""
+        fields = self.fields
+        unspelled = fields.model_copy(update={"time": None, "values": [], "reported": None})
+        return set(self.model_copy(update={"fields": unspelled}).columns)
+
+    @property
     def time_columns(self) -> list[str]:
         return [name for name in (self.fields.time, self.fields.reported) if name]
 

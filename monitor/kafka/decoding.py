@@ -9,15 +9,17 @@ from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 import msgspec
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oddlot._monitor.cells.text import THOUSANDS_OR_FRACTION, canonical_text
+from oddlot._monitor.cells.text import canonical_text
 from oddlot._monitor.config import Config
 
 MOST_MESSAGE_BYTES = 1 << 20
 MOST_NESTING = 256
 KEPT_OF_TOO_LARGE = 1024
+EXACT_INTEGERS = 2**53  # Float64 holds every integer below this.
 SLICE = 1024  # The objects of so many messages stay in the processor's cache until they are freed.
 
 EMPTY = "the message is empty"
@@ -37,7 +39,10 @@ class Decoded(NamedTuple):
 
 
 class JsonDecoder:
-    """Reads the configured columns and skips the rest. `a.b` is the key "a.b", or else "b" within "a"."""
+    """Reads the configured columns and skips the rest. `a.b` is the key "a.b", or else "b" within "a".
+
+    The columns in `numbers` come as Float64 where they can. That saves time, and changes no cell's meaning.
+    """
 
     def __init__(self, columns: Iterable[str], numbers: Iterable[str]) -> None:
         self._columns, self._numbers = list(columns), set(numbers)
@@ -46,9 +51,7 @@ class JsonDecoder:
 
     @classmethod
     def configured(cls, config: Config) -> Self:
-        compared = {name for rule in config.rules if rule.other for name in (rule.field, rule.other)}
-        compared -= set(config.model_copy(update={"rules": []}).columns)
-        return cls(config.columns, [*config.number_columns, *compared])
+        return cls(config.columns, config.number_columns)
 
     def decode(self, messages: Sequence[bytes | None], refused: Mapping[int, str] | None = None) -> Decoded:
         """`refused` gives the reason for rows that are already known to be unreadable."""
@@ -99,13 +102,16 @@ def _column(cells: list[Any], holds_numbers: bool) -> pl.Series:
             return pl.Series(cells, dtype=pl.String)
     kinds = set(map(type, cells)) - {_NOTHING}
     with suppress(TypeError, OverflowError):
-        if holds_numbers and kinds <= {int, float}:
-            return pl.Series(cells, dtype=pl.Float64)
+        if kinds <= {int, float} and (holds_numbers or float in kinds):
+            numbers = pl.Series(cells, dtype=pl.Float64)
+            if int not in kinds or np.nanmax(np.abs(numbers.to_numpy())) < EXACT_INTEGERS:
+                return numbers if holds_numbers else canonical_text(numbers)
         if kinds == {str}:
             return pl.Series(cells, dtype=pl.String)
         if kinds in ({int}, {bool}):
             return pl.Series(cells, dtype=pl.Int64 if int in kinds else pl.Boolean).cast(pl.String)
-    return pl.Series([_as_text(cell, holds_numbers) for cell in cells], dtype=pl.String)
+    fractions = pl.Series([cell if isinstance(cell, float) else None for cell in cells], dtype=pl.Float64)
+    return canonical_text(fractions).fill_null(pl.Series(list(map(_as_text, cells)), dtype=pl.String))
 
 
 def _joined(parts: list[pl.Series]) -> pl.Series:
@@ -177,12 +183,8 @@ def original_text(message: bytes | None) -> str | None:
     return kept.decode("utf-8-sig", "backslashreplace").replace("\0", "\\x00")
 
 
-def _as_text(cell: Any, as_number: bool = False) -> str | None:
-    if cell is None or isinstance(cell, str):
-        return cell
-    text = msgspec.json.encode(cell).decode()
-    # Under a decimal comma, the text 1.234 would be read as thousands.
-    return f"{text}0" if as_number and re.match(THOUSANDS_OR_FRACTION, text) else text
+def _as_text(cell: Any) -> str | None:
+    return cell if cell is None or isinstance(cell, str) else msgspec.json.encode(cell).decode()
 
 
 def _refusals(blobs: pl.Series, sizes: NDArray[Any]) -> dict[int, str]:

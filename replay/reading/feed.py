@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from oddlot._monitor.cells import TIME, parse_labels
+from oddlot._monitor.cells import TIME, canonical_text, parse_labels, parse_numbers, parse_times
 from oddlot._monitor.cells.text import as_text
 from oddlot._monitor.config import Config
 from oddlot._monitor.errors import OddlotError, did_you_mean
@@ -39,7 +39,7 @@ class FeedFiles:
         self.progress = 0.0
         self._notes: list[str] = []
         self._tables = _with_columns(open_tables(self.sources, self._notes), config, also, self._notes)
-        self._kinds = self._column_kinds(also)
+        self._kinds, self._spelled = self._column_kinds(also), config.label_columns
         self.inference = Inference(self._tables, config.formats)
         self._disorder = Disorder()
 
@@ -62,17 +62,26 @@ class FeedFiles:
         for rows in self._rows():
             frame = rows.select(pl.nth([at for at, name in enumerate(rows.columns) if not _is_internal(name)]))
             frame = frame.with_columns(parse_labels(rows[name]) for name, kind in self._kinds.items() if kind == "text")
+            frame = frame.with_columns(self._spellings(rows))
             yield frame.with_columns(self._positions(rows)) if positions else frame
 
     def batches(self) -> Iterator[Batch]:
         from oddlot._monitor.records import type_records  # It loads Numba, which a scan can do without.
 
         for rows in self._rows():
-            batch = type_records(
-                rows, self.config, partial(self._originals, rows), rows.get_column(FAULT, default=None)
-            )
+            faults = rows.get_column(FAULT, default=None)
+            batch = type_records(rows, self.config, partial(self._originals, rows), faults, _written(rows))
             order = rows[_FILE].cast(pl.Int64) * 2**40 + rows[LINE].cast(pl.Int64) if self.sort else None
             yield replace(batch, input_order=order)
+
+    def _spellings(self, rows: pl.DataFrame) -> Iterator[pl.Series]:
+        """Columns that only a rule types keep their spelling, wherever the configured formats read it rightly."""
+        config = self.config
+        for name, written in _written(rows).items():
+            if name not in (*config.fields.values, *config.time_columns):
+                parse = parse_numbers if self._kinds[name] == "number" else parse_times
+                reads_alike = parse(written, config.formats).eq_missing(rows[name])
+                yield written.zip_with(reads_alike, canonical_text(rows[name])).alias(name)
 
     def _column_kinds(self, also: Sequence[str]) -> dict[str, Kind]:
         config = self.config
@@ -130,6 +139,8 @@ class FeedFiles:
             columns[name] = records.typed.get(column, cells)
             if column in records.typed and cells.dtype == pl.String:
                 beside[_WRITTEN + name] = cells
+            elif column in records.typed and name in self._spelled:
+                beside[_WRITTEN + name] = canonical_text(cells)
             elif self._kinds.get(name) == "text" and cells.dtype != pl.String:
                 columns[name] = parse_labels(cells)
         for name, kind in self._kinds.items():
@@ -154,6 +165,11 @@ class FeedFiles:
 
 def _is_internal(name: str) -> bool:
     return name in (LINE, FAULT, TEXT, _FILE) or name.startswith(_WRITTEN)
+
+
+def _written(rows: pl.DataFrame) -> dict[str, pl.Series]:
+    """The text of the typed columns that have it."""
+    return {name.removeprefix(_WRITTEN): rows[name] for name in rows.columns if name.startswith(_WRITTEN)}
 
 
 def _as_written(rows: pl.DataFrame, name: str) -> pl.Series:
