@@ -11,6 +11,9 @@ from oddlot._monitor.kafka.messages import Messages
 
 ANSWER_SECONDS = 4  # How long a broker may take to answer before it counts as unreachable.
 DELIVERY_SECONDS = 30
+# A topic's `max.message.bytes` limits whole batches, and a producer may lack the right to ask for it. This is
+# the default of Java's client, so every topic in use takes it. A larger message travels alone.
+BATCH_BYTES = 16_384
 ADAPTERS = {"confluent-kafka": "oddlot._monitor.kafka.confluent", "kafka-python": "oddlot._monitor.kafka.kafka_python"}
 # The clients word these differently, so they are known by what OpenSSL and the broker say.
 REFUSALS = {
@@ -58,7 +61,10 @@ class Consumer(Protocol):
         """Like `poll`, with each message's key."""
 
     def reached(self) -> dict[int, int]:
-        """Offsets below which all has been delivered. They can pass the last message, over transaction markers."""
+        """Offsets below which all has been delivered. They can pass the last message, over transaction markers.
+
+        It can fail as `poll` does.
+        """
 
     def pause(self, partitions: Collection[int]) -> None: ...
 
@@ -116,6 +122,14 @@ def without_secrets(text: str, settings: Kafka) -> str:
 def bad_options(settings: Kafka, complaint: object) -> OddlotError:
     said = without_secrets(str(complaint), settings).rstrip(".")
     return OddlotError(f"{settings.client} cannot start: {said}. Check `kafka.options` and `kafka.security`.")
+
+
+def ended(settings: Kafka, complaint: object) -> OddlotError:
+    said = without_secrets(str(complaint), settings).rstrip(".")
+    return OddlotError(
+        f"Kafka at {settings.brokers} has ended this client for good: {said}. "
+        "Check `kafka.options`, and give each monitor a `group.instance.id` of its own, or none."
+    )
 
 
 def refusal(settings: Kafka, complaints: Iterable[object]) -> RefusedError | None:

@@ -40,6 +40,7 @@ CONSUMING = {
 PRODUCING = {
     "enable.idempotence": True,
     "partitioner": "murmur2_random",
+    "batch.size": client.BATCH_BYTES,
     "message.timeout.ms": DELIVERY_SECONDS * 1000,
     "topic.metadata.propagation.max.ms": 10_000,
     "queue.buffering.max.kbytes": 64 << 10,
@@ -133,10 +134,10 @@ class Consumer(_Connection):
             self._reached[event.partition()] = event.offset()
         elif error.code() == KafkaError._AUTO_OFFSET_RESET:
             raise OffsetGoneError
+        elif _is_fatal(error):
+            raise client.ended(self._settings, error.str())
         elif refused := client.refusal(self._settings, [error.str()]):
             raise refused
-        elif error.fatal():
-            raise client.bad_options(self._settings, error.str())
         elif error.name() not in PASSING and error.code() not in self._reported:
             self._reported.add(error.code())
             log.warning("Kafka reports: %s", client.without_secrets(error.str(), self._settings))
@@ -225,6 +226,11 @@ class Producer(_Connection):
         self._client.poll(seconds)
         if self._failure:
             raise client.undelivered(self._settings, self._topic, self._failure)
+
+
+def _is_fatal(error: KafkaError) -> bool:
+    """A consumer's fatal errors come with this code, and without the flag."""
+    return error.fatal() or error.code() == KafkaError._FATAL
 
 
 def _said(error: Exception) -> str:

@@ -39,7 +39,7 @@ CONSUMING = {
 }
 PRODUCING = {
     "linger_ms": 5,
-    "batch_size": 256 << 10,
+    "batch_size": client.BATCH_BYTES,
     "max_block_ms": 10_000,
     "request_timeout_ms": DELIVERY_SECONDS * 500,
     "delivery_timeout_ms": DELIVERY_SECONDS * 1000,
@@ -153,21 +153,27 @@ class Consumer:
         records: list[Any] = []
         deadline = time.monotonic() + seconds
         while len(records) < most and (left := deadline - time.monotonic()) > 0:
-            try:
+            with self._reading():
                 for fetched in self._client.poll(left * 1000, most - len(records)).values():
                     records += fetched
-            except errors.UnsupportedCodecError as error:
-                raise OddlotError(
-                    f"kafka-python cannot unpack this topic ({error}). Install lz4, python-snappy or zstandard."
-                ) from None
-            except (errors.OffsetOutOfRangeError, errors.LogTruncationError):
-                raise OffsetGoneError from None
-            except errors.KafkaError as error:
-                raise client.unreachable(self._settings, [error]) from None
         return records
 
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except errors.UnsupportedCodecError as error:
+            raise OddlotError(
+                f"kafka-python cannot unpack this topic ({error}). Install lz4, python-snappy or zstandard."
+            ) from None
+        except (errors.OffsetOutOfRangeError, errors.LogTruncationError):
+            raise OffsetGoneError from None
+        except errors.KafkaError as error:
+            raise client.unreachable(self._settings, [error]) from None
+
     def reached(self) -> dict[int, int]:
-        positions = {place.partition: self._client.position(place, 0) for place in self._client.assignment()}
+        with self._reading():  # Asking for a position also checks it against the leader's log.
+            positions = {place.partition: self._client.position(place, 0) for place in self._client.assignment()}
         return {partition: offset for partition, offset in positions.items() if offset is not None}
 
     def pause(self, partitions: Collection[int]) -> None:

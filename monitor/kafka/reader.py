@@ -37,6 +37,7 @@ class Reader:
         self._hold_back_full_buffers(needed)
         try:
             messages = self._consumer.poll(MOST_MESSAGES, POLL_SECONDS)
+            reached = self._consumer.reached()
         except UnreachableError:
             # The messages that came with the error are gone, so they are asked for again.
             self._consumer.assign(self.positions)
@@ -46,7 +47,7 @@ class Reader:
             self._buffers[partition] = joined([self._buffers[partition], part])
             self.positions[partition] = int(part.offsets[-1]) + 1
             self._awaited_since.pop(partition, None)
-        for partition, offset in self._consumer.reached().items():
+        for partition, offset in reached.items():
             self.positions[partition] = max(self.positions[partition], offset)
         return len(messages)
 
