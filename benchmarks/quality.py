@@ -1,6 +1,6 @@
 """How many planted errors the engine finds within a 1% review budget, beside its peers, and how it explains them.
 
-    python -m benchmarks.quality [--seeds 1 2 3] [--variants standard bursts] [--streams fx]
+    python -m benchmarks.quality [--seeds 1 2 3] [--variants standard bursts] [--streams fx] [--no-peers]
 
 The figures depend on the seeds alone. Tune on seeds other than 1 to 5.
 """
@@ -15,15 +15,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from benchmarks.quality_errors import VARIANTS, Fields, Trial, shared_tool
+from benchmarks.quality_errors import VARIANTS, Fields, Trial, recall, trials
 from benchmarks.quality_peers import peer_scores
 from benchmarks.workloads import STREAMS
 from oddlot._monitor.config import parse_config
 from oddlot._monitor.engine import Engine
 from oddlot._monitor.outcome import Original, Outcome
 from oddlot._monitor.records import type_records
+from oddlot._replay.simulation import PLANTED
 
-TARGETS = {"fx": 0.98, "credit_2024": 0.82, "retail_h1": 0.84}
+STREAM_NAMES = ("fx", "credit_2024", "retail_h1")
+CAUSES = {"power of ten": "unit error", "inverted rate": "inverted rate"}  # What an alert should call a kind of error.
 BUSY_DAY = 100  # Records. A few stray times do not make a day of the feed.
 REVIEW_RATE = 0.01  # Causes are judged on every alert within the budget, not only on the clearest tenth.
 
@@ -36,8 +38,8 @@ def replay(frame: pl.DataFrame, fields: Fields, **alerts: float) -> Outcome:
 def explained(trial: Trial, fields: Fields, alerts: pl.DataFrame) -> Iterator[dict[str, Any]]:
     """For each planted unit error or inverted rate, what its alert says, if it has one."""
     by_row = {alert["serial"]: alert for alert in alerts.iter_rows(named=True)}
-    for row in trial.truth["kind"].is_in(["unit", "inverted"]).arg_true():
-        kind, alert = trial.truth["kind"][row], by_row.get(row)
+    for row in trial.planted[PLANTED].is_in(list(CAUSES)).arg_true():
+        kind, alert = CAUSES[trial.planted[PLANTED][row]], by_row.get(row)
         field = next(name for name in fields["values"] if trial.planted[name][row] != trial.clean[name][row])
         rating = {"kind": kind, "alerted": alert is not None}
         if alert:
@@ -46,16 +48,14 @@ def explained(trial: Trial, fields: Fields, alerts: pl.DataFrame) -> Iterator[di
             rating["range holds the true value"] = alert["expected_low"] <= old <= alert["expected_high"]
             if rating["named"]:
                 rating["right cause"] = alert["cause"].startswith(kind)
-                factor_agrees = kind == "inverted" or bool(np.isclose(alert["factor"], new / old, rtol=0.01, atol=0))
+                factor_agrees = kind != "unit error" or bool(np.isclose(alert["factor"], new / old, rtol=0.01, atol=0))
                 rating["with field and factor"] = rating["right cause"] and rating["right field"] and factor_agrees
         yield rating
 
 
 def recall_table(recalls: pl.DataFrame) -> pl.DataFrame:
     means = recalls.group_by("variant", "stream", "method", "features", maintain_order=True).mean()
-    table = means.pivot("method", index=["variant", "stream"], values="recall", aggregate_function="max")
-    target = pl.col("stream").replace_strict(TARGETS)
-    return table.with_columns(target=pl.when(variant="standard").then(target).otherwise("prototype"))
+    return means.pivot("method", index=["variant", "stream"], values="recall", aggregate_function="max")
 
 
 def cause_table(causes: pl.DataFrame) -> pl.DataFrame:
@@ -84,20 +84,23 @@ def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.quality", description=(__doc__ or "").splitlines()[0])
     parser.add_argument("--seeds", nargs="+", type=int, default=range(1, 6))
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS)
-    parser.add_argument("--streams", nargs="+", choices=TARGETS, default=TARGETS)
+    parser.add_argument("--streams", nargs="+", choices=STREAM_NAMES, default=STREAM_NAMES)
+    parser.add_argument("--no-peers", action="store_true", help="measure oddlot alone, which is much quicker")
     chosen = parser.parse_args(arguments)
     if not STREAMS.exists():
-        parser.error("it needs the real streams in ../shared/data/streams and the tools in ../shared/tools")
+        parser.error("it needs the real streams in ../shared/data/streams")
     streams = {name: pl.read_parquet(STREAMS / f"{name}.parquet") for name in chosen.streams}
     fields = {name: tomllib.loads((STREAMS / f"{name}.toml").read_text("utf-8"))["fields"] for name in streams}
     recalls, causes = [], []
     for variant, name in product(chosen.variants, streams):
         print(f"Measuring {variant} errors in {name}…", file=sys.stderr)
-        for trial in (each for seed in chosen.seeds for each in VARIANTS[variant](streams[name], fields[name], seed)):
+        for trial in (each for seed in chosen.seeds for each in trials(variant, streams[name], fields[name], seed)):
             outcome = replay(trial.planted, fields[name], rate=REVIEW_RATE)
-            scores = {("oddlot", ""): outcome.scores["score"].to_numpy()} | peer_scores(trial.planted, fields[name])
+            scores = {("oddlot", ""): outcome.scores["score"].to_numpy()}
+            if not chosen.no_peers:
+                scores |= peer_scores(trial.planted, fields[name])
             for (method, features), score in scores.items():
-                recalls.append((variant, name, method, features, shared_tool("planted").recall(trial.truth, score)))
+                recalls.append((variant, name, method, features, recall(trial, score)))
             if variant == "standard":
                 causes += [{"stream": name} | rating for rating in explained(trial, fields[name], outcome.alerts)]
     columns = ["variant", "stream", "method", "features", "recall"]

@@ -1,129 +1,59 @@
-"""Reporting errors to plant in a real stream, beside those of ../shared/tools/planted.py."""
+"""Which errors the quality benchmark plants in a real stream, and how recall is counted."""
 
-import importlib.util
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from benchmarks.timing import SHARED
-from oddlot._detectors.state import Array
+from oddlot._monitor.config import parse_config
+from oddlot._replay.simulation.errors import BURST_ROWS, PLANTED, plant_record_errors
 
 Fields = dict[str, Any]  # The [fields] table of a stream's configuration.
-OTHER_KINDS = ("wrong sign", "extra digit", "pack size", "copied field", "swapped fields")
-BURST = 10
+WARM_UP = 0.2  # The share of a stream that gets no errors and is not judged.
+ERROR_SHARE, BUDGET = 0.005, 0.01  # Of the other rows: those that are picked for an error, and those that are reviewed.
+LEAST_FACTOR = 3.0
 SHORT_ROWS, MOST_SHORT_STREAMS = 10_000, 6
 
 
-@cache
-def shared_tool(name: str) -> Any:
-    spec = importlib.util.spec_from_file_location(name, SHARED / "tools" / f"{name}.py")
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+def _common_errors(slip: str) -> tuple[str, ...]:
+    """Where there is a rate, one error in thirteen inverts it."""
+    return (*("power of ten", slip, "another segment's value") * 4, "inverted rate")
+
+
+VARIANTS = {
+    "standard": _common_errors("slip"),
+    "round": _common_errors("round slip"),
+    "other": ("any sign", "extra digit", "pack size", "copied field", "swapped fields"),
+    "together": ("both legs' unit",),
+    "bursts": ("burst",),
+    "short": _common_errors("slip"),
+}
 
 
 class Trial(NamedTuple):
     clean: pl.DataFrame
-    planted: pl.DataFrame
-    truth: pl.DataFrame  # Each row's `kind` of error, or null.
+    planted: pl.DataFrame  # With the column PLANTED.
 
 
-def standard(stream: pl.DataFrame, fields: Fields, seed: int) -> Iterator[Trial]:
-    yield Trial(stream, *shared_tool("planted").plant(stream, fields, seed))
+def trials(variant: str, stream: pl.DataFrame, fields: Fields, seed: int) -> Iterator[Trial]:
+    """The stream with errors; or pieces of it, if the variant is `short`; or nothing, if no such error fits it."""
+    pieces, config = [stream], parse_config({"fields": fields})
+    if variant == "short":
+        count = min(len(stream) // SHORT_ROWS, MOST_SHORT_STREAMS)
+        pieces = [stream.slice(piece * (len(stream) // count), SHORT_ROWS) for piece in range(count)]
+    share = ERROR_SHARE / BURST_ROWS if variant == "bursts" else ERROR_SHARE
+    for number, piece in enumerate(pieces):
+        judged = pl.int_range(pl.len()) >= int(len(piece) * WARM_UP)
+        planted = plant_record_errors(piece, config, share, [seed, number], VARIANTS[variant], judged, LEAST_FACTOR)
+        if planted[PLANTED].count():
+            yield Trial(piece, planted)
 
 
-def round_slips(stream: pl.DataFrame, fields: Fields, seed: int) -> Iterator[Trial]:
-    yield Trial(stream, *shared_tool("planted").plant(stream, fields, seed, round_slips=True))
-
-
-def short(stream: pl.DataFrame, fields: Fields, seed: int) -> Iterator[Trial]:
-    count = min(len(stream) // SHORT_ROWS, MOST_SHORT_STREAMS)
-    for piece in range(count):
-        yield from standard(stream.slice(piece * (len(stream) // count), SHORT_ROWS), fields, 100 * seed + piece)
-
-
-class _Planter:
-    """Changes the same share of rows as the shared tool, and likewise only by a sign or a factor of three or more."""
-
-    def __init__(self, stream: pl.DataFrame, fields: Fields, seed: int) -> None:
-        self.stream, self.names, self.random = stream, fields["values"], np.random.default_rng(seed)
-        self.clean = stream.select(self.names).to_numpy()
-        self.values = self.clean.copy()
-        self.kinds: list[str | None] = [None] * len(stream)
-
-    def places(self, rows_each: int = 1) -> Array:
-        tool = shared_tool("planted")
-        judged = np.arange(int(len(self.stream) * tool.WARM_UP), len(self.stream))
-        return self.random.choice(judged, int(len(judged) * tool.PLANTED / rows_each), replace=False)
-
-    def change(self, row: int, kind: str, new: dict[int, float]) -> None:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            factors = np.array([*new.values()]) / self.clean[row, [*new]]
-        if (np.isfinite(factors) & (factors != 0) & ((factors < 1 / 3) | (factors > 3))).all():
-            self.values[row, [*new]], self.kinds[row] = [float(f"{value:.12g}") for value in new.values()], kind
-
-    def trial(self) -> Trial:
-        changed = [pl.Series(name, self.values[:, i], nan_to_null=True) for i, name in enumerate(self.names)]
-        return Trial(self.stream, self.stream.with_columns(changed), pl.DataFrame({"kind": self.kinds}))
-
-
-def _with_extra_digit(value: float, random: np.random.Generator) -> float:
-    whole, _, fraction = np.format_float_positional(abs(value)).partition(".")
-    at = random.integers(len(whole) + 1)
-    return np.copysign(float(f"{whole[:at]}{random.integers(10)}{whole[at:]}.{fraction}"), value)
-
-
-def other_kinds(stream: pl.DataFrame, fields: Fields, seed: int) -> Iterator[Trial]:
-    planter = _Planter(stream, fields, seed)
-    random = planter.random
-    for row in planter.places():
-        field, other = random.choice(len(planter.names), 2, replace=False)
-        own, theirs = planter.clean[row, [field, other]]
-        if np.isfinite(own):
-            changes = (
-                {field: -own},
-                {field: _with_extra_digit(own, random)},
-                {field: own * random.choice([6.0, 12.0, 24.0, 144.0]) ** random.choice([-1, 1])},
-                {field: theirs},
-                {field: theirs, other: own},
-            )
-            kind = random.integers(len(changes))
-            planter.change(row, OTHER_KINDS[kind], changes[kind])
-    yield planter.trial()
-
-
-def amounts_together(stream: pl.DataFrame, fields: Fields, seed: int) -> Iterator[Trial]:
-    """Every amount of a record in the wrong unit, so that relations between them still hold."""
-    planter = _Planter(stream, fields, seed)
-    amounts = [i for i, name in enumerate(planter.names) if name.startswith("amount")]
-    if len(amounts) > 1:
-        for row in planter.places():
-            factor = 10.0 ** planter.random.choice([-6, -3, 3, 6])
-            planter.change(row, "together", {field: planter.clean[row, field] * factor for field in amounts})
-        yield planter.trial()
-
-
-def bursts(stream: pl.DataFrame, fields: Fields, seed: int) -> Iterator[Trial]:
-    """One factor in one field of a segment's next ten records."""
-    planter = _Planter(stream, fields, seed)
-    random, segments = planter.random, stream.select(pl.struct(fields["segment"]).rank("dense")).to_numpy()[:, 0]
-    for first in planter.places(BURST):
-        field, size = random.integers(len(planter.names)), random.choice([10.0, 100.0, 1000.0, random.uniform(3, 300)])
-        factor = size ** random.choice([-1, 1])
-        for row in first + np.flatnonzero(segments[first:] == segments[first])[:BURST]:
-            planter.change(row, "burst", {field: planter.clean[row, field] * factor})
-    yield planter.trial()
-
-
-VARIANTS: dict[str, Callable[[pl.DataFrame, Fields, int], Iterator[Trial]]] = {
-    "standard": standard,
-    "round": round_slips,
-    "other": other_kinds,
-    "together": amounts_together,
-    "bursts": bursts,
-    "short": short,
-}
+def recall(trial: Trial, scores: NDArray[np.float64]) -> float:
+    """The share of planted errors that are among the highest scores within the budget. Ties fall by lot."""
+    judged = trial.planted.select(PLANTED, score=pl.Series(scores, nan_to_null=True)).slice(int(len(scores) * WARM_UP))
+    shuffled = judged.sample(fraction=1, shuffle=True, seed=0)
+    reviewed = shuffled.sort("score", descending=True, nulls_last=True, maintain_order=True)
+    return reviewed[PLANTED].head(int(len(judged) * BUDGET)).count() / judged[PLANTED].count()

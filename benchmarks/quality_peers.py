@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from benchmarks.quality_errors import Fields, shared_tool
+from benchmarks.quality_errors import Fields
 from oddlot._detectors.contract import Shape, make_rows, new_history
 from oddlot._detectors.neighbours import neighbour_distances
 from oddlot._detectors.registry import detector_class
@@ -40,7 +40,6 @@ def _nearest_neighbours(frame: pl.DataFrame, fields: Fields) -> dict[str, Array]
 def peer_scores(frame: pl.DataFrame, fields: Fields) -> dict[tuple[str, str], Array]:
     """By method and set of features."""
     return {
-        ("prototype", ""): shared_tool("scorer_prototype").score(frame, fields),
         **{("batch kNN", way): scores for way, scores in _nearest_neighbours(frame, fields).items()},
         **{
             (method, way): _streaming(name, frame, fields, way == "by segment")
