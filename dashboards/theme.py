@@ -47,6 +47,8 @@ STYLE = """<style>
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) { display: none; }
 [class*="st-key-sentence"] [data-testid="stText"] * { font-size: 1.12rem; }
 [class*="st-key-pressing"] [data-testid="stPageLink-NavLink"] { padding-left: 0; margin-bottom: 0; }
+[data-testid="stMainBlockContainer"] > * > :has(.st-key-trouble) { position: sticky; top: 3.75rem; z-index: 99; }
+.st-key-trouble [data-testid="stAlert"] { backdrop-filter: blur(24px); }
 .facts { width: 100%; border-collapse: collapse; font-size: 0.9rem; }
 .facts tr + tr { border-top: 1px solid #8A94A333; }
 .facts th { padding: 0.3rem 1rem 0.3rem 0; width: 42%; text-align: left; font-weight: normal; opacity: 0.72; }

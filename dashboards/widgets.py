@@ -1,21 +1,27 @@
 """Pieces that several pages use."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from html import escape
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 import streamlit as st
 
 from oddlot._dashboards.text import plain
+from oddlot._detectors.state import Array
 from oddlot._monitor.errors import OddlotError
 from oddlot._replay.writing import MOST_SHEET_ROWS, to_bytes
 
 ROW_HEIGHT = 31
 REFRESH_SECONDS = 5
 PAGES = "pages"  # In the session: each page by its path.
+BY_LINK = "by link"  # In the session: whether the page has just been opened by an address with parameters.
+CHARACTER_WIDTH, CELL_PADDING = 7.4, 22  # Pixels in a table, for digits.
+MOST_DECIMALS, SIGNIFICANT_DIGITS = 10, 5
 
 
 def kept(key: str) -> dict[str, Any]:
@@ -27,7 +33,9 @@ def kept(key: str) -> dict[str, Any]:
 def carry_over_to(path: str) -> None:
     """Streamlit would reset a control that two pages share, on going straight from one to the other."""
     state = st.session_state
-    if state.get("last page") != path:
+    arrived = state.get("last page") != path
+    state[BY_LINK] = arrived and bool(st.query_params)
+    if arrived:
         state["last page"] = path
         state.update({key: state[key] for key in state.get("kept keys", ()) if key in state})
 
@@ -78,9 +86,25 @@ def table(frame: pl.DataFrame, columns: dict[str, Any] | None = None, **options:
             spelling = "YYYY-MM-DD" if days else "YYYY-MM-DD HH:mm:ss"
             formats[name] = st.column_config.DatetimeColumn(format=spelling, timezone="UTC")
         elif kind.is_float():
-            formats[name] = st.column_config.NumberColumn(format=_float_format(frame[name]))
+            formats[name] = _number_column(frame[name])
     defaults: dict[str, Any] = {"hide_index": True, "placeholder": "", "row_height": ROW_HEIGHT, "lazy": False}
-    st.dataframe(frame, column_config=formats | (columns or {}), **defaults | options)
+    st.dataframe(frame, column_config=merged(formats, columns or {}), **defaults | options)
+
+
+def merged(formats: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    """Two sets of column settings as one."""
+    given = {name: {part: value for part, value in column.items() if value} for name, column in overrides.items()}
+    return {name: formats.get(name, {}) | given.get(name, {}) for name in formats | given}
+
+
+def width_for(characters: int) -> int:
+    """A column that is too narrow clips a number into another number."""
+    return math.ceil(CELL_PADDING + CHARACTER_WIDTH * characters)
+
+
+def sort_mark(column: str | None, descending: bool) -> dict[str, Any]:
+    """For `table`: an arrow in the header of the column by which all pages are sorted."""
+    return {column: {"label": f"{'↓' if descending else '↑'} {column}"}} if column else {}
 
 
 def selectable_table(
@@ -91,21 +115,28 @@ def selectable_table(
     columns: dict[str, Any] | None = None,
     *,
     several: bool = False,
+    sort: Callable[[str], None] | None = None,
 ) -> None:
-    """A table whose rows have `names`. A click anywhere on a row, or on its box, calls `select`."""
+    """A table whose rows have `names`. A click anywhere on a row, or on its box, calls `select`.
+
+    If it is one page of a longer list, a click on a header calls `sort` with the column's name.
+    """
     # Other rows make another widget, so a click is always read against the rows that were on the screen.
     key = f"rows {hash((*rows.columns, *names))}"
     wanted = [row for row, name in enumerate(names) if name in selected]
     shown = st.session_state.get(key, {}).get("selection", {})
     # Setting it on every refresh could wipe out a click that is still on its way.
-    if shown.get("rows", []) != wanted or shown.get("cells"):
+    if shown.get("rows", []) != wanted or shown.get("cells") or shown.get("columns"):
         st.session_state[key] = {"selection": {"rows": wanted}}
 
     def clicked() -> None:
         selection = st.session_state[key]["selection"]
-        select([names[row] for row in [row for row, _ in selection.get("cells", [])] or selection["rows"]])
+        if sort and selection.get("columns"):
+            sort(selection["columns"][0])
+        else:
+            select([names[row] for row in [row for row, _ in selection.get("cells", [])] or selection["rows"]])
 
-    modes = ["multi-row" if several else "single-row", "single-cell"]
+    modes = ["multi-row" if several else "single-row", "single-cell", *(["single-column"] if sort else [])]
     table(rows, columns, key=key, on_select=clicked, selection_mode=modes)
 
 
@@ -121,13 +152,22 @@ def pick_row(rows: pl.DataFrame, parameter: str, columns: dict[str, Any] | None 
     return chosen
 
 
-def _float_format(column: pl.Series) -> str:
-    sizes = column.abs().filter(column != 0).drop_nans()
-    if (sizes == sizes.round()).all():
-        return "%,.0f"
-    if (sizes >= 1000).all() or ((sizes - sizes.round(2)).abs() < 1e-9).all():
-        return "%,.2f"
-    return "%,.6g" if (sizes < 1e-4).any() else "%,.4f" if (sizes >= 0.1).any() else "%,.6f"
+def _number_column(column: pl.Series) -> Any:
+    sizes = column.abs().filter(column.is_finite() & (column != 0)).cast(pl.Float64).to_numpy()
+    decimals = _decimals(sizes)
+    if decimals > MOST_DECIMALS or sizes.max(initial=0) >= 1e15:
+        return st.column_config.NumberColumn(format="%,.12g", width=width_for(20))
+    longest = f"-{sizes.max(initial=0):,.{decimals}f}"
+    width = width_for(max(len(longest), len(column.name)))
+    return st.column_config.NumberColumn(format=f"%,.{decimals}f", width=width)
+
+
+def _decimals(sizes: Array) -> int:
+    """As many as the numbers were written with. Computed ones get enough for the smallest to keep its first digits."""
+    for decimals in (0, *range(2, MOST_DECIMALS + 1)):
+        if np.allclose(sizes, sizes.clip(max=1e15).round(decimals), rtol=1e-14, atol=0):
+            return decimals
+    return max(2, SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(sizes.min())))
 
 
 def facts(pairs: dict[str, str]) -> None:

@@ -1,5 +1,6 @@
 """Tables out, as CSV, Parquet, JSON Lines or xlsx."""
 
+import codecs
 import io
 import os
 import secrets
@@ -135,8 +136,10 @@ def write_table(frame: pl.DataFrame, path: Path | str) -> None:
 
 
 def to_bytes(frame: pl.DataFrame, extension: Literal["csv", "xlsx"]) -> bytes:
+    """A file for a person's spreadsheet."""
     file = io.BytesIO()
     if extension == "csv":
+        file.write(codecs.BOM_UTF8)  # Without it, Excel reads the file in a local code page.
         _write_csv(frame, file, header=True)
     else:
         _check_sheet_size(frame.height)

@@ -54,6 +54,12 @@ def with_flags(points: pl.DataFrame, title: str, *, log: bool = False, size: int
     return _placed(marked_points(_drawable(points, log), size=size), points["place"], title, log)
 
 
+def over_time(points: pl.DataFrame, title: str) -> alt.Chart:
+    """`points` has place and value."""
+    dots = alt.Chart(_drawable(points, log=False)).mark_circle(size=26, color=BLUE)
+    return _placed(dots, points["place"], title, False)
+
+
 def line_with_flags(points: pl.DataFrame, title: str, threshold: float | None = None) -> AnyChart:
     drawn = _drawable(points, log=False)
     line = _placed(alt.Chart(drawn).mark_line(color=BLUE, strokeWidth=1.2), points["place"], title, False)
@@ -69,7 +75,7 @@ def among_neighbours(points: pl.DataFrame, title: str, low: float | None, high: 
     """An alert's value (`flagged`) and its expected range, among its segment's values."""
     shown = pl.concat([points["value"], pl.Series([low, high], dtype=pl.Float64)]).drop_nulls().sort()
     log = shown[0] > 0 and shown[-1] > 30 * shown[0]
-    labels = ("Same segment", "This record")
+    labels = ("Other records", "This record")
     dots = _placed(marked_points(points, labels, size=26), points["place"], title, log)
     if low is None or high is None:
         return alt.layer(dots)

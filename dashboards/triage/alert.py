@@ -1,6 +1,7 @@
 """One alert: why it was raised, and the evidence."""
 
 import json
+from functools import lru_cache
 
 import polars as pl
 import streamlit as st
@@ -11,7 +12,7 @@ from oddlot._dashboards.text import DETECTOR_NAMES, NOTHING, counted, moment, nu
 from oddlot._dashboards.triage.decisions import decide
 from oddlot._dashboards.triage.session import Session
 from oddlot._dashboards.triage.tables import Row, alert_state, joined, state_badges
-from oddlot._dashboards.widgets import empty_state, facts, link, sentence, table
+from oddlot._dashboards.widgets import empty_state, facts, link, refresh_by_itself, sentence, table
 from oddlot._detectors.bootlier.guard import FEWEST_VALUES
 from oddlot._monitor.outcome import TIME
 from oddlot._monitor.store import queries
@@ -21,6 +22,7 @@ MOST_RECORD_FIELDS = 400
 
 
 def show_linked(session: Session) -> None:
+    refresh_by_itself()
     link("alerts", "All alerts", "arrow_back")
     show_alert(session, st.query_params.get("id", ""))
 
@@ -42,7 +44,7 @@ def show_alert(session: Session, alert_id: str) -> None:
         _figures(alert)
     left, right = st.columns([3, 2])
     with left, st.card("What each detector said", height="content"):
-        _verdicts(session, alert)
+        _ratings(session, alert)
     with right, st.card("The whole record", caption=plain(alert["position"] or ""), height="content"):
         show_record(alert["record"])
     caption = "Of those neighbours and this value. An outlier gives it a second bump."
@@ -109,17 +111,17 @@ def neighbour_chart(session: Session, alert: Row, title: str) -> pl.DataFrame:
     return points
 
 
-def _verdicts(session: Session, alert: Row) -> None:
+def _ratings(session: Session, alert: Row) -> None:
     said = {None: "Had seen too little", True: "◆ Flagged", False: "Ordinary"}
     rows = [
-        (name, said[verdict["flagged"]], f"score {number(verdict['score'], 3)}" if verdict["score"] is not None else "")
-        for name, verdict in json.loads(alert["verdicts"] or "{}").items()
+        (name, said[rating["flagged"]], f"score {number(rating['score'], 3)}" if rating["score"] is not None else "")
+        for name, rating in json.loads(alert["verdicts"] or "{}").items()
     ]
     for finding in queries.findings_of(session.store, alert["record_id"]).unique("detector").to_dicts():
         rows.append((finding["detector"], said[True], f"p = {number(finding['p_value'], 2)} in its window"))
     if rows:
         named = [(DETECTOR_NAMES.get(name, name), *rest) for name, *rest in rows]
-        table(pl.DataFrame(named, ["Detector", "Verdict", "Strength"], orient="row"))
+        table(pl.DataFrame(named, ["Detector", "Finding", "Strength"], orient="row"))
     chance = f", with p = {number(alert['p_value'], 2)}" if alert["p_value"] is not None else ""
     st.caption(f"Raised by: {plain(DETECTOR_NAMES.get(alert['detector'], alert['detector']))}{chance}.")
 
@@ -128,10 +130,15 @@ def _bootlier(points: pl.DataFrame) -> None:
     if len(points) < FEWEST_VALUES:
         st.caption(f"It needs {FEWEST_VALUES} values, and this segment had {len(points)}.")
         return
-    found = scan(points.select("value"), "bootlier", ["value"])
-    draw(distributions.bootlier_plot(found.tables["plot"]), "The density of the Bootlier statistic", 200)
-    singled_out = "singles out" if found.outlier[-1] else "does not single out"
-    st.caption(f"The guarded test {singled_out} this value.")
+    plot, singled_out = _resample(tuple(points["value"]))
+    draw(distributions.bootlier_plot(plot), "The density of the Bootlier statistic", 200)
+    st.caption(f"The guarded test {'singles out' if singled_out else 'does not single out'} this value.")
+
+
+@lru_cache(16)  # The page is drawn again every few seconds.
+def _resample(values: tuple[float, ...]) -> tuple[pl.DataFrame, bool]:
+    found = scan(pl.DataFrame({"value": values}), "bootlier")
+    return found.tables["plot"], bool(found.outlier[-1])
 
 
 def show_record(text: str | None) -> None:

@@ -1,6 +1,7 @@
 """The list of alerts."""
 
-import polars as pl
+from functools import partial
+
 import streamlit as st
 
 from oddlot._dashboards.text import counted
@@ -10,7 +11,7 @@ from oddlot._dashboards.triage.filters import choose_filter
 from oddlot._dashboards.triage.lists import LiveList
 from oddlot._dashboards.triage.session import Session
 from oddlot._dashboards.triage.tables import alert_list
-from oddlot._dashboards.widgets import downloads, empty_state, heading
+from oddlot._dashboards.widgets import empty_state, heading
 from oddlot._monitor.outcome import ALERTS
 from oddlot._monitor.store import queries
 
@@ -25,12 +26,8 @@ def show(session: Session) -> None:
 
 def show_list(session: Session, listed: LiveList, wanted: queries.Filter) -> bool:
     """The list and whatever is selected in it. False if there was nothing to show."""
-
-    def read(ids: list[str]) -> pl.DataFrame:
-        alerts = queries.read_alerts(session.store, ids)
-        return alert_list(alerts).insert_column(0, alerts["alert_id"])
-
-    selected = listed.show(lambda: queries.find_alerts(session.store, wanted), read)
+    find, read = partial(queries.find_alerts, session.store, wanted), partial(queries.read_alerts, session.store)
+    selected = listed.show(find, read, alert_list)
     if len(selected) == 1:
         show_alert(session, selected[0])
     elif selected:
@@ -44,4 +41,4 @@ def _show_several(session: Session, ids: list[str]) -> None:
     with left:
         decide(session, alerts=ids)
     with right:
-        downloads("These", "alerts", lambda: queries.read_alerts(session.store, ids).select(*ALERTS, "verdict", "note"))
+        session.downloads("These", "alerts", lambda store: queries.read_alerts(store, ids)[*ALERTS, "verdict", "note"])

@@ -1,12 +1,12 @@
 """The row of filters above a list."""
 
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 import streamlit as st
 
-from oddlot._dashboards.widgets import kept
+from oddlot._dashboards.address import in_address, one_of
 from oddlot._monitor.outcome import SEVERITY_OF_KIND
 from oddlot._monitor.store import Store, queries, queries_feed
 
@@ -17,21 +17,25 @@ PERIODS = {
     "Last 30 days": timedelta(days=30),
 }
 BY_DATE = "Between dates"
+EARLIEST, LATEST = date(1970, 1, 1), date(2200, 1, 1)
 
 
 def choose_filter(store: Store, noun: str, states: Iterable[str], changed: Callable[[], None]) -> queries.Filter:
-    def choose(label: str, options: Iterable[str], **more: Any) -> str | None:
-        shared: dict[str, Any] = {"index": None, "placeholder": "Any", "on_change": changed}
-        return st.selectbox(label, list(options), **shared | kept(f"{noun} {label}") | more)
+    def choose(label: str, options: Iterable[str], default: str | None = None, **more: Any) -> str | None:
+        names = list(options)
+        read = str if more.get("accept_new_options") else one_of(names)
+        linked = in_address(label.lower(), f"{noun} {label}", read, default)
+        return st.selectbox(label, names, None, placeholder="Any", on_change=changed, **linked | more)
 
     with st.container(horizontal=True):
         # Only the first `MOST_CHOICES` names are offered, so any other can be typed.
         reporter = choose("Reporter", queries.reporters(store), accept_new_options=True)
         segment = choose("Segment", queries.segments(store), accept_new_options=True)
         kind = choose("Kind", SEVERITY_OF_KIND)
-        st.session_state.setdefault(f"{noun} Status", "To review")
-        state = choose("Status", states)
-        record = st.text_input("Record id", on_change=changed, **kept("record")) if noun == "alert" else ""
+        state = choose("Status", states, "To review")
+        record = ""
+        if noun == "alert":
+            record = st.text_input("Record id", on_change=changed, **in_address("record", "record", str, ""))
         period = choose("Time", [*PERIODS, BY_DATE], help="By the feed's clock, in UTC.")
         since, until = _bounds(store, period, noun, changed)
     return queries.Filter(since, until, reporter, segment, kind, state, record_id=record.strip() or None)
@@ -45,15 +49,16 @@ def _bounds(
         return None, None
     if period in PERIODS:
         return clock - PERIODS[period], None
-    earliest = datetime(1970, 1, 1)
-    days = st.date_input(
-        "Dates",
-        (clock, clock),
-        earliest,
-        format="YYYY-MM-DD",
-        on_change=changed,
-        width=220,
-        **kept(f"{noun} dates"),
-    )
+    key = f"{noun} dates"
+    st.session_state.setdefault(key, (clock.date(), clock.date()))
+    linked = in_address("dates", key, _read_dates, ())
+    days = st.date_input("Dates", [], EARLIEST, LATEST, format="YYYY-MM-DD", on_change=changed, width=220, **linked)
     starts = [datetime.combine(day, time(), UTC) for day in days]
     return (starts[0], starts[-1] + timedelta(days=1)) if starts else (None, None)
+
+
+def _read_dates(text: str) -> tuple[date, ...]:
+    try:
+        return tuple(sorted(min(max(date.fromisoformat(day), EARLIEST), LATEST) for day in text.split(",")[:2]))
+    except ValueError:
+        return ()

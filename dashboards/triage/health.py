@@ -8,7 +8,9 @@ import streamlit as st
 
 from oddlot._dashboards.text import duration, moment, plain
 from oddlot._dashboards.widgets import REFRESH_SECONDS
-from oddlot._monitor.store import Store, StoreUnavailableError, queries_feed
+from oddlot._monitor.config.outputs import StoreSettings
+from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.store import Store, queries_feed
 from oddlot._monitor.store.rows import now
 
 # The monitor beats every second or two, but a large snapshot can hold it up.
@@ -21,6 +23,10 @@ class Health(NamedTuple):
     title: str
     detail: str
     live: bool = False
+
+    @property
+    def troubled(self) -> bool:
+        return self.colour in ("orange", "red")
 
 
 def assess(beats: pl.DataFrame, at: datetime) -> Health:
@@ -53,9 +59,15 @@ def banner(health: Health) -> None:
 
 
 @st.fragment(run_every=REFRESH_SECONDS)
-def badge(store: Store) -> None:
+def watch(settings: StoreSettings) -> None:
+    """A badge in the sidebar. That can be collapsed, so trouble also gets a banner, which stays in view."""
     try:
-        health = assess(queries_feed.heartbeats(store), now())
-    except StoreUnavailableError as error:
+        with Store(settings) as store:
+            health = assess(queries_feed.heartbeats(store), now())
+    except OddlotError as error:
         health = Health("red", "Store unavailable", str(error))
-    st.badge(health.title, icon=f":material/{ICONS[health.colour]}:", color=health.colour, help=plain(health.detail))
+    icon = f":material/{ICONS[health.colour]}:"
+    st.sidebar.badge(health.title, icon=icon, color=health.colour, help=plain(health.detail))
+    if health.troubled:
+        with st.container(key="trouble"):
+            banner(health)

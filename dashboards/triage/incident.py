@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import altair as alt
+import polars as pl
 import streamlit as st
 
 from oddlot._dashboards.charts import series
@@ -15,7 +16,7 @@ from oddlot._dashboards.triage.decisions import decide
 from oddlot._dashboards.triage.lists import LiveList
 from oddlot._dashboards.triage.session import Session
 from oddlot._dashboards.triage.tables import Row, incident_state, joined, severity_badge, state_badges
-from oddlot._dashboards.widgets import empty_state, facts, link, sentence
+from oddlot._dashboards.widgets import empty_state, facts, link, refresh_by_itself, sentence
 from oddlot._monitor.store import queries, queries_feed
 
 COUNTED_AS = {"late": "late", "duplicates": "duplicate", "rejects": "rejected"}
@@ -23,6 +24,7 @@ TRAFFIC_SHOWN = timedelta(days=3)
 
 
 def show_linked(session: Session) -> None:
+    refresh_by_itself()
     link("incidents", "All incidents", "arrow_back")
     show_incident(session, st.query_params.get("id", ""))
 
@@ -38,10 +40,12 @@ def show_incident(session: Session, incident_id: str) -> None:
     _summary(incident)
     left, right = st.columns([3, 2])
     with left:
-        if latest.is_empty():
-            _traffic(session, incident)
-        else:
+        if not latest.is_empty():
             neighbour_chart(session, latest.row(0, named=True), "Its latest alert among its neighbours")
+        elif (values := queries.neighbours(session.store, incident_id)) is not None:
+            _values(incident, values)
+        else:
+            _traffic(session, incident)
     with right:
         scope = {part: incident[part] for part in ("reporter", "segment", "field", "kind")}
         decide(session, incident=incident, scope=scope | {"incident": incident_id})
@@ -64,6 +68,12 @@ def _summary(incident: Row) -> None:
                 link("reporters", "Its reporter", "account_balance", reporter=incident["reporter"])
             link("incident", "Link", "link", id=incident["incident_id"])
         sentence(incident["cause"], incident["note"])
+
+
+def _values(incident: Row, values: pl.DataFrame) -> None:
+    with st.card("The values that moved", caption="The segment's recent values when the incident opened"):
+        points = values.select(place="time", value=pl.col("value").cast(pl.Float64))
+        draw(series.over_time(points, incident["field"] or "Value"), "The segment's values before and after", 340)
 
 
 def _traffic(session: Session, incident: Row) -> None:

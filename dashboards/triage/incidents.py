@@ -1,6 +1,6 @@
 """The list of incidents."""
 
-import polars as pl
+from functools import partial
 
 from oddlot._dashboards.triage.filters import choose_filter
 from oddlot._dashboards.triage.incident import show_incident
@@ -17,12 +17,8 @@ def show(session: Session) -> None:
     )
     listed = LiveList("incident", several=False)
     wanted = choose_filter(session.store, "incident", queries.INCIDENT_STATES, listed.start_over)
-
-    def read(ids: list[str]) -> pl.DataFrame:
-        incidents = queries.read_incidents(session.store, ids)
-        return incident_list(incidents).insert_column(0, incidents["incident_id"])
-
-    if selected := listed.show(lambda: queries.find_incidents(session.store, wanted), read):
+    find, read = partial(queries.find_incidents, session.store, wanted), partial(queries.read_incidents, session.store)
+    if selected := listed.show(find, read, incident_list):
         show_incident(session, selected[0])
     elif not listed.ids:
         empty_state("No incidents match", "Clear a filter to see more. New ones appear here by themselves.", "done_all")

@@ -4,53 +4,71 @@ import polars as pl
 import streamlit as st
 
 from oddlot._dashboards.text import moment, plain
-from oddlot._dashboards.triage.decisions import undo
+from oddlot._dashboards.triage.decisions import plan_mute, undo
 from oddlot._dashboards.triage.session import Session
 from oddlot._dashboards.triage.tables import Row, joined
-from oddlot._dashboards.widgets import downloads, empty_state, heading, page_of, pager
+from oddlot._dashboards.widgets import empty_state, heading, link, page_of, pager
+from oddlot._monitor.store import listing, queries
 from oddlot._monitor.store.schema import SCOPE
 
-MOST_ACTIONS, PAGE_ROWS = 10_000, 10
+MOST_ACTIONS, PAGE_ROWS, MOST_LINKS = 10_000, 10, 3
 
 
 def show(session: Session) -> None:
-    heading("Mutes and log", "Every decision, with its time and its author where that is known.")
+    heading("Mutes and log", "Who decided what, and when.")
+    left, right = st.columns([3, 2])
+    with left:
+        _log(session)
+    with right:
+        with st.card("Mutes, in force or planned", height="content"):
+            _mutes(session, session.triage.mutes())
+        if not session.read_only:
+            plan_mute(session)
+
+
+def _log(session: Session) -> None:
     actions = session.triage.actions(limit=MOST_ACTIONS)
     if actions.is_empty():
-        empty_state(
-            "Nothing has been decided yet", "Open an incident or an alert to give a verdict or to mute.", "history"
-        )
+        empty_state("Nothing has been decided yet", "Open an incident or an alert to give a verdict.", "history")
         return
-    left, right = st.columns([3, 2])
-    with left, st.card("Action log", height="content"):
+    with st.card("Action log", height="content"):
         for action in actions[page_of(len(actions), PAGE_ROWS, "log page")].to_dicts():
             _action(session, action)
-        pager(len(actions), PAGE_ROWS, "log page")
-        downloads("Log", "log", lambda: actions)
-    with right, st.card("Mutes in force", height="content"):
-        _mutes(session, session.triage.mutes())
+        pager(len(actions), PAGE_ROWS, "log page", capped=len(actions) == MOST_ACTIONS)
+        session.downloads("Log", "log", lambda store: store.frame(listing.actions().order_by("action_id")))
 
 
-def _entry(session: Session, title: str, caption: str, note: str | None, button: tuple[str, str, int] | None) -> None:
-    """`button` is the label, key and action of one that undoes."""
+def _entry(session: Session, action: Row, title: str, caption: str, undo_key: str | None) -> None:
+    number = action["action_id"]
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         with st.container(gap=None):
             st.markdown(title)
-            if note:
-                st.text(f"“{note}”")
+            if action["note"]:
+                st.text(f"“{action['note']}”")
             st.caption(caption)
-        if button and not session.read_only:
-            st.button(button[0], button[1], on_click=undo, args=(session, button[2]), size="small")
+            _links(queries.subjects_of(session.store, number, MOST_LINKS))
+        if undo_key and not session.read_only:
+            st.button("Undo", f"{undo_key} {number}", on_click=undo, args=(session, number, action["at"]), size="small")
+
+
+def _links(subjects: list[Row]) -> None:
+    with st.container(horizontal=True, gap="xxsmall"):
+        for subject in subjects:
+            if "alert_id" in subject:
+                link("alert", plain(subject["record_id"] or "Alert"), "notifications", id=subject["alert_id"])
+            elif subject["incident_id"]:
+                link("incident", "Incident", "crisis_alert", id=subject["incident_id"])
+        for reporter in sorted({subject["reporter"] for subject in subjects if subject["reporter"]}):
+            link("reporters", plain(reporter), "account_balance", reporter=reporter)
 
 
 def _action(session: Session, action: Row) -> None:
-    number, undone = action["action_id"], action["undone_at"] is not None
+    undone = action["undone_at"] is not None
     waiting = action["kind"] == "accept" and not action["applied_at"]
     badge = " :gray-badge[Undone]" if undone else " :blue-badge[Waiting for the monitor]" if waiting else ""
     final = undone or action["applied_at"] or action["kind"] == "undo"
-    caption = joined(f"Action {number}", moment(action["at"]), action["user"])
-    button = None if final else ("Undo", f"undo action {number}", number)
-    _entry(session, plain(action["summary"]) + badge, caption, action["note"], button)
+    caption = joined(f"Action {action['action_id']}", moment(action["at"]), action["user"])
+    _entry(session, action, plain(action["summary"]) + badge, caption, None if final else "undo action")
 
 
 def _mutes(session: Session, mutes: pl.DataFrame) -> None:
@@ -61,9 +79,7 @@ def _mutes(session: Session, mutes: pl.DataFrame) -> None:
     by_action = mutes.with_columns(patterns=pl.len().over("action_id")).unique("action_id", maintain_order=True)
     for mute in by_action[page_of(len(by_action), PAGE_ROWS, "mute page")].to_dicts():
         more = f" and {mute['patterns'] - 1:,} more" if mute["patterns"] > 1 else ""
-        number = mute["action_id"]
-        caption = joined(f"Until {moment(mute['expires_at'])}", f"action {number}", mute["user"])
-        _entry(
-            session, joined(*(mute[part] for part in SCOPE)) + more, caption, None, ("Undo", f"unmute {number}", number)
-        )
+        until = f"From {moment(mute['starts_at'])} until" if mute["starts_at"] else "Until"
+        caption = joined(f"{until} {moment(mute['expires_at'])}", f"action {mute['action_id']}", mute["user"])
+        _entry(session, mute, joined(*(mute[part] for part in SCOPE)) + more, caption, "unmute")
     pager(len(by_action), PAGE_ROWS, "mute page")

@@ -27,7 +27,8 @@ def show(session: Session) -> None:
     heading("Overview", f"The feed's clock stands at {moment(clock)}." if clock else "No record has arrived yet.")
     beats = queries_feed.heartbeats(session.store)
     state = health.assess(beats, now())
-    health.banner(state)
+    if not state.troubled:  # Every page has that banner already.
+        health.banner(state)
     counts = queries_feed.hourly(session.store, clock or now(), SPAN)
     day = counts.tail(24).drop("bucket").sum().row(0, named=True)
     figures(

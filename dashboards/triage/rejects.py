@@ -3,11 +3,12 @@
 import polars as pl
 import streamlit as st
 
+from oddlot._dashboards.address import in_address, one_of
 from oddlot._dashboards.text import counted, plain
 from oddlot._dashboards.triage.alert import show_record
 from oddlot._dashboards.triage.filters import PERIODS
 from oddlot._dashboards.triage.session import Session
-from oddlot._dashboards.widgets import downloads, empty_state, heading, kept, pick_row
+from oddlot._dashboards.widgets import empty_state, heading, pick_row
 from oddlot._monitor.store import queries_feed
 
 MOST_EXAMPLES, MOST_DOWNLOADED = 50, 100_000
@@ -15,7 +16,8 @@ MOST_EXAMPLES, MOST_DOWNLOADED = 50, 100_000
 
 def show(session: Session) -> None:
     heading("Rejects", "Records that could not be scored. Each is kept, with where it came from and why.")
-    period = st.selectbox("Time", list(PERIODS), None, placeholder="Any", width=220, **kept("reject period"))
+    linked = in_address("time", "reject period", one_of(PERIODS))
+    period = st.selectbox("Time", list(PERIODS), None, placeholder="Any", width=220, **linked)
     clock = queries_feed.feed_clock(session.store)
     since = clock - PERIODS[period] if clock and period else None
     reasons = queries_feed.reject_reasons(session.store, since)
@@ -27,8 +29,8 @@ def show(session: Session) -> None:
     examples = queries_feed.reject_examples(session.store, reason, since, MOST_EXAMPLES)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.header(plain(reason[:1].upper() + reason[1:]), anchor=False)
-        downloads(
-            "Rejects", "rejects", lambda: queries_feed.reject_examples(session.store, reason, since, MOST_DOWNLOADED)
+        session.downloads(
+            "Rejects", "rejects", lambda store: queries_feed.reject_examples(store, reason, since, MOST_DOWNLOADED)
         )
     left, right = st.columns([3, 2])
     with left:

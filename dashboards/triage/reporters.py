@@ -5,15 +5,17 @@ from datetime import datetime, timedelta
 import polars as pl
 import streamlit as st
 
+from oddlot._dashboards.address import in_address, one_of
 from oddlot._dashboards.charts import series
 from oddlot._dashboards.charts.base import draw
 from oddlot._dashboards.text import NOTHING, duration, plain, share
 from oddlot._dashboards.triage.session import Session
 from oddlot._dashboards.triage.tables import Row
-from oddlot._dashboards.widgets import PAGES, downloads, empty_state, figures, heading, kept, pick_row
+from oddlot._dashboards.widgets import empty_state, figures, heading, kept, link, pick_row
 from oddlot._monitor.store import queries, queries_feed
 
-SPANS = {"24 hours": timedelta(days=1), "7 days": timedelta(days=7)}
+DAY = "24 hours"
+SPANS = {DAY: timedelta(days=1), "7 days": timedelta(days=7)}
 MOST_REPORTERS = 1_000
 RATES = {"Alert rate": "alerts", "Reject rate": "rejected", "Late": "late"}
 PERCENT = st.column_config.NumberColumn(format="%.2f%%")
@@ -26,19 +28,20 @@ def show(session: Session) -> None:
     heading("Reporters", "How each is doing, by the feed's clock. Click one for its scorecard and its queries.")
     clock = queries_feed.feed_clock(session.store)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        period = st.segmented_control("The last", list(SPANS), default="24 hours", required=True, **kept("span"))
-        search = st.text_input("Find a reporter", type="search", width=300, **kept("reporter search"))
-    cards = (
-        queries_feed.scorecards(session.store, clock, SPANS[period]).filter(pl.col("reporter") != "") if clock else None
-    )
+        linked = in_address("period", "span", one_of(SPANS, DAY), DAY)
+        period = st.segmented_control("The last", list(SPANS), default=DAY, required=True, **linked)
+        linked = in_address("search", "reporter search", str, "")
+        search = st.text_input("Find a reporter", type="search", width=300, on_change=_forget_choice, **linked)
+    named = st.query_params.get("reporter", "")
+    cards = _cards(session, clock, SPANS[period], named) if clock else None
     if clock is None or cards is None or cards.is_empty():
         advice = "They appear with their first records, if `fields.reporter` names the column that holds them."
         empty_state("No reporters yet", advice, "account_balance")
         return
-    matching = cards.filter(pl.col("reporter").str.to_lowercase().str.contains(search.lower(), literal=True))
+    is_named = pl.col("reporter") == pl.lit(named)
+    matching = cards.filter(pl.col("reporter").str.to_lowercase().str.contains(search.lower(), literal=True) | is_named)
     ranked = matching.sort("alerts", "received", "reporter", descending=[True, True, False])
-    linked = pl.col("reporter") == st.query_params.get("reporter", "")
-    shown = ranked.filter((pl.row_index() < MOST_REPORTERS) | linked)
+    shown = ranked.filter((pl.row_index() < MOST_REPORTERS) | is_named)
     formats = {"Against usual": AGAINST_USUAL} | dict.fromkeys(RATES, PERCENT)
     formats |= dict.fromkeys(("Records", "Alerts"), st.column_config.NumberColumn(format="%,d"))
     chosen = pick_row(_scorecards(shown), "reporter", formats)
@@ -46,6 +49,19 @@ def show(session: Session) -> None:
         st.caption(f"The {len(shown):,} with most alerts, of {len(matching):,}. Search for any other.")
     if card := cards.filter(pl.col("reporter") == pl.lit(chosen)).to_dicts():
         _scorecard(session, card[0], clock, period)
+
+
+def _forget_choice() -> None:
+    st.query_params.pop("reporter", None)
+
+
+def _cards(session: Session, clock: datetime, span: timedelta, named: str) -> pl.DataFrame:
+    """The reporter that the address names is among them even if it has sent nothing for weeks."""
+    cards = queries_feed.scorecards(session.store, clock, span).filter(pl.col("reporter") != "")
+    if not named or named in cards["reporter"]:
+        return cards
+    silent = pl.DataFrame({"reporter": named} | dict.fromkeys(("received", *RATES.values()), 0))
+    return pl.concat([cards, silent], how="diagonal_relaxed")
 
 
 def _scorecards(cards: pl.DataFrame) -> pl.DataFrame:
@@ -66,7 +82,7 @@ def _scorecards(cards: pl.DataFrame) -> pl.DataFrame:
 def _scorecard(session: Session, card: Row, clock: datetime, period: str) -> None:
     name, received = card["reporter"], card["received"]
     st.header(plain(name), anchor=False)
-    usual = f"usually {card['usual']:,.0f}" if card["usual"] is not None else "no earlier week yet"
+    usual = f"usually {card['usual']:,.0f}" if card["usual"] is not None else "no earlier week to go by"
     seen = f"{duration((clock - card['last_seen']).total_seconds())} ago" if card["last_seen"] else NOTHING
     figures(
         (f"Records, {period}", f"{received:,}", usual),
@@ -87,9 +103,7 @@ def _queries(session: Session, reporter: str) -> None:
         "and a column for the answer. Corrected records are left out."
     )
     unreviewed = st.checkbox("Add those not yet reviewed", **kept("unreviewed"))
-    downloads(
-        "Queries", f"queries-{reporter}", lambda: queries.queries_for(session.store, reporter, unreviewed=unreviewed)
+    session.downloads(
+        "Queries", f"queries-{reporter}", lambda store: queries.queries_for(store, reporter, unreviewed=unreviewed)
     )
-    if st.button("Review its alerts", icon=":material/arrow_forward:", type="tertiary"):
-        st.session_state["alert Reporter"] = reporter
-        st.switch_page(st.session_state[PAGES]["alerts"])
+    link("alerts", "Review its alerts", "arrow_forward", reporter=reporter)

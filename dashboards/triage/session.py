@@ -1,29 +1,47 @@
 """What every triage page is given: the store, and who is looking."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
+import polars as pl
 import streamlit as st
 
 from oddlot._dashboards.settings import Settings
 from oddlot._dashboards.text import plain
 from oddlot._dashboards.triage import health
-from oddlot._dashboards.widgets import empty_state, link, refresh_by_itself
-from oddlot._monitor.config.outputs import StoreSettings
+from oddlot._dashboards.widgets import downloads, empty_state, link, refresh_by_itself
 from oddlot._monitor.store import NoStoreError, Store, StoreUnavailableError
-from oddlot._monitor.store.triage import Triage
+from oddlot._monitor.store.triage import Triage, login_name
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Session:
+    """`store` is open for one run of the page. A connection kept longer would go on using a store that was deleted."""
+
     store: Store
-    triage: Triage
+    user: str | None
     read_only: bool
 
+    @property
+    def triage(self) -> Triage:
+        return Triage(self.store, self.user)
 
-@st.cache_resource(show_spinner=False, hash_funcs={StoreSettings: lambda settings: settings.url})
-def _open(settings: StoreSettings) -> Store:
-    return Store(settings)
+    def later(self, work: Callable[["Session"], Result]) -> Result:
+        """For a click or a download, which comes after the run: work on the store that is there by then."""
+        with Store(self.store.settings) as store:
+            return work(replace(self, store=store))
+
+    def downloads(self, what: str, name: str, read: Callable[[Store], pl.DataFrame]) -> None:
+        downloads(what, name, lambda: self.later(lambda session: read(session.store)))
+
+
+def _user(settings: Settings) -> str | None:
+    if settings.dashboard.access == "local":
+        return login_name()
+    return str(st.user.get("email") or "") or None
 
 
 def show_in_session(show: Callable[[Session], None], settings: Settings) -> None:
@@ -33,14 +51,11 @@ def show_in_session(show: Callable[[Session], None], settings: Settings) -> None
         link("data", "Open the workbench", "arrow_forward")
         return
     try:
-        store = _open(settings.store)
-        user = st.user.get("email") if settings.dashboard.access != "local" else None
-        session = Session(store, Triage(store, str(user) if user else None), settings.dashboard.read_only)
-        with st.sidebar:
-            health.badge(store)
-            if session.read_only:
-                st.badge("Read-only", icon=":material/lock:", color="gray")
-        show(session)
+        with Store(settings.store) as store:
+            health.watch(settings.store)
+            if settings.dashboard.read_only:
+                st.sidebar.badge("Read-only", icon=":material/lock:", color="gray")
+            show(Session(store, _user(settings), settings.dashboard.read_only))
     except NoStoreError as error:
         empty_state(
             "Waiting for the monitor", f"{plain(str(error).replace('`', ''))} This page keeps looking.", "database"

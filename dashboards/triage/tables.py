@@ -6,12 +6,19 @@ import polars as pl
 import streamlit as st
 
 from oddlot._dashboards.text import number, plain, span_of
+from oddlot._dashboards.widgets import width_for
 
 Row = dict[str, Any]
 VERDICT_NAMES = {"error": "Reporting error", "expected": "Expected", "unsure": "Unsure"}
 # A shape as well as a colour, for readers who cannot tell red from orange.
 SEVERITY_MARKS = {"critical": ("red", "▲"), "warning": ("orange", "◆"), "info": ("blue", "●")}
-COLUMNS = {name: st.column_config.TextColumn(alignment="right") for name in ("Value", "Expected")}
+NUMBERS_AS_TEXT = ("Value", "Expected")
+# What a column is sorted by, where that is not what it shows.
+SORT_KEYS = {
+    "Value": pl.col("value"),
+    "Expected": pl.col("expected_low"),
+    "Severity": pl.col("severity").cast(pl.Enum(list(SEVERITY_MARKS))),
+}
 
 
 def alert_state(alert: Row) -> str:
@@ -39,6 +46,11 @@ def state_badges(state: str) -> str:
 def joined(*parts: str | None) -> str:
     """Markdown for those of the parts that are known."""
     return " · ".join(plain(part) for part in parts if part)
+
+
+def number_columns(rows: pl.DataFrame) -> dict[str, Any]:
+    widths = {name: width_for(max(map(len, [name, *rows[name]]))) for name in NUMBERS_AS_TEXT if name in rows}
+    return {name: st.column_config.TextColumn(alignment="right", width=width) for name, width in widths.items()}
 
 
 def alert_list(alerts: pl.DataFrame) -> pl.DataFrame:

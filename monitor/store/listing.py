@@ -37,5 +37,5 @@ def actions() -> Query:
 
 def mutes() -> Query:
     mute, log = schema.mutes.c, schema.actions.c
-    columns = sa.select(*mute["action_id", *schema.SCOPE, "expires_at"], log.user, log.note)
+    columns = sa.select(*mute["action_id", *schema.SCOPE, "starts_at", "expires_at"], log.at, log.user, log.note)
     return columns.where(log.id == mute.action_id, mute.expires_at > now()).order_by(mute.id.desc())

@@ -1,7 +1,7 @@
 """Mutes: what they cover, and starting and ending them."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,7 +16,8 @@ _ANY_MUTE = sa.exists().where(mutes.c.expires_at > sa.bindparam("at")).select()
 
 def _covers(at: datetime, **subject: Any) -> Condition:
     matches = (mutes.c[name].is_(None) | (mutes.c[name] == sa.func.coalesce(own, "")) for name, own in subject.items())
-    return sa.and_(mutes.c.expires_at > at, *matches)
+    started = mutes.c.starts_at.is_(None) | (mutes.c.starts_at <= at)
+    return sa.and_(started, mutes.c.expires_at > at, *matches)
 
 
 def any_mute(connection: sa.Connection, at: datetime) -> bool:
@@ -45,11 +46,13 @@ def incident_is_muted(at: datetime) -> Condition:
     return covered | (members & ~members.where(member.c.mute_id.is_(None)))
 
 
-def add_mutes(connection: sa.Connection, action: int, scopes: Sequence[Mapping[str, Any]], span: timedelta) -> None:
+def add_mutes(connection: sa.Connection, action: int, scopes: Sequence[Mapping[str, Any]], until: datetime) -> None:
     """Start the mutes. They reach back to the alerts of open incidents, and to those that the action judged."""
     at = now()
-    shared = {**dict.fromkeys(SCOPE), "action_id": action, "expires_at": at + span}
-    connection.execute(mutes.insert(), [{**shared, **scope} for scope in scopes])
+    shared = {**dict.fromkeys(SCOPE), "action_id": action, "starts_at": None, "expires_at": until}
+    added = {tuple(row) for row in connection.execute(sa.select(*mutes.c[SCOPE]).filter_by(action_id=action))}
+    if new := [shared | dict(scope) for scope in scopes if tuple(map(scope.get, SCOPE)) not in added]:
+        connection.execute(mutes.insert(), new)
     mute_alerts(connection, alerts.c.alert_id.in_(judged_by(action)), at)
     mute_alerts(connection, IN_OPEN_INCIDENT, at)
 

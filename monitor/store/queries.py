@@ -9,9 +9,10 @@ import polars as pl
 import sqlalchemy as sa
 
 from oddlot._monitor.store.database import Store
-from oddlot._monitor.store.muting import Condition, incident_is_muted
+from oddlot._monitor.store.muting import Condition, incident_is_muted, judged_by
 from oddlot._monitor.store.rows import now, unpack_slice
-from oddlot._monitor.store.schema import alerts, counts, findings, incidents, slices
+from oddlot._monitor.store.schema import actions, alerts, counts, findings, incidents, mutes, slices
+from oddlot._monitor.store.verdicts import judged_by_itself
 
 MOST_LISTED = 5_000
 MOST_CHOICES = 2_000
@@ -111,6 +112,30 @@ def read_incidents(store: Store, ids: Sequence[str]) -> pl.DataFrame:
 
 def _in_order(rows: pl.DataFrame, name: str, ids: Sequence[str]) -> pl.DataFrame:
     return pl.Series(name, ids, pl.String).to_frame().join(rows, on=name, maintain_order="left")
+
+
+def count_own_verdicts(store: Store, incident_id: str) -> int:
+    """How many of the incident's alerts would keep their verdict if it were judged."""
+    own = alerts.c.incident_id == incident_id, alerts.c.verdict.is_not(None), judged_by_itself()
+    with store.reading() as connection:
+        return connection.execute(sa.select(sa.func.count(alerts.c.id)).where(*own)).scalar_one()
+
+
+def read_action(store: Store, action: int) -> dict[str, Any] | None:
+    return next(iter(store.frame(sa.select(actions).filter_by(id=action)).to_dicts()), None)
+
+
+def subjects_of(store: Store, action: int, most: int) -> list[dict[str, Any]]:
+    """The incident, else some of the alerts, else the mute that an action is about. Each names its reporter."""
+    on_incident = sa.select(actions.c.incident_id).filter_by(id=action)
+    for query in (
+        sa.select(*incidents.c["incident_id", "reporter"]).where(incidents.c.incident_id.in_(on_incident)),
+        sa.select(*alerts.c["alert_id", "record_id", "reporter"]).where(alerts.c.alert_id.in_(judged_by(action))),
+        sa.select(*mutes.c["incident_id", "reporter"]).filter_by(action_id=action),
+    ):
+        if found := store.frame(query.limit(most)).to_dicts():
+            return found
+    return []
 
 
 def needing_attention(store: Store, most: int) -> tuple[dict[str, int], list[str]]:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from oddlot._monitor import outcome
 
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "oddlot_version"
 
 
@@ -174,6 +174,7 @@ mutes = sa.Table(
     sa.Column("action_id", sa.BigInteger, nullable=False, index=True),
     *(sa.Column(name, sa.Text) for name in SCOPE),  # Null matches anything.
     sa.Column("expires_at", UtcTime, nullable=False, index=True),  # An undo brings it forward to that moment.
+    sa.Column("starts_at", UtcTime),  # Null: at once.
 )
 
 # How to go on after a stop.

@@ -1,8 +1,9 @@
 """What people decide about alerts and incidents. Every decision is logged, and most can be undone."""
 
+import getpass
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from datetime import timedelta
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import polars as pl
@@ -12,7 +13,7 @@ from oddlot._monitor.config import Config
 from oddlot._monitor.config.detection import parse_duration
 from oddlot._monitor.errors import OddlotError, did_you_mean
 from oddlot._monitor.outcome import SEVERITY_OF_KIND
-from oddlot._monitor.store import listing, schema, verdicts
+from oddlot._monitor.store import double_clicks, listing, schema, summaries, verdicts
 from oddlot._monitor.store.database import Store
 from oddlot._monitor.store.muting import add_mutes, end_mutes
 from oddlot._monitor.store.rows import MOST_KEY_CHARACTERS, Query, clean_text, now
@@ -21,6 +22,7 @@ from oddlot._monitor.store.schema import actions, incidents
 VERDICTS = ("error", "expected", "unsure")
 MOST_NOTE_CHARACTERS = 10_000
 LONGEST_MUTE = timedelta(days=3660)
+DECISION_LOCK = 0x0DD108
 
 
 class Triage:
@@ -43,7 +45,7 @@ class Triage:
         return self.store.frame(query.order_by(incidents.c.opened_at.desc()).limit(limit))
 
     def mutes(self) -> pl.DataFrame:
-        """The mutes in force."""
+        """The mutes in force, and those that have yet to start."""
         return self.store.frame(listing.mutes())
 
     def actions(self, *, limit: int = 100) -> pl.DataFrame:
@@ -61,24 +63,29 @@ class Triage:
     ) -> int:
         """Give a verdict on alerts, or on an incident and the alerts it has so far, in place of any earlier one.
 
-        "expected" also mutes repeats for `mute_for`: alerts with the same reporter, segment, field and cause.
+        An alert that was judged by itself keeps that verdict when its incident is judged. With no new note, the last
+        one stays. "expected" also mutes repeats for `mute_for`: alerts with the same reporter, segment, field and
+        cause.
         """
         _one_of(VERDICTS, verdict, "verdict")
         alert_ids = sorted({_key(name) for name in ([alerts] if isinstance(alerts, str) else alerts)})
         if bool(alert_ids) == bool(incident):
             raise OddlotError("A verdict is on some alerts or on one incident. Name one or the other.")
-        duration = None if mute_for is None else _duration(mute_for)
+        span = None if mute_for is None else _duration(mute_for)
         subject = f"alert {alert_ids[0]}" if len(alert_ids) == 1 else f"{len(alert_ids):,} alerts"
-        with self.store.writing() as connection:
+        with self._deciding() as connection:
+            until = now() + span if span and verdict == "expected" else None
             found = _incident(connection, incident) if incident else None
-            summary = f"Marked {f'incident {incident}' if incident else subject} as {verdict}"
-            action = self._log(connection, "verdict", summary, note, verdict=verdict, incident_id=incident)
+            about = summaries.of_incident(found) if found else summaries.of_alerts(connection, alert_ids)
+            summary = f"Marked {f'incident {incident}' if incident else subject} as {verdict}{about}"
+            entry = self._entry("verdict", summary, note, verdict=verdict, incident_id=incident)
+            action = double_clicks.of_verdict(connection, entry, alert_ids, until) or _log(connection, entry)
             verdicts.attach(connection, action, alert_ids, incident)
             verdicts.settle(connection, action, incident)
             if verdict != "expected":
                 verdicts.end_overruled_mutes(connection, action, incident)
-            elif duration:
-                add_mutes(connection, action, verdicts.repeats(connection, action, found), duration)
+            elif until:
+                add_mutes(connection, action, verdicts.repeats(connection, action, found), until)
         return action
 
     def mute(
@@ -90,38 +97,48 @@ class Triage:
         field: str | None = None,
         kind: str | None = None,
         incident: str | None = None,
+        start: datetime | None = None,
         note: str = "",
     ) -> int:
-        """Keep whatever matches every given part from paging, for a time such as "7d". It is still recorded."""
+        """Keep whatever matches every given part from paging, for a time such as "7d". It is still recorded.
+
+        The time runs from `start`, which is in UTC unless it has a zone, or else from now.
+        """
         parts = {"reporter": reporter, "segment": segment, "field": field, "kind": kind, "incident_id": incident}
         scope = {name: _key(value) for name, value in parts.items() if value is not None}
         if not scope:
             raise OddlotError("A mute needs a scope: a reporter, segment, field, kind or incident.")
         if kind is not None:
             _one_of(SEVERITY_OF_KIND, kind, "kind")
-        span = _duration(duration)
+        span, start = _duration(duration), start and _start(start)
+        until = (start or now()) + span
+        if until <= now():
+            raise OddlotError(f"That mute would have ended already, at {until:%Y-%m-%d %H:%M} UTC. Start it later.")
         described = ", ".join(f"{name.removesuffix('_id')} {value}" for name, value in scope.items())
-        with self.store.writing() as connection:
-            if incident is not None:
-                _incident(connection, incident)
-            action = self._log(connection, "mute", f"Muted {described} until {now() + span:%Y-%m-%d %H:%M} UTC", note)
-            add_mutes(connection, action, [scope], span)
+        times = f"{f'from {start:%Y-%m-%d %H:%M} ' if start else ''}until {until:%Y-%m-%d %H:%M} UTC"
+        with self._deciding() as connection:
+            about = "" if incident is None else summaries.of_incident(_incident(connection, incident))
+            entry = self._entry("mute", f"Muted {described} {times}{about}", note)
+            mute = {**scope, "starts_at": start}
+            action = double_clicks.of_mute(connection, entry, mute, until) or _log(connection, entry)
+            add_mutes(connection, action, [mute], until)
         return action
 
     def accept_level(self, incident: str, *, note: str = "") -> int:
         """Ask the monitor to close an open shift and learn its level as normal. A stopped one does so on starting."""
-        with self.store.writing() as connection:
+        with self._deciding() as connection:
             found = _incident(connection, incident)
             if found.kind != "shift" or found.closed_at:
                 state = "closed" if found.closed_at else f"of kind {found.kind}"
                 raise OddlotError(f"Only an open shift has a level to accept, and incident {incident} is {state}.")
             waiting = sa.select(actions.c.id).filter_by(kind="accept", incident_id=incident, undone_at=None)
-            summary = f"Accepted the new level of incident {incident}"
-            return connection.scalar(waiting) or self._log(connection, "accept", summary, note, incident_id=incident)
+            summary = f"Accepted the new level of incident {incident}{summaries.of_incident(found)}"
+            entry = self._entry("accept", summary, note, incident_id=incident)
+            return connection.scalar(waiting) or _log(connection, entry)
 
     def undo(self, action: int) -> int:
         """Take back a verdict (an earlier one then stands again), a mute, or an acceptance not yet applied."""
-        with self.store.writing() as connection:
+        with self._deciding() as connection:
             query = sa.select(actions).filter_by(id=action).with_for_update()
             found = connection.execute(query).one_or_none() if 0 < action < 2**63 else None
             if found is None:
@@ -134,15 +151,28 @@ class Triage:
             end_mutes(connection, schema.mutes.c.action_id == action)
             if found.kind == "verdict":
                 verdicts.settle(connection, action, found.incident_id)
-            return self._log(connection, "undo", f"Undid action {action}: {found.summary}", "")
+            return _log(connection, self._entry("undo", f"Undid action {action}: {found.summary}", ""))
 
-    def _log(self, connection: sa.Connection, kind: str, summary: str, note: str, **details: str | None) -> int:
+    @contextmanager
+    def _deciding(self) -> Iterator[sa.Connection]:
+        """One decision at a time, so that each sees the one before. SQLite has only one writer anyway."""
+        with self.store.writing() as connection:
+            if connection.dialect.name == "postgresql":
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(DECISION_LOCK)))
+            yield connection
+
+    def _entry(self, kind: str, summary: str, note: str, **details: str | None) -> dict[str, str | None]:
         if len(note) > MOST_NOTE_CHARACTERS:
             raise OddlotError(f"A note can have {MOST_NOTE_CHARACTERS:,} characters; this one has {len(note):,}.")
-        texts = {"user": self.user, "summary": summary, "note": note, **details}
-        entry = {name: clean_text(text) if text else None for name, text in texts.items()}
-        insert = actions.insert().values(at=now(), kind=kind, **entry)
-        return int(connection.execute(insert.returning(actions.c.id)).scalar_one())
+        texts = {"user": self.user, "kind": kind, "summary": summary, "note": note, **details}
+        return {name: clean_text(text) if text else None for name, text in texts.items()}
+
+
+def login_name() -> str | None:
+    """Of whoever runs this program. A container's user can have none."""
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return None
 
 
 @contextmanager
@@ -150,6 +180,10 @@ def open_triage(store: Config | str, user: str | None = None) -> Iterator[Triage
     """A desk on the configuration's store, or on the one at a URL. The store must exist."""
     with Store(store if isinstance(store, str) else store.store) as opened:
         yield Triage(opened, user)
+
+
+def _log(connection: sa.Connection, entry: dict[str, str | None]) -> int:
+    return int(connection.execute(actions.insert().values(at=now(), **entry).returning(actions.c.id)).scalar_one())
 
 
 def _key(text: str) -> str:
@@ -174,6 +208,13 @@ def _duration(given: str | timedelta) -> timedelta:
     if not timedelta(0) < duration <= LONGEST_MUTE:
         raise OddlotError("A mute must last more than no time, and at most ten years.")
     return duration
+
+
+def _start(given: datetime) -> datetime:
+    start = given if given.tzinfo else given.replace(tzinfo=UTC)
+    if abs(start - now()) > LONGEST_MUTE:
+        raise OddlotError("A mute must start within ten years of now.")
+    return start.astimezone(UTC)
 
 
 def _incident(connection: sa.Connection, incident_id: str) -> sa.Row[Any]:

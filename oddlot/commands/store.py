@@ -1,8 +1,7 @@
 """Commands that read the store, or record a decision in it."""
 
-import getpass
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 
     from oddlot._monitor.store.triage import Triage
 
+TIMES = ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M"]
 StoreUrl = Annotated[
     str | None, typer.Option("--store", metavar="URL", help="The store, in place of the configured one.")
 ]
@@ -86,7 +86,7 @@ def mutes(json: Json = False, config: ConfigPath = DEFAULT_CONFIG, store: StoreU
     """List the mutes in force."""
     with _desk(config, store) as desk:
         found = desk.mutes()
-    _show(found, json, [], [name for name in found.columns if name != "note"], "note", "No mutes are in force.")
+    _show(found, json, [], found.drop("at", "note").columns, "note", "No mutes are in force.")
 
 
 def actions(limit: Limit = 30, json: Json = False, config: ConfigPath = DEFAULT_CONFIG, store: StoreUrl = None) -> None:
@@ -113,6 +113,7 @@ def verdict(
 
 def mute(
     duration: Annotated[str, typer.Option("--for", help="How long, such as 2h or 7d.")],
+    start: Annotated[datetime | None, typer.Option("--from", formats=TIMES, help="When it starts, in UTC.")] = None,
     reporter: Reporter = None,
     segment: Annotated[str | None, typer.Option(help="Only this segment, as alerts name it.")] = None,
     field: Annotated[str | None, typer.Option(help="Only this field.")] = None,
@@ -125,7 +126,7 @@ def mute(
     """Stop something from paging. It is still recorded."""
     scope = {"reporter": reporter, "segment": segment, "field": field, "kind": kind, "incident": incident}
     with _desk(config, store) as desk:
-        _confirm(desk, desk.mute(duration, note=note, **scope))
+        _confirm(desk, desk.mute(duration, start=start, note=note, **scope))
 
 
 def accept(
@@ -156,12 +157,9 @@ COMMANDS = (incidents, alerts, verdict, mute, mutes, accept, actions, undo, expo
 @contextmanager
 def _desk(config: Path, url: str | None) -> Iterator["Triage"]:
     from oddlot._monitor.config import load_config
-    from oddlot._monitor.store.triage import open_triage
+    from oddlot._monitor.store.triage import login_name, open_triage
 
-    user = None
-    with suppress(KeyError, OSError):  # A container's user can have no name.
-        user = getpass.getuser()
-    with open_triage(url or load_config(config), user) as desk:
+    with open_triage(url or load_config(config), login_name()) as desk:
         yield desk
 
 

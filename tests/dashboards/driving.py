@@ -1,5 +1,7 @@
 """Running the app without a browser."""
 
+import json
+
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
@@ -38,7 +40,7 @@ def checked(app):
 
 def control(app, label):
     kinds = (app.button, app.selectbox, app.multiselect, app.segmented_control, app.number_input, app.slider)
-    kinds += (app.toggle, app.checkbox, app.text_input, app.text_area)
+    kinds += (app.toggle, app.checkbox, app.text_input, app.text_area, app.date_input, app.datetime_input)
     found = [widget for widgets in kinds for widget in widgets if widget.label == label]
     assert found, f"The page has no control {label!r}"
     return found[0]
@@ -50,3 +52,17 @@ def change(app, label, value):
 
 def press(app, label):
     return checked(control(app, label).click().run())
+
+
+def click_header(app, column):
+    """Of the page's first table."""
+    states = app._tree.get_widget_states()
+    selection = {"selection": {"rows": [], "columns": [column], "cells": []}}
+    table = app.dataframe[0].proto.id
+    state = next((state for state in states.widgets if state.id == table), None) or states.widgets.add(id=table)
+    state.string_value = json.dumps(selection)
+    return checked(app._run(states))
+
+
+def text_of(app):
+    return " ".join(element.value for kind in (app.markdown, app.caption, app.text) for element in kind)

@@ -7,7 +7,7 @@ from oddlot._dashboards.triage.health import assess
 from oddlot._monitor.store import Store, queries
 from oddlot._monitor.store.triage import Triage
 from tests.dashboards import stores
-from tests.dashboards.driving import change, checked, control, new_app, press, visit
+from tests.dashboards.driving import change, checked, control, new_app, press, text_of, visit
 from tests.monitor.store.outcomes import NOON, alert, count, incident
 
 PAGES = ("overview", "incidents", "alerts", "reporters", "rejects", "log")
@@ -26,10 +26,6 @@ def judged(url):
     with Store(url) as store:
         found = queries.read_alerts(store, queries.find_alerts(store, queries.Filter(state="With a verdict")))
     return {row["alert_id"]: (row["verdict"], row["note"]) for row in found.to_dicts()}
-
-
-def text_of(app):
-    return " ".join(element.value for kind in (app.markdown, app.caption, app.text) for element in kind)
 
 
 def test_every_page_and_every_kind_of_incident_draws_from_a_real_replay(tmp_path):
@@ -112,7 +108,7 @@ def test_an_expected_alerts_repeat_is_muted_and_still_recorded_after_a_restart(u
 def test_a_mute_takes_the_ticked_scope_and_a_level_can_be_accepted(url):
     app = visit(new_app(url), "incident", id="i2")
     control(app, "Kind: shift").uncheck()
-    control(app, "For").set_value("7d")
+    control(app, "For").set_value(7)
     press(press(app, "Mute these"), "Accept")
     with Store(url) as store:
         assert Triage(store).mutes().select("reporter", "kind").rows() == [("Birch", None)]

@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 import pytest
@@ -35,7 +36,7 @@ def test_a_morning_at_the_command_line():
     assert "i2  2024-01-22 12:00:00Z  critical  shift  Alder" in run("incidents --kind shift")
     listed = run("alerts --incident i2")
     assert "<b>x</b>" in listed and "1,000 times too small" in listed and "\x1b" not in listed and "a1" not in listed
-    assert run("verdict error a1 a2 --note 'asked them'") == "Action 1: Marked 2 alerts as error.\n"
+    assert run("verdict error a1 a2 --note 'asked them'").startswith("Action 1: Marked 2 alerts as error (records r1,")
     assert "Action 2: Muted reporter Alder until" in run("mute --for 2d --reporter Alder")
     assert "reporter: Alder" in run("mutes") and "muted" in run("incidents")
     assert "Undid action 2" in run("undo 2")
@@ -44,6 +45,11 @@ def test_a_morning_at_the_command_line():
     log = [json.loads(line) for line in run("actions --json").splitlines()]
     assert [entry["kind"] for entry in log] == ["accept", "undo", "mute", "verdict"]
     assert (log[-1]["user"], log[-1]["note"]) == ("on-call", "asked them")
+
+
+def test_a_mute_can_start_later():
+    day = f"{datetime.now(UTC) + timedelta(days=9):%Y-%m-%d}"
+    assert f"from {day} 06:00 until {day} 07:30 UTC" in run(f"mute --for 90m --from '{day} 06:00' --reporter Alder")
 
 
 def test_the_python_api_reaches_the_same_desk():

@@ -17,7 +17,7 @@ TABLE = pl.DataFrame({"=name": TEXTS}).with_columns(
 
 
 def test_csv_runs_no_formula_and_keeps_negative_numbers():
-    header, *rows = csv.reader(io.StringIO(to_bytes(TABLE, "csv").decode()))
+    header, *rows = csv.reader(io.StringIO(to_bytes(TABLE, "csv").decode("utf-8-sig")))
     assert header[0] == "'=name"
     assert [row[0] for row in rows] == ["'" + text for text in TEXTS[:4]] + TEXTS[4:]
     assert rows[0][1:] == ["-1.5", "2024-01-22T09:30:00.000000+0000", "true", "[1,2]"]
@@ -64,3 +64,7 @@ def test_a_bad_path_is_refused_at_once(tmp_path, name, cause):
 def test_too_many_rows_for_a_sheet_are_refused():
     with pytest.raises(OddlotError, match="rows at most"):
         to_bytes(pl.DataFrame({"n": pl.int_range(2**20, eager=True)}), "xlsx")
+
+
+def test_a_csv_file_for_a_spreadsheet_says_that_it_is_utf_8():
+    assert to_bytes(pl.DataFrame({"note": ["€5"]}), "csv") == b"\xef\xbb\xbfnote\n\xe2\x82\xac5\n"

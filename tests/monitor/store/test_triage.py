@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -150,3 +151,56 @@ def test_a_wrong_call_is_explained_and_changes_nothing(desk, store):
         with pytest.raises(OddlotError, match=message):
             call()
     assert desk.actions().is_empty() and stored(store, "judged_alerts").is_empty()
+
+
+def test_a_note_stays_until_another_is_written(desk):
+    desk.judge("unsure", "a1", note="asked the bank")
+    desk.judge("error", "a1")
+    desk.judge("unsure", incident="i1", note="all of them?")
+    desk.judge("error", incident="i1")
+    assert column(desk.alerts(), "note") == {"a1": "asked the bank", "a2": "all of them?"}
+    assert desk.incidents()["verdict", "note"].row(0) == ("error", "all of them?")
+
+
+def test_an_alert_keeps_its_own_verdict_and_mute_when_its_incident_is_judged(desk):
+    own = desk.judge("expected", "a1")
+    desk.judge("error", incident="i1")
+    assert column(desk.alerts(), "verdict") == {"a1": "expected", "a2": "error"}
+    assert column(desk.alerts(), "muted") == {"a1": True, "a2": False}
+    desk.undo(own)
+    assert column(desk.alerts(), "verdict") == {"a1": "error", "a2": "error"}
+
+
+def test_an_expected_incident_mutes_nothing_that_was_itself_judged_an_error(desk):
+    desk.judge("error", ["a1", "a2"])
+    desk.judge("expected", incident="i1")
+    assert desk.mutes().is_empty()
+
+
+def test_a_double_click_is_one_action_and_one_mute(desk, writer):
+    with ThreadPoolExecutor() as clicks:
+        assert len(set(clicks.map(lambda _: desk.judge("expected", "a1", note="known"), range(2)))) == 1
+    assert desk.judge("expected", "a1") == 1
+    assert desk.mute("1d", reporter="Birch") == desk.mute("1d", reporter="Birch") == 2
+    assert len(desk.mutes()) == 2
+    first = desk.judge("error", incident="i1")
+    commit(writer, alerts=[alert(3)])
+    assert desk.judge("error", incident="i1") == first and column(desk.alerts(), "verdict")["a3"] == "error"
+
+
+def test_a_decision_that_differs_in_anything_is_its_own_action(desk, store):
+    taken = [desk.judge("expected", "a1", mute_for=span) for span in (None, "1d", "2d")]
+    taken += [desk.judge("error", name, note=note) for name, note in (("a1", ""), ("a2", ""), ("a2", "more"))]
+    taken += [Triage(store, "another").judge("error", "a2")]
+    taken += [desk.mute(span, reporter=name) for span, name in (("1d", "Alder"), ("2d", "Alder"), ("2d", "Birch"))]
+    assert taken == list(range(1, 11))
+
+
+def test_a_planned_mute_waits_for_its_start(desk, monkeypatch):
+    desk.mute("2h", reporter="Alder", start=now() + timedelta(days=1))
+    assert len(desk.mutes()) == 1 and not desk.alerts()["muted"].any()
+    for hours, muted in ((0, False), (25, True), (27, False)):
+        monkeypatch.setattr(listing, "now", lambda hours=hours: now() + timedelta(hours=hours))
+        assert desk.incidents()["muted"].item() == muted
+    with pytest.raises(OddlotError, match="ended already"):
+        desk.mute("2h", reporter="Alder", start=now() - timedelta(days=1))
