@@ -6,9 +6,7 @@ import polars as pl
 from oddlot._detectors.compiling import compiled
 from oddlot._detectors.state import Array
 from oddlot._monitor.cells import parse_labels
-
-OF_NOTHING = np.uint64(0xCBF29CE484222325)
-SPACE, DOT, ZERO, NINE, LAST_ASCII = b" .09~"
+from oddlot._monitor.cells.scanning import DOT, FNV_PRIME, LAST_ASCII, NINE, OF_NOTHING, SPACE, ZERO
 
 
 def hash_texts(texts: pl.Series) -> Array:
@@ -46,7 +44,7 @@ def _fnv1a(joined: Array, lengths: Array) -> tuple[Array, Array]:
         state, start, end = OF_NOTHING, end, end + np.uint64(lengths[i])
         highest, dotted = 0, False
         for at in range(start, end):
-            state = (state ^ np.uint64(joined[at])) * np.uint64(0x100000001B3)
+            state = (state ^ np.uint64(joined[at])) * FNV_PRIME
             highest, dotted = max(highest, joined[at]), dotted | (joined[at] == DOT)
         hashes[i] = state
         if end > start:

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
+
+if TYPE_CHECKING:
+    from oddlot._monitor.cells.matrix import CellMatrix
 
 TIME = pl.Datetime("us", "UTC")
 STATUSES = ("scored", "warming", "duplicate", "rejected")
@@ -112,6 +115,7 @@ class Batch:
     """Records as `monitor.records.type_records` typed them."""
 
     records: pl.DataFrame
+    cells: "CellMatrix"  # Every column that is followed, whether configured or not.
     # Looks up rows by their number in the batch. It is asked only about alerts and rejects.
     originals: Callable[[Sequence[int]], list[Original]]
     # For a topic with several partitions: each record's partition, and the partitions that have more to give.

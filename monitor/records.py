@@ -8,6 +8,8 @@ import polars as pl
 
 from oddlot._detectors.state import Array
 from oddlot._monitor.cells import parse_numbers, parse_times
+from oddlot._monitor.cells.following import followed_columns
+from oddlot._monitor.cells.matrix import CellMatrix, read_cells
 from oddlot._monitor.checks.rules import broken_rules
 from oddlot._monitor.config import Config
 from oddlot._monitor.hashing import OF_NOTHING, combined, hashed_labels
@@ -30,6 +32,7 @@ def type_records(
 
     The result has fixed names, whatever the user's are: `id`, `time`, `reporter`, `level0`…, `value0`…, `action`,
     `reference`, `late`, `rule0`…, `reason`, `filled0`… for each configured column, and `hash of id` and the like.
+    Every column, configured or not, also goes into the batch's `cells`.
 
     A file's reader types some columns of `raw` itself, and gives their text in `written`, for every other reading.
     """
@@ -65,7 +68,7 @@ def type_records(
         **{f"level{i}": level for i, level in enumerate(fields.levels)},
     }
     typed += [pl.Series(f"hash of {key}", reduce(combined, map(cells.hashes, names))) for key, names in keys.items()]
-    return Batch(pl.DataFrame(typed), originals)
+    return Batch(pl.DataFrame(typed), cells.matrix(), originals)
 
 
 class _Cells:
@@ -101,6 +104,13 @@ class _Cells:
         if name in self._config.time_columns:
             return self.time(name)
         return self.number(name) if name in self._config.number_columns else self.label(name)
+
+    def matrix(self) -> CellMatrix:
+        config, written = self._config, self._raw.to_dict() | dict(self._written)
+        typed = {name: self.parsed[f"number {name}"] for name in config.fields.values}
+        typed |= {name: self.parsed[f"time {name}"] for name in config.time_columns}
+        followed = {name: written[name] for name in followed_columns(written, config)}
+        return read_cells(followed, typed, len(self._raw), config.formats)
 
     def _parse(self, kind: str, name: str, parse: Callable[[pl.Series], pl.Series]) -> pl.Expr:
         key = f"{kind} {name}"

@@ -3,20 +3,22 @@
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from oddlot._monitor.cells import parse_times
 from oddlot._monitor.config import Config, ConfigLike, as_config
 from oddlot._monitor.engine import Engine
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.outcome import REJECTS, Batch, Original, Outcome
 from oddlot._monitor.records import type_records
 from oddlot._replay.reading import FeedFiles
-from oddlot._replay.reading.order import in_time_order
+from oddlot._replay.reading.binary import flattened
+from oddlot._replay.reading.order import in_time_order, stack
 from oddlot._replay.reading.table import BATCH_ROWS
 from oddlot._replay.run import Results, replay_batches
 from oddlot._replay.writing import TableWriter, check_output, write_table
@@ -81,17 +83,16 @@ def _frame_batches(data: Any, config: Config, sort: bool) -> Iterator[Batch]:
     from oddlot._replay.scanning import tables
 
     source = tables.as_table(data)
-    frame = tables.select(source, [*map(str, source.columns), *config.columns])
-    typed = type_records(frame, config, partial(_rows_of, frame, range(len(frame)))).records
-    rows = pl.int_range(len(frame), eager=True)
+    frame = flattened(tables.select(source, map(str, source.columns)).lazy()).collect()
+    tables.select(frame, config.columns)
+    order = pl.int_range(len(frame), eager=True)
     if sort:
-        rows = pl.DataFrame({"row": rows, "time": typed["time"].fill_null(strategy="forward")}).sort(
-            "time", maintain_order=True
-        )["row"]
-        typed = typed[rows]
+        timed = pl.DataFrame({"row": order, "time": parse_times(frame[config.fields.time], config.formats)})
+        order = stack([timed.clear(), *in_time_order([timed], "time")])["row"]
     for start in range(0, len(frame), BATCH_ROWS):
-        some = rows.slice(start, BATCH_ROWS)
-        yield Batch(typed.slice(start, BATCH_ROWS), partial(_rows_of, frame, some), input_order=some if sort else None)
+        rows = order.slice(start, BATCH_ROWS)
+        some = frame[rows] if sort else frame.slice(start, BATCH_ROWS)
+        yield replace(type_records(some, config, partial(_rows_of, frame, rows)), input_order=rows if sort else None)
 
 
 def _rows_of(frame: pl.DataFrame, rows: Any, numbers: Sequence[int]) -> list[Original]:

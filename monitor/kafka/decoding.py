@@ -4,8 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import accumulate, repeat
-from operator import attrgetter
+from itertools import accumulate
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -13,14 +12,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from oddlot._monitor.cells.following import MOST_COLUMNS
+from oddlot._monitor.cells.json_fields import FRACTION, OTHER, split_fields
 from oddlot._monitor.cells.text import canonical_text
 from oddlot._monitor.config import Config
 
 MOST_MESSAGE_BYTES = 1 << 20
 MOST_NESTING = 256
 KEPT_OF_TOO_LARGE = 1024
-EXACT_INTEGERS = 2**53  # Float64 holds every integer below this.
-SLICE = 1024  # The objects of so many messages stay in the processor's cache until they are freed.
 
 EMPTY = "the message is empty"
 NOT_UTF8 = "the message is not UTF-8"
@@ -30,131 +29,81 @@ TOO_LARGE = "the message is larger than 1 MiB"
 TOO_DEEP = f"the message nests more than {MOST_NESTING} levels deep"
 
 _ALL_BUT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^][{}"]++', re.DOTALL)
-_NOTHING = type(None)
 
 
 class Decoded(NamedTuple):
-    raw: pl.DataFrame  # The configured columns, as text or as Float64.
+    raw: pl.DataFrame  # The columns, as text or as Float64.
     unreadable: pl.Series | None  # Why each row could not be read, unless all could.
 
 
-class JsonDecoder:
-    """Reads the configured columns and skips the rest. `a.b` is the key "a.b", or else "b" within "a".
+class _AnyObject(msgspec.Struct, gc=False):
+    pass
 
-    The columns in `numbers` come as Float64 where they can. That saves time, and changes no cell's meaning.
+
+_check = msgspec.json.Decoder(_AnyObject).decode
+
+
+class JsonDecoder:
+    """Reads `columns`, and with a configuration every other field that it follows.
+
+    `a.b` is the key "a.b", or else "b" within "a". The columns in `numbers` come as Float64 where they can.
     """
 
-    def __init__(self, columns: Iterable[str], numbers: Iterable[str]) -> None:
-        self._columns, self._numbers = list(columns), set(numbers)
-        self._shape = _Shape(self._columns)
-        self._decode = msgspec.json.Decoder(self._shape.struct).decode
+    def __init__(self, columns: Iterable[str], numbers: Iterable[str], following: Config | None = None) -> None:
+        self._columns, self._numbers, self._following = list(columns), set(numbers), following
 
     @classmethod
     def configured(cls, config: Config) -> Self:
-        return cls(config.columns, config.number_columns)
+        return cls(config.columns, config.number_columns, config)
 
     def decode(self, messages: Sequence[bytes | None], refused: Mapping[int, str] | None = None) -> Decoded:
         """`refused` gives the reason for rows that are already known to be unreadable."""
         blobs = pl.Series(messages, dtype=pl.Binary)
         sizes = blobs.bin.size().fill_null(0).to_numpy()
         reasons = _refusals(blobs, sizes) | dict(refused or {})
-        if reasons:
-            messages = [b"{}" if row in reasons else message for row, message in enumerate(messages)]
-        parts: dict[str, list[pl.Series]] = {name: [] for name in self._columns}
-        for start in range(0, len(messages) or 1, SLICE):
-            rows = self._parse(messages[start : start + SLICE], start, reasons)
-            for name, column in parts.items():
-                column.append(_column(self._shape.cells(rows, name), name in self._numbers))
-        columns = {name: _joined(column) for name, column in parts.items()}
+        objects = _valid_objects(messages, reasons)
+        texts, forms = split_fields(objects, self._columns, [], MOST_COLUMNS if self._following else 0)
+        has_decimal_comma = self._following and self._following.formats.decimal == ","
+        columns = {}
+        for name, cells in texts.items():
+            if name in self._numbers and np.count_nonzero(forms[name] != OTHER) == cells.count():
+                cells = cells.cast(pl.Float64)
+            elif (has_decimal_comma or name in self._columns) and (fractions := forms[name] == FRACTION).any():
+                cells = canonical_text(cells.cast(pl.Float64, strict=False)).zip_with(pl.Series(fractions), cells)
+            columns[name] = cells
         if not reasons:
             return Decoded(pl.DataFrame(columns), None)
         unreadable = pl.Series(dtype=pl.String).clear(len(blobs)).scatter(*zip(*sorted(reasons.items()), strict=True))
         return Decoded(pl.DataFrame(columns), unreadable)
 
-    def _parse(self, messages: Sequence[Any], start: int, reasons: dict[int, str]) -> list[Any]:
-        rows: list[Any] = []
-        remaining = iter(messages)
-        while len(rows) < len(messages):
-            try:
-                # This loop runs in C. What it appended before a failure stays, so it resumes at the next message.
-                rows.extend(map(self._decode, remaining))
-            except (ValueError, RecursionError):
-                row = self._parse_leniently(messages[len(rows)])
-                if isinstance(row, str):
-                    reasons[start + len(rows)], row = row, self._shape.struct()
-                rows.append(row)
-        return rows
 
-    def _parse_leniently(self, message: bytes) -> Any:
-        """The row, or why there is none. Many producers write NaN and Infinity, which become null."""
+def _valid_objects(messages: Sequence[Any], reasons: dict[int, str]) -> list[bytes]:
+    """The messages as strict JSON objects. One that cannot be made so becomes {}, and gets a reason."""
+    objects = list(messages)
+    for row in reasons:
+        objects[row] = b"{}"
+    checked: list[Any] = []
+    remaining = iter(objects)
+    while len(checked) < len(objects):
         try:
-            return self._decode(msgspec.json.encode(json.loads(message.decode("utf-8-sig"))))
-        except msgspec.ValidationError:
-            return NOT_OBJECT
+            # This loop runs in C. What it appended before a failure stays, so it resumes at the next message.
+            checked.extend(map(_check, remaining))
         except (ValueError, RecursionError):
-            return NOT_JSON
+            row = len(checked)
+            if isinstance(mended := _mended(objects[row]), str):
+                reasons[row], mended = mended, b"{}"
+            objects[row] = mended
+            checked.append(None)
+    return objects
 
 
-def _column(cells: list[Any], holds_numbers: bool) -> pl.Series:
-    """In one call where the cells are of one kind, as they nearly always are."""
-    with suppress(TypeError, OverflowError):
-        if not holds_numbers:
-            return pl.Series(cells, dtype=pl.String)
-    kinds = set(map(type, cells)) - {_NOTHING}
-    with suppress(TypeError, OverflowError):
-        if kinds <= {int, float} and (holds_numbers or float in kinds):
-            numbers = pl.Series(cells, dtype=pl.Float64)
-            if int not in kinds or np.nanmax(np.abs(numbers.to_numpy())) < EXACT_INTEGERS:
-                return numbers if holds_numbers else canonical_text(numbers)
-        if kinds == {str}:
-            return pl.Series(cells, dtype=pl.String)
-        if kinds in ({int}, {bool}):
-            return pl.Series(cells, dtype=pl.Int64 if int in kinds else pl.Boolean).cast(pl.String)
-    fractions = pl.Series([cell if isinstance(cell, float) else None for cell in cells], dtype=pl.Float64)
-    return canonical_text(fractions).fill_null(pl.Series(list(map(_as_text, cells)), dtype=pl.String))
-
-
-def _joined(parts: list[pl.Series]) -> pl.Series:
-    if len({part.dtype for part in parts}) > 1:
-        parts = [canonical_text(part) for part in parts]
-    return pl.concat(parts, rechunk=True)
-
-
-class _Shape:
-    """A struct that holds some dotted paths, and the way to take each out again."""
-
-    def __init__(self, paths: Iterable[str]) -> None:
-        below: dict[str, list[str]] = {}
-        for path in paths:
-            below.setdefault(path, [])
-            head, dot, rest = path.partition(".")
-            if dot:
-                below.setdefault(head, []).append(rest)
-        self._attributes = {key: f"field{number}" for number, key in enumerate(below)}
-        self._inner = {key: _Shape(rests) for key, rests in below.items() if rests}
-        kinds = {key: shape.struct | str | int | float | bool | list | None for key, shape in self._inner.items()}
-        self.struct: Any = msgspec.defstruct(
-            "Row",
-            [(attribute, kinds.get(key, Any), None) for key, attribute in self._attributes.items()],
-            rename={attribute: key for key, attribute in self._attributes.items()},
-            gc=False,
-        )
-
-    def cells(self, rows: list[Any], path: str) -> list[Any]:
-        cells = self._take(rows, path)
-        head, dot, rest = path.partition(".")
-        if not dot or None not in cells:
-            return cells
-        inner = self._inner[head].cells(self._take(rows, head), rest)
-        if cells.count(None) == len(cells):
-            return inner
-        return [deep if flat is None else flat for flat, deep in zip(cells, inner, strict=True)]
-
-    def _take(self, rows: list[Any], key: str) -> list[Any]:
-        try:
-            return list(map(attrgetter(self._attributes[key]), rows))
-        except AttributeError:  # Some rows hold no object here.
-            return list(map(getattr, rows, repeat(self._attributes[key]), repeat(None)))
+def _mended(message: bytes) -> bytes | str:
+    """The message as strict JSON, or why it is none. Many producers write NaN and Infinity, which become null."""
+    try:
+        strict = msgspec.json.encode(json.loads(message.decode("utf-8-sig")))
+    except (ValueError, RecursionError):
+        return NOT_JSON
+    return strict if strict.startswith(b"{") else NOT_OBJECT
 
 
 def flatten(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

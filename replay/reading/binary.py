@@ -38,11 +38,14 @@ _CODED = (pl.Categorical, pl.Enum, pl.Binary, pl.Duration)
 
 
 def _scan(source: Source) -> pl.LazyFrame:
+    return flattened(pl.scan_parquet(source.whole(), glob=False, hive_partitioning=False))
+
+
+def flattened(frame: pl.LazyFrame) -> pl.LazyFrame:
     """Nested fields get dotted names, as in JSON."""
-    scan = pl.scan_parquet(source.whole(), glob=False, hive_partitioning=False)
-    while nested := [name for name, kind in scan.collect_schema().items() if kind == pl.Struct]:
-        scan = scan.unnest(nested, separator=".")
-    return scan
+    while nested := [name for name, kind in frame.collect_schema().items() if kind == pl.Struct]:
+        frame = frame.unnest(nested, separator=".")
+    return frame
 
 
 class Sheet(Table):

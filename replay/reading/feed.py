@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from oddlot._monitor.cells import TIME, canonical_text, parse_labels, parse_numbers, parse_times
+from oddlot._monitor.cells.following import followed_columns
 from oddlot._monitor.cells.text import as_text
 from oddlot._monitor.config import Config
 from oddlot._monitor.errors import OddlotError, did_you_mean
@@ -18,7 +19,7 @@ from oddlot._replay.reading.opening import open_tables
 from oddlot._replay.reading.order import Disorder, in_time_order, stack
 from oddlot._replay.reading.records import Records, read_records
 from oddlot._replay.reading.sources import Sources, find_sources
-from oddlot._replay.reading.table import BATCH_ROWS, FAULT, LINE, TEXT, Table, fold
+from oddlot._replay.reading.table import BATCH_ROWS, FAULT, LINE, TEXT, Table, common_names, fold
 
 POSITION = "__position"
 _FILE, _WRITTEN = "__file", "__written "
@@ -28,7 +29,8 @@ _DTYPES = {"time": TIME, "number": pl.Float64(), "text": pl.String()}
 class FeedFiles:
     """The records of some files, in file order or with `sort` in time order. They can be read more than once.
 
-    With `whole`, records carry all their columns, not only the configured ones; `also` names some to carry as labels.
+    Batches carry every followed column, and frames the configured ones and those in `also`, as labels.
+    With `whole`, both carry all columns.
     """
 
     def __init__(
@@ -59,8 +61,8 @@ class FeedFiles:
 
         A row that could not be read is all nulls. With `positions`, the column POSITION holds "file:line".
         """
-        for rows in self._rows():
-            frame = rows.select(pl.nth([at for at, name in enumerate(rows.columns) if not _is_internal(name)]))
+        for rows in self._rows(following=False):
+            frame = _own(rows)
             frame = frame.with_columns(parse_labels(rows[name]) for name, kind in self._kinds.items() if kind == "text")
             frame = frame.with_columns(self._spellings(rows))
             yield frame.with_columns(self._positions(rows)) if positions else frame
@@ -68,9 +70,9 @@ class FeedFiles:
     def batches(self) -> Iterator[Batch]:
         from oddlot._monitor.records import type_records  # It loads Numba, which a scan can do without.
 
-        for rows in self._rows():
+        for rows in self._rows(following=True):
             faults = rows.get_column(FAULT, default=None)
-            batch = type_records(rows, self.config, partial(self._originals, rows), faults, _written(rows))
+            batch = type_records(_own(rows), self.config, partial(self._originals, rows), faults, _written(rows))
             order = rows[_FILE].cast(pl.Int64) * 2**40 + rows[LINE].cast(pl.Int64) if self.sort else None
             yield replace(batch, input_order=order)
 
@@ -82,6 +84,13 @@ class FeedFiles:
                 parse = parse_numbers if self._kinds[name] == "number" else parse_times
                 reads_alike = parse(written, config.formats).eq_missing(rows[name])
                 yield written.zip_with(reads_alike, canonical_text(rows[name])).alias(name)
+
+    def _names(self) -> dict[Table, dict[str, str]]:
+        """What each table's columns are called in the feed: as configured, or else as first spelled."""
+        names = common_names(self._tables)
+        for table, own in names.items():
+            own |= {column: name for name in self._kinds if (column := table.column_like(name))}
+        return names
 
     def _column_kinds(self, also: Sequence[str]) -> dict[str, Kind]:
         config = self.config
@@ -96,18 +105,18 @@ class FeedFiles:
         kinds |= dict.fromkeys(config.number_columns, "number")
         return kinds | dict.fromkeys(config.time_columns, "time")
 
-    def _rows(self) -> Iterator[pl.DataFrame]:
+    def _rows(self, following: bool) -> Iterator[pl.DataFrame]:
         """Typed times and numbers, labels as written, and internal columns that lead back to the file."""
         self.progress, self._disorder = 0.0, Disorder()
-        rows = self._sorted() if self.sort else self._in_file_order()
+        rows = self._sorted(following) if self.sort else self._in_file_order(following)
         yield from _in_batches(rows)
         self.progress = 1.0
 
-    def _sorted(self) -> Iterator[pl.DataFrame]:
+    def _sorted(self, following: bool) -> Iterator[pl.DataFrame]:
         heights: list[int] = []
 
         def counting() -> Iterator[pl.DataFrame]:
-            for frame in self._in_file_order():
+            for frame in self._in_file_order(following):
                 heights.append(len(frame))
                 yield frame
 
@@ -118,13 +127,16 @@ class FeedFiles:
                 self.progress = 0.2 + 0.8 * given / sum(heights)
                 yield piece
 
-    def _in_file_order(self) -> Iterator[pl.DataFrame]:
+    def _in_file_order(self, following: bool) -> Iterator[pl.DataFrame]:
         total, done = sum(table.source.size for table in self._tables) or 1, 0
-        for number, table in enumerate(self._tables):
-            own = {column: name for name in self._kinds if (column := table.column_like(name))}
-            kinds = {column: self._kinds[name] for column, name in own.items()}
-            names = {column: own.get(column, column) for column in table.columns} if self.whole else own
-            for records in read_records(table, table.chunks(list(names)), kinds, self.inference):
+        for number, (table, own) in enumerate(self._names().items()):
+            columns = {name: column for column, name in own.items()}
+            kinds = {columns[name]: kind for name, kind in self._kinds.items() if name in columns}
+            wanted = [*self._kinds, *(followed_columns(columns, self.config) if following else ())]
+            chosen = list(own if self.whole else {columns[name]: name for name in wanted if name in columns})
+            chunks = table.chunks_with_late_columns(chosen, self.config) if following else table.chunks(chosen)
+            for records in read_records(table, chunks, kinds, self.inference):
+                names = {name: own.get(name, name) for name in records.cells.columns if not _is_internal(name)}
                 rows = self._framed(records, names).with_columns(pl.lit(number, pl.UInt32).alias(_FILE))
                 self.progress = (done + records.done * table.source.size) / total * (0.2 if self.sort else 1)
                 if not self.sort:
@@ -146,7 +158,7 @@ class FeedFiles:
         for name, kind in self._kinds.items():
             if name not in columns:
                 columns[name] = pl.Series(dtype=_DTYPES[kind]).clear(len(records.cells))
-        return pl.DataFrame({name: columns[name] for name in (columns if self.whole else self._kinds)} | beside)
+        return pl.DataFrame(({} if self.whole else dict.fromkeys(self._kinds)) | columns | beside)
 
     def _positions(self, rows: pl.DataFrame) -> pl.Series:
         files = pl.Series([f"{table.name}:" for table in self._tables]).gather(rows[_FILE])
@@ -165,6 +177,10 @@ class FeedFiles:
 
 def _is_internal(name: str) -> bool:
     return name in (LINE, FAULT, TEXT, _FILE) or name.startswith(_WRITTEN)
+
+
+def _own(rows: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([cells for cells in rows if not _is_internal(cells.name)])
 
 
 def _written(rows: pl.DataFrame) -> dict[str, pl.Series]:

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from oddlot._monitor.config import Config
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.kafka.decoding import JsonDecoder, flatten, original_text
 from oddlot._replay.reading.layout import HEAD_ROWS
@@ -46,7 +47,14 @@ class JsonTable(Table):
         self.columns = list(names)
 
     def chunks(self, columns: Sequence[str]) -> Iterator[Piece]:
-        decoder = JsonDecoder(columns, self._fractional | self.numbers)
+        return self._decoded(JsonDecoder(columns, self._fractional | self.numbers))
+
+    def chunks_with_late_columns(self, columns: Sequence[str], config: Config) -> Iterator[Piece]:
+        # Only configured columns are named, so that the others are read exactly as a topic's are.
+        named = dict.fromkeys(filter(None, map(self.column_like, config.columns)))
+        return self._decoded(JsonDecoder(named, self.numbers, config))
+
+    def _decoded(self, decoder: JsonDecoder) -> Iterator[Piece]:
         for messages, lines, done in self._messages():
             cells, reasons = decoder.decode(messages)
             rows = () if reasons is None else reasons.is_not_null().arg_true()

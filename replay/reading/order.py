@@ -1,6 +1,7 @@
 """Time order: noticing that a feed lacks it, and restoring it in bounded memory."""
 
 import io
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
@@ -8,6 +9,7 @@ from typing import IO, NamedTuple
 import numpy as np
 import polars as pl
 
+from oddlot._monitor.cells.text import as_text
 from oddlot._replay.reading.table import BATCH_ROWS
 
 RUN_BYTES = 128 << 20
@@ -53,6 +55,15 @@ class _Block(NamedTuple):
 
 
 def stack(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """A column that holds numbers in one frame and anything else in another becomes text."""
+    frames = list(frames)
+    kinds: dict[str, set[pl.DataType]] = defaultdict(set)
+    for frame in frames:
+        for name, kind in frame.schema.items():
+            kinds[name] |= {kind} - {pl.Null}
+    mixed = {name for name, own in kinds.items() if len(own) > 1 and not all(kind.is_numeric() for kind in own)}
+    if mixed:
+        frames = [pl.DataFrame([as_text(c) if c.name in mixed else c for c in frame]) for frame in frames]
     return pl.concat(frames, how="diagonal_relaxed")
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from oddlot._monitor.config import Config
 from oddlot._replay.reading.layout import Layout
 from oddlot._replay.reading.sources import Source
 
@@ -55,6 +56,10 @@ class Table(ABC):
     @abstractmethod
     def chunks(self, columns: Sequence[str]) -> Iterator[Piece]: ...
 
+    def chunks_with_late_columns(self, columns: Sequence[str], config: Config) -> Iterator[Piece]:
+        """Also the columns that `config` follows and that the file's start did not name."""
+        return self.chunks(columns)
+
     def find_late_columns(self) -> None:  # noqa: B027
         """Look through the whole file, in a format whose start need not name every column."""
 
@@ -73,6 +78,19 @@ class Table(ABC):
 def fold(name: str) -> str:
     """A header without what varies between exports: case, spacing and underscores."""
     return "".join(name.replace("_", "").casefold().split())
+
+
+def common_names(tables: Sequence[Table]) -> dict[Table, dict[str, str]]:
+    """Each column's name as the first table that has it spells it."""
+    spellings: dict[str, str] = {}
+    names = {}
+    for table in tables:
+        keys = [fold(column) for column in table.columns]
+        names[table] = {
+            column: spellings.setdefault(key, column) if keys.count(key) == 1 else column
+            for column, key in zip(table.columns, keys, strict=True)
+        }
+    return names
 
 
 def line_numbers(first: int, count: int) -> pl.Series:

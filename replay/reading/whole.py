@@ -16,7 +16,7 @@ from oddlot._replay.reading.kinds import Kind, kind_of
 from oddlot._replay.reading.opening import open_tables
 from oddlot._replay.reading.records import Records, read_records
 from oddlot._replay.reading.sources import Sources
-from oddlot._replay.reading.table import Piece, Table, fold
+from oddlot._replay.reading.table import Piece, Table, common_names, fold
 
 SAMPLE_ROWS = 60_000
 SAMPLE_TABLES = 6
@@ -101,7 +101,7 @@ def _belonging(tables: Sequence[Table], notes: list[str]) -> list[Table]:
 def _stacked(
     tables: Sequence[Table], chunks_of: Callable[[Table], Iterable[Piece]], inference: Inference, as_written: set[str]
 ) -> pl.DataFrame:
-    names = _common_names(tables)
+    names = common_names(tables)
     chunks = {table: list(chunks_of(table)) for table in tables}
     kinds = {name: kind for name, kind in _kinds(chunks, names).items() if fold(name) not in as_written}
     frames = []
@@ -110,19 +110,6 @@ def _stacked(
         own = {columns[name]: kind for name, kind in kinds.items() if name in columns}
         frames.append(_frame(table, list(read_records(table, chunks[table], own, inference))).rename(names[table]))
     return pl.concat(frames, how="diagonal_relaxed")
-
-
-def _common_names(tables: Sequence[Table]) -> dict[Table, dict[str, str]]:
-    """Each column's name as the first table that has it spells it."""
-    spellings: dict[str, str] = {}
-    names = {}
-    for table in tables:
-        keys = [fold(column) for column in table.columns]
-        names[table] = {
-            column: spellings.setdefault(key, column) if keys.count(key) == 1 else column
-            for column, key in zip(table.columns, keys, strict=True)
-        }
-    return names
 
 
 def _kinds(chunks: dict[Table, list[Piece]], names: dict[Table, dict[str, str]]) -> dict[str, Kind]:

@@ -18,7 +18,7 @@ GOOD = b'{"id": "a", "time": "2024-01-01T00:00:00Z", "amount": 5}'
 def cells(messages, config=CONFIG):
     raw, unreadable = JsonDecoder.configured(config).decode(messages)
     numbers = [parse_numbers(raw[name], config.formats).alias(name) for name in config.number_columns]
-    return raw.with_columns(*numbers, reason=pl.lit(unreadable, pl.String)).to_dicts()
+    return raw.select(config.columns).with_columns(*numbers, reason=pl.lit(unreadable, pl.String)).to_dicts()
 
 
 @pytest.mark.parametrize(

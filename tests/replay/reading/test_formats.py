@@ -149,7 +149,6 @@ def test_originals_are_as_written():
     batch = next(feed_of(text, whole=True).batches())
     position, record = batch.originals([0])[0]
     assert (position, json.loads(record)) == ("0.csv:3", dict(zip(HEADER, [*ROWS[0][:3], "£10,000.50"], strict=True)))
-    assert "Kind" not in next(feed_of(text).batches()).originals([0])[0].record
     assert next(feed_of(text).frames(positions=True))[POSITION][-1] == "0.csv:14"
 
 

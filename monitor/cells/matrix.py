@@ -1,0 +1,142 @@
+"""Every cell of a batch, in matrices that kernels can read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from oddlot._detectors.state import Array
+from oddlot._monitor.cells import parse_numbers, parse_times
+from oddlot._monitor.cells.scanning import (
+    EMPTY,
+    LABEL,
+    MAYBE_NUMBER,
+    MAYBE_TIME,
+    MOST_EXACT_DIGITS,
+    NUMBER,
+    OF_NOTHING,
+    TIME,
+    put_values,
+    scan_texts,
+    sum_hashes,
+)
+from oddlot._monitor.cells.text import as_text
+from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.hashing import hash_texts
+
+MOST_TEXT_SHOWN = 200
+
+
+@dataclass(frozen=True)
+class CellMatrix:
+    """A row for each record and a column for each of `names`.
+
+    Batches differ in their columns and in their order, so state must go by `keys`. An absent column is an empty one.
+    A cell is the same however it was spelled: 1,500 is 1500.0, and 2024-01-22 is that day's midnight.
+    """
+
+    names: list[str]
+    keys: Array  # A stable hash of each name.
+    kinds: Array  # EMPTY, LABEL, NUMBER or TIME. In a configured number or time column, a LABEL is an unreadable cell.
+    hashes: Array  # Stable, and equal for equal cells: OF_NOTHING, a label's hash, or the bits of `numbers`.
+    symbols: Array  # For a NUMBER, a code for the currency or other text beside its digits, or 0.
+    written: Sequence[pl.Series]
+    first: int = 0  # The first row's place in `written`.
+
+    @property
+    def numbers(self) -> Array:
+        """The value of a NUMBER, or the microseconds since 1970 of a TIME. It means nothing for other kinds."""
+        return self.hashes.view(np.float64)
+
+    def slice(self, start: int, length: int) -> "CellMatrix":
+        rows = np.s_[start : start + length]
+        matrices = {name: getattr(self, name)[rows] for name in ("kinds", "hashes", "symbols")}
+        return replace(self, **matrices, first=self.first + start)
+
+    def record_hashes(self, without: Sequence[str | None] = ()) -> Array:
+        """One hash for each whole record, whatever the order of its columns."""
+        counted = np.array([name not in without for name in self.names], np.uint64)
+        return sum_hashes(self.kinds, self.hashes, self.keys * counted)
+
+    def text(self, row: int, column: int) -> str | None:
+        """One cell, to show. Numbers and times have one spelling each, unless a number came with a symbol."""
+        kind, number = self.kinds[row, column], float(self.numbers[row, column])
+        if kind == EMPTY:
+            return None
+        if kind == TIME:
+            time = (datetime(1970, 1, 1) + timedelta(microseconds=number)).isoformat()
+            return f"{time}Z".removesuffix("T00:00:00Z")
+        if kind == NUMBER and not self.symbols[row, column]:
+            return repr(number).removesuffix(".0")
+        text = as_text(self.written[column].slice(self.first + int(row), 1))[0].strip()
+        return text.lower() if text.lower() in ("true", "false") else text[:MOST_TEXT_SHOWN]
+
+
+def read_cells(
+    written: Mapping[str, pl.Series], typed: Mapping[str, pl.Series], height: int, formats: Formats
+) -> CellMatrix:
+    """`written` has the columns as they arrived, and `typed` has the configured ones of them as numbers or times."""
+    shape = height, len(written)
+    kinds, hashes, symbols = np.zeros(shape, np.uint8), np.full(shape, OF_NOTHING), np.zeros(shape, np.uint8)
+    keys = hash_texts(pl.Series(list(written), dtype=pl.String))
+    matrix = CellMatrix(list(written), keys, kinds, hashes, symbols, list(written.values()))
+    texts = {}
+    for column, (name, cells) in enumerate(written.items()):
+        if cells.null_count() == height and name not in typed:
+            continue
+        values = typed[name] if name in typed else _own_values(cells, formats)
+        if values is not None:
+            put_values(_floats(values), column, TIME if values.dtype.is_temporal() else NUMBER, kinds, hashes)
+        if cells.dtype == pl.String:
+            texts[column] = cells
+        elif values is None or values.null_count() > cells.null_count():
+            texts[column] = as_text(cells.fill_nan(None) if cells.dtype.is_float() else cells)
+    unread = {column for column, name in enumerate(written) if name not in typed}
+    for column in _scan(texts, unread, formats, matrix):
+        _settle(texts[column], column, formats, matrix)
+    return matrix
+
+
+def _own_values(cells: pl.Series, formats: Formats) -> pl.Series | None:
+    kind = cells.dtype
+    if kind == pl.String:
+        return None
+    if kind.is_numeric():
+        numbers = parse_numbers(cells, formats)
+        is_id = numbers.abs() >= 10**MOST_EXACT_DIGITS
+        return numbers.set(is_id.fill_null(False), None) if kind.is_integer() and is_id.any() else numbers
+    return parse_times(cells, formats) if kind in (pl.Date, pl.Datetime) else None
+
+
+def _floats(values: pl.Series) -> Array:
+    return values.to_physical().cast(pl.Float64).to_numpy(writable=True)
+
+
+def _scan(texts: dict[int, pl.Series], unread: set[int], formats: Formats, matrix: CellMatrix) -> list[int]:
+    """Run the kernel over the columns' own buffers. Returns the columns in which it left some cells unsettled."""
+    if not texts:
+        return []
+    table = pa.table(pl.DataFrame({str(column): cells.rechunk() for column, cells in texts.items()}))
+    columns, buffers = [], list[int]()
+    for column, chunks in zip(texts, table.columns, strict=True):
+        (array,) = chunks.chunks
+        assert array.type == pa.string_view()
+        validity, views, *data = (buffer.address if buffer else 0 for buffer in array.buffers())
+        columns.append((column, validity, views, array.offset, len(buffers), column in unread))
+        buffers += data
+    described = np.array(columns, np.int64), np.array(buffers, np.int64)
+    settings = ord(formats.decimal or "."), formats.time_zone == "UTC"
+    return np.flatnonzero(scan_texts(*described, *settings, matrix.kinds, matrix.hashes, matrix.symbols)).tolist()
+
+
+def _settle(texts: pl.Series, column: int, formats: Formats, matrix: CellMatrix) -> None:
+    for maybe, kind, parse in ((MAYBE_NUMBER, NUMBER, parse_numbers), (MAYBE_TIME, TIME, parse_times)):
+        if len(rows := np.flatnonzero(matrix.kinds[:, column] == maybe)):
+            values = _floats(parse(texts.gather(rows), formats))
+            is_read = ~np.isnan(values)
+            matrix.kinds[rows, column] = np.where(is_read, kind, LABEL)
+            matrix.numbers[rows[is_read], column] = values[is_read] + 0.0
+            matrix.symbols[rows if kind == TIME else rows[~is_read], column] = 0

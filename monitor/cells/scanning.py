@@ -1,0 +1,232 @@
+"""Kernels that tell what each cell holds, straight from Arrow's buffers.
+
+They read the commonest spellings of numbers and times, and leave the rest to `parse_numbers` and `parse_times`.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit, types
+from numba.extending import intrinsic
+
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.state import Array
+
+EMPTY, LABEL, NUMBER, TIME = range(4)
+MAYBE_NUMBER, MAYBE_TIME = 4, 5  # Labels, unless the general readers can make more of them.
+OF_NOTHING = np.uint64(0xCBF29CE484222325)
+FNV_PRIME = np.uint64(0x100000001B3)
+
+SPACE, DOLLAR, PLUS, COMMA, MINUS, DOT, SLASH, ZERO, NINE, COLON, LAST_ASCII = b" $+,-./09:~"
+LOWER_A, LOWER_E, LOWER_Z, UPPER_T, UPPER_Z, TO_LOWER = b"aezTZ "
+TRUE, ALSE = (int.from_bytes(word) for word in (b"true", b"alse"))
+LOWER_F, MOST_INLINE_BYTES = ord("f"), 12
+MOST_EXACT_DIGITS = 15  # A longer run of digits is an id, which a float would blur.
+POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # All that a float holds exactly.
+MONTH_DAYS = np.array([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
+ROWS_IN_CACHE = 128
+_intrinsic: Any = intrinsic  # Its declared type keeps the first argument, which callers do not pass.
+
+
+@_intrinsic
+def _bytes_at(_: Any, address: Any) -> Any:
+    pointer = types.CPointer(types.uint8)
+    return pointer(address), lambda context, builder, _, args: builder.inttoptr(
+        args[0], context.get_value_type(pointer)
+    )
+
+
+@njit
+def _int32_at(address: int) -> int:
+    text = _bytes_at(address)
+    return text[0] | text[1] << 8 | text[2] << 16 | text[3] << 24
+
+
+@compiled
+def scan_texts(
+    columns: Array, buffers: Array, decimal: int, in_utc: bool, kinds: Array, hashes: Array, symbols: Array
+) -> Array:
+    """Fill in the cells that are still empty, and return which columns have some that are MAYBE something.
+
+    A row of `columns` describes an Arrow string-view array: its column in the matrices, the addresses of its validity
+    bits and views, its offset, the place of its first data buffer in `buffers`, and whether to look for values in it.
+    """
+    numbers, doubtful = hashes.view(np.float64), np.zeros(kinds.shape[1], np.bool_)
+    for first in range(0, len(kinds), ROWS_IN_CACHE):
+        for i in range(len(columns)):
+            column, validity, views, offset = columns[i, 0], columns[i, 1], columns[i, 2], columns[i, 3]
+            for row in range(first, min(first + ROWS_IN_CACHE, len(kinds))):
+                at = row + offset
+                if validity and not _bytes_at(validity)[at >> 3] >> (at & 7) & 1:
+                    continue
+                view = views + 16 * at
+                size, start = _int32_at(view), view + 4
+                if size > MOST_INLINE_BYTES:
+                    start = buffers[columns[i, 4] + _int32_at(view + 8)] + _int32_at(view + 12)
+                while size and _bytes_at(start)[0] <= SPACE:
+                    start, size = start + 1, size - 1
+                text = _bytes_at(start)
+                while size and text[size - 1] <= SPACE:
+                    size -= 1
+                if kinds[row, column] == NUMBER:
+                    symbols[row, column] = _symbol(text, size)
+                if not size or kinds[row, column] != EMPTY:
+                    continue
+                kind, value = _read(text, size, decimal, in_utc) if columns[i, 5] else (LABEL, 0.0)
+                kinds[row, column] = kind
+                if kind == NUMBER or kind == TIME:  # noqa: SIM109
+                    numbers[row, column] = value + 0.0  # No minus zero.
+                    continue
+                hashes[row, column] = _label_hash(text, size)
+                if kind != LABEL:
+                    doubtful[column] = True
+                    symbols[row, column] = _symbol(text, size)
+    return doubtful
+
+
+@compiled
+def put_values(values: Array, column: int, kind: int, kinds: Array, hashes: Array) -> None:
+    """Enter a column's numbers or times, except where they are NaN."""
+    numbers = hashes.view(np.float64)
+    for row in range(len(values)):
+        if not np.isnan(values[row]):
+            kinds[row, column], numbers[row, column] = kind, values[row] + 0.0
+
+
+@compiled
+def sum_hashes(kinds: Array, hashes: Array, keys: Array) -> Array:
+    """A hash of each row's filled cells and their columns' keys, in any order. A key of 0 leaves its column out."""
+    sums = np.zeros(len(kinds), np.uint64)
+    for row in range(len(kinds)):
+        total = np.uint64(0)
+        for column in range(len(keys)):
+            mixed = (hashes[row, column] ^ keys[column]) * np.uint64(0x9E3779B97F4A7C15)
+            mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+            total += (mixed ^ (mixed >> np.uint64(32))) * np.uint64((kinds[row, column] != EMPTY) & (keys[column] != 0))
+        sums[row] = total
+    return sums
+
+
+@njit
+def _label_hash(text: Any, size: int) -> np.uint64:
+    """FNV-1a. Programs spell true and false in any capitals, so those are hashed in small letters."""
+    lower = 0
+    if size == 4 or (size == 5 and text[0] | TO_LOWER == LOWER_F):
+        word = 0
+        for at in range(size - 4, size):
+            word = word << 8 | text[at] | TO_LOWER
+        lower = TO_LOWER if word == (TRUE if size == 4 else ALSE) else 0
+    state = OF_NOTHING
+    for at in range(size):
+        state = (state ^ np.uint64(text[at] | lower)) * FNV_PRIME
+    return state
+
+
+@njit
+def _symbol(text: Any, size: int) -> int:
+    """A code from 1 to 255 for what stands beside a number's digits, signs and marks; 0 for nothing."""
+    code = 0
+    for at in range(size):
+        byte = text[at]
+        is_exponent = byte | TO_LOWER == LOWER_E and at > 0 and at + 1 < size and text[at - 1] <= NINE >= text[at + 1]
+        if byte == DOLLAR or (byte > NINE and not is_exponent):
+            code = (code * 31 + byte) % 255 + 1
+    return code
+
+
+@njit
+def _is_digit(byte: int) -> bool:
+    return ZERO <= byte <= NINE
+
+
+@njit
+def _read(text: Any, size: int, decimal: int, in_utc: bool) -> tuple[int, float]:
+    first = text[0]
+    if NINE < first <= LAST_ASCII:
+        return LABEL, 0.0
+    if size >= 10 and text[4] == MINUS and text[7] == MINUS and _is_digit(first):
+        return _iso_time(text, size, in_utc)
+    kind, value = _plain_number(text, size, decimal)
+    return (kind, value) if kind != EMPTY else (_resembled(text, size), 0.0)
+
+
+@njit
+def _plain_number(text: Any, size: int, decimal: int) -> tuple[int, float]:
+    """Such as -1,234.5, or 250,000,000+ for a capped amount. Any other spelling gives EMPTY."""
+    start = 1 if text[0] == MINUS else 0
+    size -= size > 1 and text[size - 1] == PLUS
+    whole, digits, run, groups, point = 0, 0, 0, 0, False
+    for at in range(start, size):
+        byte = text[at]
+        if _is_digit(byte):
+            whole, digits, run = whole * 10 + (byte - ZERO), digits + 1, run + 1
+        elif point or not run or (byte != COMMA and byte != DOT) or (groups and run != 3):
+            return EMPTY, 0.0
+        elif byte == decimal:
+            point, run = True, 0
+        elif run > 3 or text[start] == ZERO:
+            return EMPTY, 0.0
+        else:
+            groups, run = groups + 1, 0
+    if not run or (groups and not point and run != 3):
+        return EMPTY, 0.0
+    if not point and not groups and (digits > MOST_EXACT_DIGITS or (digits > 1 and text[start] == ZERO)):
+        return LABEL, 0.0
+    if digits > MOST_EXACT_DIGITS:
+        return MAYBE_NUMBER, 0.0
+    value = whole / POWERS_OF_TEN[run if point else 0]
+    return NUMBER, -value if start else value
+
+
+@njit
+def _resembled(text: Any, size: int) -> int:
+    """What the general readers should try: 22/01/2024 and 22-Jan-24 as times; $5, (5.00) and 5e-7 as numbers."""
+    digits, letters, gaps, exponents, signed = 0, 0, 0, 0, False
+    for at in range(min(size, 40)):
+        byte = text[at]
+        digits += _is_digit(byte)
+        letters += LOWER_A <= byte | TO_LOWER <= LOWER_Z
+        exponents += byte | TO_LOWER == LOWER_E and 0 < at < size - 1 and _is_digit(text[at - 1])
+        gaps += 0 < at < 8 and (MINUS <= byte <= SLASH)
+        signed |= byte == DOLLAR or byte > LAST_ASCII
+    if gaps == 2 and digits >= 4 and _is_digit(text[0]) and not signed and not exponents:
+        return MAYBE_TIME
+    return MAYBE_NUMBER if digits and letters == exponents <= 1 and size <= 40 else LABEL
+
+
+@njit
+def _digits(text: Any, start: int, end: int) -> int:
+    """Negative unless all are digits."""
+    value = 0
+    for at in range(start, end):
+        if not _is_digit(text[at]):
+            return -1
+        value = value * 10 + (text[at] - ZERO)
+    return value
+
+
+@njit
+def _iso_time(text: Any, size: int, in_utc: bool) -> tuple[int, float]:
+    """2024-01-22, or that with T10:30:00, a fraction and Z."""
+    year, month, day = _digits(text, 0, 4), _digits(text, 5, 7), _digits(text, 8, 10)
+    if not (1678 <= year <= 2261 and 1 <= month <= 12 and day >= 1):
+        return LABEL, 0.0
+    is_leap = year % 4 == 0 and (year % 100 != 0 or year == 2000)
+    if day > MONTH_DAYS[month] + (month == 2 and is_leap):
+        return LABEL, 0.0
+    zoned = size > 19 and text[size - 1] == UPPER_Z
+    size, micros = size - zoned, 0
+    if not (zoned or in_utc):
+        return MAYBE_TIME, 0.0
+    if size > 10:
+        if size < 19 or size > 26 or (text[10] != UPPER_T and text[10] != SPACE) or not text[13] == text[16] == COLON:
+            return MAYBE_TIME, 0.0
+        hour, minute, second = _digits(text, 11, 13), _digits(text, 14, 16), _digits(text, 17, 19)
+        fraction = _digits(text, 20, size) if size == 19 or text[19] == DOT else -1
+        if not (0 <= hour < 24 and 0 <= minute < 60 and 0 <= second < 60 and fraction >= 0):
+            return MAYBE_TIME, 0.0
+        micros = ((hour * 60 + minute) * 60 + second) * 1_000_000 + fraction * int(POWERS_OF_TEN[26 - size])
+    # Years that begin in March have their leap day at the end.
+    year, month = (year - 1, month + 9) if month < 3 else (year, month - 3)
+    days = year * 365 + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + day - 719_469
+    return TIME, float(days * 86_400_000_000 + micros)
