@@ -37,9 +37,9 @@ def _bytes_at(_: Any, address: Any) -> Any:
 
 
 @njit
-def _int32_at(address: int) -> int:
+def _int32_at(address: int) -> Any:
     text = _bytes_at(address)
-    return text[0] | text[1] << 8 | text[2] << 16 | text[3] << 24
+    return np.int64(text[0] | text[1] << 8 | text[2] << 16 | text[3] << 24)
 
 
 @compiled

@@ -11,7 +11,7 @@ from oddlot._monitor.config import Config
 from oddlot._monitor.engine import Engine
 from oddlot._monitor.outcome import Batch, Original, Outcome
 from oddlot._monitor.records import type_records
-from oddlot._replay.backtest.history import SERIAL, PastRecords
+from oddlot._replay.backtest.history import LABEL, SERIAL, PastRecords
 from oddlot._replay.reading import POSITION
 from oddlot._replay.run import Results, replay_batches
 from oddlot._replay.simulation import PLANTED, Fault, plant, plant_record_errors
@@ -94,4 +94,4 @@ def _typed(config: Config, frame: pl.DataFrame) -> Batch:
     def originals(rows: Sequence[int]) -> list[Original]:
         return [Original(position, None) for position in frame[POSITION].gather(list(rows))]
 
-    return type_records(frame, config, originals)
+    return type_records(frame.drop(SERIAL, POSITION, LABEL, PLANTED, strict=False), config, originals)
