@@ -10,7 +10,7 @@ import polars as pl
 
 from benchmarks.timing import Row, print_rows, scaled, scratch, timed
 from oddlot._monitor.config import Config, parse_config
-from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.profiling import draft_from_files
 from oddlot._replay.reading import FeedFiles
 from oddlot._replay.simulation import simulate

@@ -4,7 +4,7 @@ import math
 import re
 from datetime import datetime
 
-from oddlot._monitor.engine import wording
+from oddlot._monitor import wording
 from oddlot._replay.reading.table import counted as counted
 
 _MARKUP = re.compile(r"([\\`*_\[\]<>&~$|#:]|^[-+=]|(?<=\d)[.)](?= ))")

@@ -1,101 +1,47 @@
-"""Compiles kernels, and keeps them for as long as the sources behind them stay the same."""
+"""Marks the functions that Numba compiles. Numba loads at the first call, so commands that need none start quickly."""
 
-import logging
-import re
-import sys
 from collections.abc import Callable
-from functools import cache, partial
-from hashlib import sha256
-from pathlib import Path
+from functools import partial
+from threading import Lock
 from typing import Any
 
-from numba import njit
-from numba.core import caching, config, event
-
-log = logging.getLogger("oddlot")
-_uncached: list[str] = []  # Kernels for which no folder could be written.
+_steps: list[tuple[Callable[..., Any], dict[str, Any]]] = []  # Those that Numba has not been told of yet.
+_lock = Lock()
 
 
 def compiled(function: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """`njit` for a kernel that Python calls. Numba's own cache would miss an edit to a file that the kernel imports."""
+    """A kernel that Python calls. It takes `njit`'s options, releases the GIL, and is cached."""
+    return _Kernel(function, options) if function else partial(compiled, **options)
+
+
+def step(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """A function that kernels call. From Python it runs as plain Python."""
     if function is None:
-        return partial(compiled, **options)
-    theirs = getattr(config, "CACHE_LOCATOR_CLASSES")  # noqa: B009 - Numba makes its settings at run time.
-    vars(config)["CACHE_LOCATOR_CLASSES"] = ",".join(f"{__name__}.{kind.__name__}" for kind in _LOCATORS)
-    try:
-        return njit(cache=True, nogil=True, **options)(function)
-    except RuntimeError:
-        _uncached.append(function.__name__)
-        return njit(nogil=True, **options)(function)
-    finally:
-        vars(config)["CACHE_LOCATOR_CLASSES"] = theirs
+        return partial(step, **options)
+    _steps.append((function, options))
+    return function
 
 
-@cache
-def _read(module: str) -> tuple[bytes, frozenset[str]]:
-    """A module's digest, and the names that it imports from its own top package."""
-    source = Path(str(sys.modules[module].__file__)).read_text("utf-8")
-    imports = re.findall(rf"^from ({module.partition('.')[0]}[\w.]*) import (\([^)]*|.*)", source, re.MULTILINE)
-    names = {f"{home}.{name}" for home, listed in imports for name in re.findall(r"\w+", listed)}
-    return sha256(source.encode()).digest(), frozenset(names | {home for home, _ in imports})
+class _Kernel:
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        self.py_func, self._options, self._dispatcher = function, options, None
 
+    def __call__(self, *arguments: Any) -> Any:
+        return (self._dispatcher or self._prepare())(*arguments)
 
-@cache
-def _digest_with_imports(module: str) -> bytes:
-    found, waiting = set(), {module}
-    while waiting:
-        found |= waiting
-        waiting = {name for each in waiting for name in _read(each)[1] if name in sys.modules} - found
-    return sha256(b"".join(_read(name)[0] for name in sorted(found))).digest()
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets another kernel call this one."""
+        return self._prepare()._numba_type_
 
+    def _prepare(self) -> Any:
+        from numba.extending import register_jitable
 
-class _KeyedBySources:
-    def __init__(self, function: Callable[..., Any], path: str) -> None:
-        super().__init__(function, path)  # type: ignore[call-arg]
-        self._module = function.__module__
+        from oddlot._detectors.kernel_cache import cached_njit
 
-    def get_source_stamp(self) -> bytes:
-        return _digest_with_imports(self._module)
-
-    def get_disambiguator(self) -> str:
-        """Not the line number, which would leave old files behind after each upgrade."""
-        return "checked" if vars(config)["BOUNDSCHECK"] else "plain"
-
-
-class _InChosenFolder(_KeyedBySources, caching.UserProvidedCacheLocator):
-    pass
-
-
-class _BesideTheSource(_KeyedBySources, caching.InTreeCacheLocator):
-    pass
-
-
-class _InUsersCache(_KeyedBySources, caching.UserWideCacheLocator):
-    pass
-
-
-_LOCATORS = (_InChosenFolder, _BesideTheSource, _InUsersCache)
-
-
-class _Notice(event.Listener):
-    given = False
-
-    def on_start(self, _: event.Event) -> None:
-        if not self.given:
-            self.given = True
-            if _uncached:
-                log.warning(
-                    "Compiling the detectors. No cache folder can be written, so this happens at every start. "
-                    "Set NUMBA_CACHE_DIR to a writable folder to do it once."
-                )
-            else:
-                log.warning("Compiling the detectors. This takes about half a minute, once.")
-
-    def on_end(self, _: event.Event) -> None:
-        pass
-
-
-@cache
-def announce_compiling() -> None:
-    """Log one line if a kernel turns out not to be cached."""
-    event.register("numba:compile", _Notice())
+        with _lock:
+            while _steps:
+                function, options = _steps.pop()
+                (register_jitable(**options) if options else register_jitable)(function)
+            self._dispatcher = self._dispatcher or cached_njit(self.py_func, self._options)
+        return self._dispatcher

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oddlot._detectors.arrays import Codes, Logs, Mask, Nodes, Scores, Serials, Values
 from oddlot._detectors.state import Array, Stateful
 from oddlot._detectors.windows import History, Past
 
@@ -31,24 +32,24 @@ class Shape:
 class Rows(NamedTuple):
     """A batch of records, each with at least one value. Every array is C-ordered."""
 
-    values: Array  # float64 [record, field]; finite, or NaN where missing.
-    logs: Array  # float32 [record, field]; ln|value|, or NaN for zero or missing.
-    nodes: Array  # int32 [record, level]; small numbers, none shared between levels.
-    serials: Array  # int64 [record]; rising, with gaps. Names a record in later findings.
+    values: Values  # [record, field]
+    logs: Logs  # [record, field]
+    nodes: Nodes  # int32 [record, level]; none is shared between levels.
+    serials: Serials  # Rising, with gaps. Names a record in later findings.
     past: Past  # The tape's rows: each field's log, each field's value, the day and the second within it.
-    learning: Array  # int8 [record, field]; WITHHOLD, JUDGE or TRUST.
-    private: Array  # bool [record]; part of a late bulk upload, which must not push rows out of shared windows.
+    learning: Codes  # [record, field]; WITHHOLD, JUDGE or TRUST.
+    private: Mask  # Part of a late bulk upload, which must not push rows out of shared windows.
 
 
 def make_rows(
     shape: Shape,
     history: History,
-    values: Array,
-    nodes: Array,
-    serials: Array,
+    values: Values,
+    nodes: Nodes,
+    serials: Serials,
     seconds: Array,
-    learning: Array | None = None,
-    private: Array | None = None,
+    learning: Codes | None = None,
+    private: Mask | None = None,
 ) -> Rows:
     """Add records to the shared history, and return them as detectors take them."""
     logs = log_magnitudes(values)
@@ -72,7 +73,7 @@ def new_history(shape: Shape) -> History:
     return History(2 * shape.fields + 2, WINDOW)
 
 
-def log_magnitudes(values: Array) -> Array:
+def log_magnitudes(values: Values) -> Logs:
     return np.log(np.where(values == 0, np.nan, np.abs(values))).astype(np.float32)
 
 
@@ -100,11 +101,11 @@ class Evidence(NamedTuple):
 class Ratings(NamedTuple):
     """One method's view of each record, formed before it learned from that record."""
 
-    score: Array  # float64; higher is stranger, NaN while too little has been seen.
-    flagged: Array  # bool; materially far from what was expected. Only these can become alerts.
+    score: Scores
+    flagged: Mask  # Materially far from what was expected. Only these can become alerts.
     field: Array  # int16; the field that is most to blame.
-    low: Array  # float64; that field's expected range in its own units, where flagged and known; else NaN.
-    high: Array
+    low: Values  # That field's expected range in its own units, where flagged and known; else NaN.
+    high: Values
     evidence: Evidence | None = None
 
 
@@ -126,7 +127,7 @@ class Finding(NamedTuple):
 class Report:
     ratings: dict[str, Ratings] = field(default_factory=dict)  # By method, as named in `alerts.detectors`.
     findings: dict[str, list[Finding]] = field(default_factory=dict)
-    suspects: Array | None = None  # bool [record]; a later batch's findings may name these.
+    suspects: Mask | None = None  # A later batch's findings may name these.
 
 
 class Detector(Stateful, ABC):
@@ -142,10 +143,10 @@ class Detector(Stateful, ABC):
         """Judge each record against its past, then learn from it."""
 
     @abstractmethod
-    def forget(self, nodes: Array) -> None:
+    def forget(self, nodes: Nodes) -> None:
         """Drop what is known of these nodes, whose numbers will be reused."""
 
-    def suspects(self) -> Array:
+    def suspects(self) -> Serials:
         """Serials of the earlier records that a finding may yet name."""
         return np.zeros(0, np.int64)
 

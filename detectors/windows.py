@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddlot._detectors.compiling import compiled
-from oddlot._detectors.state import Array, Snapshot, Stateful, grown
+from oddlot._detectors.state import Array, FieldSources, Snapshot, Stateful, grown
 
 NARROWEST = 8
 
@@ -47,6 +47,18 @@ class Windows(Stateful):
         state = super().views()
         return state | {"cells": state["cells"][: self.used[0]]}
 
+    def with_columns(self, state: Snapshot, sources: list[int | None], fills: Array) -> Snapshot:
+        """Saved windows with other columns: each a saved one, or a new one that is full of its `fills` value."""
+        width = state["width"]
+        start = (np.cumsum(width) - width) * self.columns
+        cells = np.empty(int(width.sum()) * self.columns, np.float32)
+        for size in np.unique(width[width > 0]):
+            nodes, rows = np.flatnonzero(width == size), np.arange(size)
+            old, new = state["start"][nodes, None] + rows, start[nodes, None] + rows
+            for column, source in enumerate(sources):
+                cells[new + column * size] = fills[column] if source is None else state["cells"][old + source * size]
+        return state | {"cells": cells, "start": start, "used": np.array([len(cells)])}
+
     def _widen(self, nodes: Array, widths: Array) -> None:
         room = int(widths.sum()) * self.columns
         if self.used[0] + room > len(self.cells):
@@ -86,6 +98,10 @@ class Past(NamedTuple):
 
 class History(Windows):
     """The one window per segment that fences, distances and an alert's context all read."""
+
+    def with_fields(self, state: Snapshot, fields: FieldSources) -> Snapshot:
+        sources = [*fields.in_blocks(2), 2 * fields.saved, 2 * fields.saved + 1]  # The last two hold the time.
+        return self.with_columns(state, sources, np.full(self.columns, np.nan))
 
     def extend(self, nodes: Array, rows: Array) -> Past:
         """Add float32 rows to their nodes, and return each one's past."""

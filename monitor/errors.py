@@ -8,6 +8,10 @@ class OddlotError(Exception):
     """A wrong call, configuration or file. The message names the cause and the way out."""
 
 
+class IncompatibleStateError(OddlotError):
+    """Saved state that this release cannot take over."""
+
+
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or lists some when none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}

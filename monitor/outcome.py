@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
@@ -13,17 +14,6 @@ if TYPE_CHECKING:
 TIME = pl.Datetime("us", "UTC")
 STATUSES = ("scored", "warming", "duplicate", "rejected")
 STATUS = pl.Enum(STATUSES)
-SEVERITY_OF_KIND = {
-    "outliers": "warning",
-    "shift": "critical",
-    "market": "info",
-    "silence": "critical",
-    "volume": "warning",
-    "late": "warning",
-    "duplicates": "warning",
-    "rejects": "warning",
-    "rule": "warning",
-}
 
 
 def _schema(**columns: Any) -> pl.Schema:
@@ -138,6 +128,13 @@ class Outcome:
     corrections: pl.DataFrame
     slices: pl.DataFrame  # Empty, like `counts`, unless the engine keeps context.
     counts: pl.DataFrame
+
+
+def table_of(records: Sequence[Any], schema: pl.Schema) -> pl.DataFrame:
+    """The same as `table`, from objects that have an attribute for each column."""
+    if not records:
+        return table([], schema)
+    return pl.DataFrame(dict(zip(schema, zip(*map(attrgetter(*schema), records), strict=True), strict=True)), schema)
 
 
 def table(rows: Sequence[Mapping[str, Any]], schema: pl.Schema) -> pl.DataFrame:

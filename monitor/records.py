@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddlot._detectors.state import Array
+from oddlot._monitor.actions import CANCELS, CORRECTS, ORDINARY
 from oddlot._monitor.cells import parse_numbers, parse_times
 from oddlot._monitor.cells.following import followed_columns
 from oddlot._monitor.cells.matrix import CellMatrix, read_cells
@@ -15,7 +16,6 @@ from oddlot._monitor.config import Config
 from oddlot._monitor.hashing import OF_NOTHING, combined, hashed_labels
 from oddlot._monitor.outcome import TIME, Batch, Original
 
-ORDINARY, CORRECTS, CANCELS = 0, 1, 2
 MOST_FIELD_BYTES = 1024
 NO_TEXT = pl.lit(None, pl.String)
 _TYPES = {"label": pl.String(), "number": pl.Float64(), "time": TIME}

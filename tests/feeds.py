@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
+from polars.testing import assert_frame_equal
 
 from oddlot._monitor.config import parse_config
 from oddlot._monitor.engine import Engine
@@ -92,3 +93,26 @@ class Run(Results):
 
     def of_kind(self, *kinds):
         return self.incidents.filter(pl.col("kind").is_in(kinds)).to_dicts()
+
+
+def assert_same(first, second):
+    assert first.summary == second.summary
+    assert_frame_equal(first.alerts.drop("position"), second.alerts.drop("position"), check_exact=True)
+    assert_frame_equal(first.incidents, second.incidents)
+    for name in ("scores", "findings"):
+        assert_frame_equal(first.table(name), second.table(name), check_exact=True)
+    counts = [run.table("counts").drop("last_seen").group_by("bucket", "reporter").sum() for run in (first, second)]
+    assert_frame_equal(*counts, check_row_order=False)
+
+
+def interrupted(feed, config, seed):
+    """Batches of every size, with a restart after some."""
+    random, run, start = np.random.default_rng(seed), Run(feed[:0], config), 0
+    while start < len(feed):
+        size = int(random.choice([1, 2, 30, 700, 6_000]))
+        run.feed(feed[start : start + size])
+        start += size
+        if random.random() < 0.3:
+            state, run.engine = run.engine.snapshot(), Engine(config, context=True)
+            assert run.engine.restore(state) == []
+    return run

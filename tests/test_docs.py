@@ -8,7 +8,7 @@ import pytest
 
 import oddlot
 from oddlot._monitor.config import Config, parse_config
-from oddlot._monitor.config.base import Section
+from oddlot._monitor.settings.base import Section
 from oddlot._replay.simulation import CONFIG_TOML, faulty_feed
 from oddlot.cli import app
 from tests import support

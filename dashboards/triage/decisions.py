@@ -9,8 +9,8 @@ from oddlot._dashboards.text import counted, plain
 from oddlot._dashboards.triage.session import Session
 from oddlot._dashboards.triage.tables import VERDICT_NAMES, Row
 from oddlot._dashboards.widgets import kept
+from oddlot._monitor.checks.registry import SEVERITY_OF_KIND
 from oddlot._monitor.errors import OddlotError
-from oddlot._monitor.outcome import SEVERITY_OF_KIND
 from oddlot._monitor.store import queries
 from oddlot._monitor.store.triage import MOST_NOTE_CHARACTERS, Triage
 

@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from oddlot._dashboards.address import in_address, one_of
-from oddlot._monitor.outcome import SEVERITY_OF_KIND
+from oddlot._monitor.checks.registry import SEVERITY_OF_KIND
 from oddlot._monitor.store import Store, queries, queries_feed
 
 PERIODS = {

@@ -10,7 +10,7 @@ from oddlot._dashboards.widgets import explaining_errors, facts, heading
 from oddlot._dashboards.workbench.bench import DATASET, Bench, describe, filtered, load
 from oddlot._dashboards.workbench.results import browse
 from oddlot._dashboards.workbench.samples import SAMPLES
-from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.reading import read_table
 
 DECIMALS = {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}

@@ -1,6 +1,6 @@
 """What the records just before this one say about it. Lines of one invoice, or legs of one package, are alike."""
 
-from oddlot._detectors.density.model import MOOD_BINS, SURPRISE_BINS, Struct, kernel
+from oddlot._detectors.density.model import RESIDUAL_BINS, SURPRISE_BINS, Struct, kernel
 from oddlot._detectors.state import Array
 
 CHANCE_COUNT = 5.0  # A context must have seen about this many of an outcome before it has any effect.
@@ -33,5 +33,7 @@ def _bin(centred: float, bins: int) -> int:
 
 @kernel
 def surprise_cell(field: Struct, surprise: float, simultaneous: bool) -> tuple[int, int]:
-    """The context and outcome of a value. The mood is how far above expectation the last few values ran."""
-    return _bin(field.mood * 2.5, MOOD_BINS) + MOOD_BINS * simultaneous, _bin(surprise * 2, SURPRISE_BINS)
+    """The context and outcome of a value. The recent_residual is how far above expectation the last few values ran."""
+    return _bin(field.recent_residual * 2.5, RESIDUAL_BINS) + RESIDUAL_BINS * simultaneous, _bin(
+        surprise * 2, SURPRISE_BINS
+    )

@@ -27,7 +27,7 @@ EXPERTS = 4  # In each view.
 MOST_LEVELS, SIZE_CLASSES = 8, 24
 SIGNS = 3
 REACH, FINE_PER_UNIT, FINE_PER_COARSE, MANTISSA_BINS = 40, 1000, 250, 2303
-SURPRISE_BINS, MOOD_BINS = 25, 15
+SURPRISE_BINS, RESIDUAL_BINS = 25, 15
 
 # One field within one node.
 LOCAL = np.dtype([("weights", "f4", (KINDS, EXPERTS)), ("signs", "f4", SIGNS), ("relation", "i1", 2)], align=True)
@@ -41,9 +41,9 @@ FIELD = np.dtype(
         ("mantissas", "f4", MANTISSA_BINS),
         ("total", "f8"),
         # Counts by context and outcome, with the margins in the last row and column.
-        ("surprises", "f8", (2 * MOOD_BINS + 1, SURPRISE_BINS + 1)),
+        ("surprises", "f8", (2 * RESIDUAL_BINS + 1, SURPRISE_BINS + 1)),
         ("sign_runs", "f8", (2 * SIGNS + 1, SIGNS + 1)),
-        ("mood", "f8"),
+        ("recent_residual", "f8"),
         ("last_sign", "i8"),
     ],
     align=True,

@@ -7,7 +7,7 @@ import numpy as np
 
 from oddlot._detectors.contract import WINDOW, Shape
 from oddlot._detectors.density.model import ONE, Memory, Struct, f32, i64, kernel, logs_of, rough_log2, trust_of
-from oddlot._detectors.state import Array
+from oddlot._detectors.state import Array, FieldSources
 
 BLOCK = 64  # Rows that a search reads.
 FIRST_SEARCH, SEARCH_EVERY = 4, 128
@@ -23,6 +23,18 @@ def declared_terms(shape: Shape) -> Array:
             others = [sign * other_sign * (other + 1) for other, other_sign in relation if other != field]
             terms[field] = [*others, 0][:2]
     return terms
+
+
+def renumbered(relations: Array, fields: FieldSources) -> Array:
+    """Relations [node, field, term] in the fields' new order. A new field has none, nor has one whose partner went."""
+    terms = np.zeros(fields.saved + 1, np.int8)
+    for field, place in enumerate(fields.places):
+        if place is not None:
+            terms[place + 1] = field + 1
+    relations = np.where(np.array([place is None for place in fields.places])[:, None], 0, relations)
+    result = np.sign(relations) * terms[np.abs(relations)]
+    result[((result == 0) & (relations != 0)).any(axis=2)] = 0
+    return result.astype(np.int8)
 
 
 @kernel

@@ -1,7 +1,6 @@
 """Score each record by how much likelier its values are as reporting errors than as right values."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 
@@ -36,13 +35,13 @@ from oddlot._detectors.density.model import (
     kernel,
     new_workspace,
 )
-from oddlot._detectors.density.relations import declared_terms
+from oddlot._detectors.density.relations import declared_terms, renumbered
 from oddlot._detectors.density.signs import sign_context, sign_odds, sign_of, sign_share
 from oddlot._detectors.density.views import measure_distances
-from oddlot._detectors.state import Array, grown
+from oddlot._detectors.state import Array, FieldSources, Snapshot, grown, nested, rearranged, renamed, within
 from oddlot._detectors.windows import Windows
 
-MOOD_RATE = 0.4
+RESIDUAL_RATE = 0.4
 GROSS_ODDS = 500
 
 
@@ -52,7 +51,8 @@ class DensityScorer(Detector):
     It misses an error that lands on an ordinary value, such as another trade's amount, unless a relation breaks.
     """
 
-    state_version = 2
+    state_version = 3
+    migrations = {2: renamed("fields.mood", "fields.recent_residual")}
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
@@ -66,9 +66,21 @@ class DensityScorer(Detector):
         self.fields["weights"], self.fields["declared"] = 1, self._blank["relation"]
         self.feed = np.zeros(1, FEED)
 
-    def restore(self, state: Mapping[str, Array]) -> None:
+    def with_fields(self, state: Snapshot, fields: FieldSources) -> Snapshot:
+        """To the old rows, a new field is simply missing."""
+        fills = np.repeat([ABSENT, 0], self.shape.fields)
+        state = state | nested(
+            "windows", self.windows.with_columns(within("windows", state), fields.in_blocks(2), fills)
+        )
+        for name, axis, blank in (("local", 1, self._blank[0]), ("fields", 0, self.fields[0])):
+            for column in blank.dtype.names:
+                state[f"{name}.{column}"] = rearranged(state[f"{name}.{column}"], axis, fields, blank[column])
+        state["local.relation"] = renumbered(state["local.relation"], fields)
+        return state
+
+    def load(self, state: Snapshot) -> None:
         """Declared relations come from the configuration. A node takes up new ones at its next search."""
-        super().restore(state)
+        super().load(state)
         self.fields["declared"] = self._blank["relation"]
         in_use = np.flatnonzero(self.windows.count)
         self.local[np.setdiff1d(np.arange(len(self.local)), in_use)] = self._blank
@@ -158,12 +170,12 @@ def _judge_value(
     opened = open_views(model, workspace, top, index) if cell.log != ABSENT else 0
     if opened:
         right = judge_size(cell, field, workspace.views, opened)
-        mood, surprise = surprise_cell(field, cell.surprise, simultaneous)
-        cell.odds = cell.odds / lift(field.surprises, mood, surprise) + cell.together_odds
+        recent_residual, surprise = surprise_cell(field, cell.surprise, simultaneous)
+        cell.odds = cell.odds / lift(field.surprises, recent_residual, surprise) + cell.together_odds
         if learns and believed(cell):
             reward(field, model.local, index, workspace.views, opened, right + 1e-20)
-            count_outcome(field.surprises, mood, surprise)
-            field.mood += MOOD_RATE * (cell.surprise - field.mood)
+            count_outcome(field.surprises, recent_residual, surprise)
+            field.recent_residual += RESIDUAL_RATE * (cell.surprise - field.recent_residual)
     cell.odds += cell.sign_odds
     # A rare amount must be able to become familiar, but a burst of gross errors must not vouch for itself.
     if learns and cell.log != ABSENT and (believed(cell) or cell.odds < GROSS_ODDS):

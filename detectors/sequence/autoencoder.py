@@ -17,7 +17,7 @@ import optax
 
 from oddlot._detectors.sequence.network import NARROW, Network, Reading
 from oddlot._detectors.sequence.series import Scaling, training_span, window_ends, windows_ending
-from oddlot._detectors.state import Array, IncompatibleStateError, Snapshot
+from oddlot._detectors.state import Array, Snapshot, UnreadableStateError
 
 FORMAT = 1
 BATCH = 16
@@ -105,7 +105,7 @@ class Autoencoder:
     @classmethod
     def restored(cls, state: Mapping[str, Array]) -> Self:
         if (found := int(state["format"])) != FORMAT:
-            raise IncompatibleStateError(f"it has format {found}, and this release reads {FORMAT}")
+            raise UnreadableStateError(f"it has format {found}, and this release reads {FORMAT}")
         scaling = Scaling(*(state[name] for name in Scaling._fields))
         leaves, structure = jax.tree.flatten(Network(len(scaling.form), np.random.default_rng(0)))
         weights = [jnp.asarray(state[f"weights.{number}"].reshape(leaf.shape)) for number, leaf in enumerate(leaves)]

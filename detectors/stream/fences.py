@@ -5,7 +5,7 @@ import numpy as np
 from oddlot._detectors.compiling import compiled
 from oddlot._detectors.contract import Ratings, Report, Rows, Shape
 from oddlot._detectors.fences import CORE_HIGH, CORE_LOW, MULTIPLES, SPREAD_HIGH, SPREAD_LOW, bounds, spreads_beyond
-from oddlot._detectors.state import Array
+from oddlot._detectors.state import Array, FieldSources, Snapshot, rearranged
 from oddlot._detectors.stream.ratings import abstentions, in_own_units
 from oddlot._detectors.stream.summaries import Summaries, WindowDetector
 
@@ -18,6 +18,9 @@ class Fences(WindowDetector):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape, Summaries(shape))
+
+    def with_fields(self, state: Snapshot, fields: FieldSources) -> Snapshot:
+        return state | {"models.table": rearranged(state["models.table"], 1, fields, np.nan)}
 
     def update(self, rows: Rows) -> Report:
         slots = self.models.update(rows)

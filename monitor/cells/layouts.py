@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from oddlot._monitor.config.formats import DateOrder
+from oddlot._monitor.settings.formats import DateOrder
 
 # Stricter than strptime, so that a layout takes no cell that the general reading would take differently.
 _PATTERNS = {

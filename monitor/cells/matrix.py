@@ -24,8 +24,8 @@ from oddlot._monitor.cells.scanning import (
     sum_hashes,
 )
 from oddlot._monitor.cells.text import as_text
-from oddlot._monitor.config.formats import Formats
 from oddlot._monitor.hashing import hash_texts
+from oddlot._monitor.settings.formats import Formats
 
 MOST_TEXT_SHOWN = 200
 

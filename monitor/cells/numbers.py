@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 
 from oddlot._monitor.cells.text import THOUSANDS_OR_FRACTION, as_text, in_turn
-from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.settings.formats import Formats
 
 # ISO 4217 codes in wide use, then local signs. Any three letters would make a number of "INV 1042".
 _CURRENCY_NAMES = (

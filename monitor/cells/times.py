@@ -7,8 +7,8 @@ import polars as pl
 
 from oddlot._monitor.cells.layouts import fixed_iso_layout, loose_layout
 from oddlot._monitor.cells.text import as_text, in_turn
-from oddlot._monitor.config.formats import Formats
 from oddlot._monitor.outcome import TIME
+from oddlot._monitor.settings.formats import Formats
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND

@@ -1,8 +1,14 @@
 """Notices a column that used to be filled and no longer is, as after a renaming upstream."""
 
 import numpy as np
+import polars as pl
 
 from oddlot._detectors.state import Array, Stateful
+from oddlot._monitor.actions import ORDINARY
+from oddlot._monitor.checks.base import Check, Found, Learned, Setup
+from oddlot._monitor.checks.rejects import REJECTS
+from oddlot._monitor.chunk import Chunk, columns_like
+from oddlot._monitor.signals import Signal
 
 FEWEST_EMPTY = 50
 FEWEST_FILLED = 100
@@ -27,3 +33,23 @@ class EmptyColumns(Stateful):
         known = self.filled[column] + np.cumsum(filled)
         self.filled[column], self.gap[column], self.longest[column] = known[-1], gaps[-1], longest[-1]
         return (known >= FEWEST_FILLED) & (gaps >= np.maximum(FEWEST_EMPTY, BEYOND_USUAL * longest))
+
+
+class ColumnCheck(Check):
+    name, kinds = "columns", (REJECTS,)
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._empty = EmptyColumns(len(self.feed.columns))
+
+    def learned(self) -> Learned:
+        return Learned(self._empty, "how full each column is", "columns", {"fields": self.feed.columns})
+
+    def update(self, chunk: Chunk) -> Found:
+        ordinary = np.flatnonzero(chunk.accepted & (chunk.actions == ORDINARY))  # A cancellation may be sparse.
+        signals: list[Signal] = []
+        for column, filled in enumerate(columns_like(chunk.records, "filled")):
+            if (gone := self._empty.update(column, filled.to_numpy()[ordinary])) is not None:
+                topic = f"nothing in the column {self.feed.columns[column]!r}, once well filled"
+                signals += self.gathered(chunk, REJECTS, ordinary[gone], pl.lit(topic))
+        return Found(signals)

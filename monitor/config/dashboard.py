@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from oddlot._monitor.config.base import Section
+from oddlot._monitor.settings.base import Section
 
 
 class Dashboard(Section):

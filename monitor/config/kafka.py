@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from oddlot._monitor.config.base import Section
-from oddlot._monitor.config.detection import Duration
 from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.settings.base import Section
+from oddlot._monitor.settings.detection import Duration
 
 # Client options that the promise of counting each record once rests on, as librdkafka spells them.
 RESERVED_OPTIONS = ("auto.offset.reset", "enable.auto.commit", "enable.partition.eof", "group.id")

@@ -6,8 +6,8 @@ from typing import Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
-from oddlot._monitor.config.base import Section
-from oddlot._monitor.config.detection import Duration
+from oddlot._monitor.settings.base import Section
+from oddlot._monitor.settings.detection import Duration
 
 
 def without_secrets(url: str) -> str:

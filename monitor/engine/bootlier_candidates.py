@@ -1,15 +1,15 @@
 """Ties the findings of whole-window checks to their records, by remembering the few that may yet be named."""
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
 from oddlot._detectors.contract import Finding, Report
 from oddlot._detectors.state import Array, Snapshot, Stateful
-from oddlot._monitor.engine import wording
-from oddlot._monitor.engine.chunk import Chunk
+from oddlot._monitor import wording
+from oddlot._monitor.chunk import Chunk
 from oddlot._monitor.outcome import FINDINGS, table
 
 FEWEST_TO_PRUNE = 20_000
@@ -51,8 +51,8 @@ class BootlierCandidates(Stateful):
         records = np.frombuffer(_packed(parts) if parts else b"", np.uint8)
         return super().views() | {"records": records, "found": np.array(list(self._found), np.int64)}
 
-    def restore(self, state: Mapping[str, Array]) -> None:
-        super().restore(state)
+    def load(self, state: Snapshot) -> None:
+        super().load(state)
         self._found = dict.fromkeys(state["found"].tolist())
         self._settled, self._recent = [pl.read_ipc(state["records"].tobytes())] if len(state["records"]) else [], []
 

@@ -1,30 +1,33 @@
 """Takes typed records in order, and says what they caused."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from oddlot._detectors.calibration import window_for
-from oddlot._detectors.compiling import announce_compiling
+from oddlot._detectors.arrays import Mask, Reporters, Serials
+from oddlot._detectors.contract import JUDGE, WITHHOLD, Report
+from oddlot._detectors.kernel_cache import announce_compiling
 from oddlot._detectors.state import Array, Snapshot, Stateful, copied
-from oddlot._monitor.checks.clock import UNSET, Clock, Ticks
-from oddlot._monitor.checks.columns import EmptyColumns
-from oddlot._monitor.checks.rhythm import Rhythm
+from oddlot._monitor.actions import CANCELS
+from oddlot._monitor.checks.base import Found, Learned, Setup
+from oddlot._monitor.checks.registry import CHECKS, KINDS
+from oddlot._monitor.chunk import Chunk, columns_like, microseconds
+from oddlot._monitor.clock import IN_BULK, UNSET, Clock, Ticks
 from oddlot._monitor.config import Config
-from oddlot._monitor.engine import persistence, signals, tables
-from oddlot._monitor.engine.alerts import Alert, AlertWriter, Row
+from oddlot._monitor.engine import persistence, tables
+from oddlot._monitor.engine.ahead import Ahead
+from oddlot._monitor.engine.alerts import AlertWriter
 from oddlot._monitor.engine.bootlier_candidates import BootlierCandidates
-from oddlot._monitor.engine.chunk import Chunk, columns_like, microseconds
 from oddlot._monitor.engine.corrections import Amendments
-from oddlot._monitor.engine.incidents import Incidents, Signal
-from oddlot._monitor.engine.keys import NamedKeys
+from oddlot._monitor.engine.incidents import Incidents
 from oddlot._monitor.engine.numbering import SeenRecords, shape_of
-from oddlot._monitor.engine.persistence import Part
-from oddlot._monitor.engine.scoring import Scoring, UnderWay
+from oddlot._monitor.engine.scoring import Scoring
 from oddlot._monitor.hashing import hash_texts
+from oddlot._monitor.keys import NamedKeys
 from oddlot._monitor.outcome import (
     ALERTS,
     CORRECTIONS,
@@ -36,8 +39,10 @@ from oddlot._monitor.outcome import (
     Original,
     Outcome,
     table,
+    table_of,
 )
 from oddlot._monitor.records import type_records
+from oddlot._monitor.signals import OUTLIERS, Alert, Signal
 
 # Whatever is over its cap is evicted after every so many records, so that batch boundaries do not matter.
 SWEEP = 32_768
@@ -46,6 +51,16 @@ SWEEP = 32_768
 class Position(Stateful):
     def __init__(self) -> None:
         self.received = np.zeros(1, np.int64)
+
+
+class Checked(NamedTuple):
+    """A chunk that the checks have seen, and the detectors have not."""
+
+    chunk: Chunk
+    found: list[Found]
+    explained: Mask  # Those of `chunk.rows` on which the detectors do not alert.
+    ends_batch: bool
+    ends_sweep: bool
 
 
 class Engine:
@@ -63,10 +78,12 @@ class Engine:
         self._reporters = NamedKeys(config.limits.reporters)
         self._seen = SeenRecords(config.limits.ids)
         self._clock = Clock()
-        self._rhythm = Rhythm(config)
-        self._empty_columns = EmptyColumns(len(config.columns))
-        self._scoring = Scoring(config, shape)
-        self._suspects = BootlierCandidates(config.fields.values, stream)
+        setup = Setup(config, config.checks, shape, self._reporters)
+        self._checks = [check for kind in CHECKS if (check := kind(setup)).is_needed()]
+        self._kinds_on = {OUTLIERS.name, *(kind.name for check in self._checks for kind in check.kinds_on())}
+        self._scoring = scoring = Scoring(config, shape)
+        self._ahead = Ahead[Checked, Report](lambda checked: scoring.run_default_scorer(checked.chunk))
+        self._candidates = BootlierCandidates(config.fields.values, stream)
         self._writer = AlertWriter(config, shape, stream)
         self._amendments = Amendments(config.limits.ids // 4)
         self._incidents = Incidents(stream, config.alerts.close_after)
@@ -78,119 +95,123 @@ class Engine:
     def process_each(self, batches: Iterable[Batch]) -> Iterator[Outcome]:
         """An outcome for each batch. Until the last is given, the engine may already be at work on the next batch."""
         outcomes: list[Outcome] = []
-        for chunk, under_way in self._one_ahead(batches):
-            outcomes.append(self._conclude(chunk, under_way))
-            if chunk.ends_batch:
+        for checked, default_report in self._ahead.run(self._check_each(batches)):
+            outcomes.append(self._conclude(checked, default_report))
+            if checked.ends_batch:
                 yield tables.merged(outcomes)
                 outcomes = []
 
-    def _one_ahead(self, batches: Iterable[Batch]) -> Iterator[tuple[Chunk, UnderWay]]:
-        """Begin each chunk before the one before it is concluded, so that the scorer's thread never waits."""
-        begun: list[tuple[Chunk, UnderWay]] = []
+    def _check_each(self, batches: Iterable[Batch]) -> Iterator[Checked | None]:
         for batch in batches:
-            first_cut = SWEEP - self.received % SWEEP
-            for start, end in pairwise([0, *range(first_cut, len(batch.records), SWEEP), len(batch.records)]):
+            length = len(batch.records)
+            for start, end in pairwise([0, *range(SWEEP - self.received % SWEEP, length, SWEEP), length]):
                 chunk = self._admit(batch, start, end - start)
-                begun.append((chunk, self._scoring.begin(chunk)))
-                if len(begun) > 1:
-                    yield begun.pop(0)
-                if chunk.ends_sweep:
+                found = [check.update(chunk) for check in self._checks]
+                ends_sweep = end > start and self.received % SWEEP == 0
+                yield Checked(chunk, found, _heed(chunk, found), end == length, ends_sweep)
+                if ends_sweep:
                     self._seen.evict()
+                    for check in self._checks:
+                        check.sweep()
                     if self._reporters.is_over_cap or self._scoring.baselines.is_over_cap:
-                        yield begun.pop()  # It still refers to the slots that are about to be freed.
+                        yield None  # The last chunk still refers to the numbers that are about to be freed.
                         self._evict_idle()
-        yield from begun
 
     def _admit(self, batch: Batch, start: int, length: int) -> Chunk:
-        """Number the records, set aside rejects and duplicates, and move the clock and the rhythms."""
+        """Number the records, set aside rejects and duplicates, and move the clock."""
         records = batch.records.slice(start, length)
         serials = np.arange(self.received, self.received + length)
         values = np.column_stack([column.to_numpy() for column in columns_like(records, "value")])
         times, actions = microseconds(records.get_column("time")), records.get_column("action").to_numpy()
         rejected = records.get_column("reason").is_not_null().to_numpy()
+        reporters = self._number_reporters(records, serials)
 
-        hashes = records.get_column("hash of reporter").to_numpy(writable=True)
-        reporters, new = (found[:, 0] for found in self._reporters.add(hashes[:, None], serials))
-        if new.any():
-            met = records.get_column("reporter").filter(new).to_list()
-            self._reporters.name(reporters[new], met)
-            self._rhythm.meet(reporters[new], met)
-
-        contents = [hashes, times, actions.astype(np.int64), *values.T]
+        contents = [records.get_column("hash of reporter").to_numpy(), times, actions.astype(np.int64), *values.T]
         duplicate = self._seen.duplicates(records, contents, serials, ~rejected)
         times[duplicate] = UNSET
         ticks = self._clock.advance(times, reporters, *_partitions(batch, start, length))
-        beats = self._rhythm.update(times, reporters, ticks)
+        has_value = np.logical_or.reduce([~np.isnan(column) for column in values.T])
+        valued = np.flatnonzero(has_value & ~(rejected | duplicate))
+        rows = self._scoring.rows_of(records, valued, values, serials, times, ticks.lateness == IN_BULK)
         self._position.received += length
         return Chunk(
             records,
             lambda places: batch.originals([start + place for place in places]),
-            *(serials, values, times, actions, reporters, rejected, duplicate, ticks, beats),
-            ends_batch=start + length == len(batch.records),
-            ends_sweep=length > 0 and self.received % SWEEP == 0,
+            *(serials, values, times, actions, reporters, rejected, duplicate, ticks, valued, rows),
         )
 
-    def _conclude(self, chunk: Chunk, under_way: UnderWay) -> Outcome:
-        """Turn the detectors' ratings and the checks' signals into alerts and incidents."""
-        judged, reports = self._scoring.finish(chunk, under_way)
-        slices: dict[str, Row] = {}
-        findings = self._suspects.update(chunk, judged.places, reports)
+    def _number_reporters(self, records: pl.DataFrame, serials: Serials) -> Reporters:
+        hashes = records.get_column("hash of reporter").to_numpy(writable=True)
+        reporters, new = (found[:, 0] for found in self._reporters.add(hashes[:, None], serials))
+        if new.any():
+            names = records.get_column("reporter").filter(new).to_list()
+            self._reporters.name(reporters[new], names)
+            for check in self._checks:
+                check.meet(reporters[new], names)
+        return reporters
+
+    def _conclude(self, checked: Checked, default_report: Callable[[], Report]) -> Outcome:
+        """Turn the detectors' ratings and what the checks found into alerts and incidents."""
+        chunk = checked.chunk
+        others = self._scoring.run_others(chunk)
+        reports = [default_report(), *others]
+        judged = self._scoring.calibrate(chunk, reports, checked.explained)
+        findings = self._candidates.update(chunk, chunk.valued, reports)
         alerts = [
-            *self._writer.of_values(chunk, judged, slices if self._context else None),
-            *self._writer.of_rules(chunk),
+            *self._writer.of_detectors(chunk, judged),
+            *(alert for found in checked.found for alert in found.alerts),
             *self._writer.of_findings(chunk, findings),
         ]
-        alerts.sort(key=lambda alert: alert.signal.serial)
+        slices = self._writer.slices(alerts, chunk) if self._context else []
+        alerts.sort(key=lambda alert: alert.raised_serial)
+        self._writer.complete(alerts, chunk, judged)
         corrections = self._amendments.update(chunk, alerts) if self.config.fields.action else table([], CORRECTIONS)
-        self._gather(
-            chunk.ticks,
-            alerts,
-            *signals.of_rhythm(chunk, self._reporters, self.config),
-            *signals.of_moves(chunk, judged, self.config.fields.values),
-            *signals.of_records(chunk, self.config, self._empty_columns, self._incidents.quiet),
-        )
-        if chunk.ends_sweep:
-            self._suspects.settle(self._scoring.suspects)
+        self._gather(chunk.ticks, alerts, [signal for found in checked.found for signal in found.signals])
+        if checked.ends_sweep:
+            self._candidates.settle(self._scoring.suspects)
             self._amendments.evict()
             self._incidents.evict(chunk.ticks.last)
 
-        alerted, codes = _attach_originals(chunk, alerts), tables.statuses(chunk, judged)
+        codes, alerted = tables.statuses(chunk, judged), np.zeros(len(chunk.serials), np.bool_)
+        alerted[[alert.place for alert in alerts if alert.place is not None]] = True
         return Outcome(
             scores=tables.scores(chunk, judged, codes, alerted, self.config.fields),
             tally=dict(zip(STATUSES, np.bincount(codes, minlength=len(STATUSES)).tolist(), strict=True)),
-            alerts=table([alert.row for alert in alerts], ALERTS),
+            alerts=table_of(alerts, ALERTS),
             incidents=self._incidents.take_changes(),
             rejects=tables.rejects(chunk, whole=self._context),
             findings=pl.DataFrame([findings.get_column(name) for name in FINDINGS]),
             corrections=corrections,
-            slices=table(list(slices.values()), SLICES),
+            slices=table(slices, SLICES),
             counts=tables.counts(chunk, codes, alerted) if self._context and len(codes) else table([], COUNTS),
         )
 
-    def _gather(self, ticks: Ticks, alerts: list[Alert], *others: Signal) -> None:
+    def _gather(self, ticks: Ticks, alerts: list[Alert], signals: list[Signal]) -> None:
         """Feed the incidents, in the order of the records."""
         began = ticks.began
         if began != UNSET:
             self._incidents.start_clock(began)
-        events: list[tuple[Signal, Row]] = [(signal, {}) for signal in others]
-        events += [(alert.signal, alert.row) for alert in alerts if alert.row["status"] == "open"]
-        for signal, row in sorted(events, key=lambda event: event[0].serial):
-            row["incident_id"] = self._incidents.apply(signal if signal.at >= began else signal._replace(at=began))
+        events: list[tuple[Signal, Alert | None]] = [(s, None) for s in signals if s.kind in self._kinds_on]
+        events += [(alert.signal(), alert) for alert in alerts if alert.status == "open"]
+        for signal, alert in sorted(events, key=lambda event: event[0].serial):
+            incident_id = self._incidents.apply(signal if signal.at >= began else signal._replace(at=began))
+            if alert:
+                alert.incident_id = incident_id
         self._incidents.expire(ticks.last)
 
     def _evict_idle(self) -> None:
-        reporters = self._reporters.evict()
-        self._rhythm.forget(reporters)
-        self._scoring.evict(reporters)
+        reporters, nodes = self._reporters.evict(), self._scoring.evict()
+        for check in self._checks:
+            check.forget(nodes, reporters)
 
     def accept_level(self, incident_id: str) -> Outcome:
-        """Take an open shift as its reporter's new normal, and close it. Any other incident is left as it is."""
-        incident = self._incidents.find(incident_id)
-        if incident and incident.kind == "shift":
-            (reporter,) = self._reporters.find(hash_texts(pl.Series([incident.reporter or ""])))
-            if reporter >= 0:
-                self._scoring.shifts.accept(reporter)
-            self._incidents.apply(Signal(self.received, self._clock.now, "shift", incident.reporter, ends=True))
+        """Take an open incident as the new normal, and close it. If no check can learn that, it is left as it is."""
+        if incident := self._incidents.find(incident_id):
+            (slot,) = self._reporters.find(hash_texts(pl.Series([incident.reporter or ""]))).tolist()
+            if any(check.accept(incident.kind, slot if slot >= 0 else None) for check in self._checks):
+                self._incidents.apply(
+                    Signal(self.received, self._clock.now, incident.kind, incident.reporter, ends=True)
+                )
         return self.process_nothing()
 
     def process_nothing(self) -> Outcome:
@@ -218,52 +239,59 @@ class Engine:
         return self._scoring.gauges(most)
 
     def expects_traffic(self, seconds: float) -> bool:
-        return self._rhythm.expects_records(self._clock.now, seconds)
+        return all(check.expects_records(self._clock.now, seconds) for check in self._checks)
 
     def snapshot(self) -> Snapshot:
         return copied(self.views())
 
     def views(self) -> Snapshot:
         """A snapshot that takes no memory of its own, and is valid only until the next batch."""
-        return persistence.save(self._parts())
+        return persistence.save(self.parts())
 
-    def restore(self, state: Mapping[str, Array]) -> list[str]:
-        """Continue from a snapshot. Returns a sentence for whatever a changed configuration must relearn."""
-        relearned = persistence.restore(self._parts(), state)
-        live = self._reporters.live()
-        self._rhythm.meet(live, self._reporters.names(live))
-        for part, kind in (("shifts", "shift"), ("rhythm", "silence"), ("rhythm", "volume")):
-            if part in relearned:  # The check that would have ended them has forgotten them.
-                self._incidents.close_all(kind, self._clock.now)
+    def resettable(self) -> list[str]:
+        """The names that `restore` can forget."""
+        return persistence.resettable(self.parts())
+
+    def restore(self, state: Mapping[str, Array], forget: Collection[str] = ()) -> list[str]:
+        """Continue a new engine from a snapshot. Returns a sentence for whatever must be learned again."""
+        relearned = persistence.restore(self.parts(), state, forget)
+        live, forgotten = self._reporters.live(), set(KINDS) - self._kinds_on
+        for check in self._checks:
+            check.meet(live, self._reporters.names(live))
+            if check.name in relearned:
+                forgotten |= {kind.name for kind in check.kinds if kind.lasting}
+        if "clock" in relearned:  # They would expire by a clock that is gone.
+            forgotten = set(KINDS)
+        for kind in sorted(forgotten):
+            self._incidents.close_all(kind, self._clock.now)
         return list(dict.fromkeys(relearned.values()))
 
-    def _parts(self) -> dict[str, Part]:
-        settings = self.config.fields.model_dump(mode="json")
-
-        def fields(*names: str) -> dict[str, object]:
-            return {f"fields.{name}": settings[name] for name in names}
-
-        scoring, baselines, of_values = self._scoring, "the baselines", fields("segment", "reporter", "values")
-        threshold = of_values | {"alerts.rate": window_for(self.config.alerts.rate)}
-        parts = {
-            "position": Part(self._position, "the count of records", {}),
-            "incidents": Part(self._incidents, "the open incidents", {}),
-            "clock": Part(self._clock, "the feed's clock", {}),
-            "reporters": Part(self._reporters, "the reporters", fields("reporter")),
-            "rhythm": Part(self._rhythm, "the reporters' rhythms", fields("reporter", "time")),
-            "seen": Part(self._seen, "the records seen", fields("id", "reporter", "time", "values")),
-            "amendments": Part(self._amendments, "the corrections seen", fields("id", "reference")),
-            "columns": Part(self._empty_columns, "how full each column is", {"fields": self.config.columns}),
-            "baselines": Part(scoring.baselines, baselines, of_values),
-            "history": Part(scoring.history, baselines, of_values),
-            "shifts": Part(scoring.shifts, baselines, of_values),
-            "suspects": Part(self._suspects, baselines, of_values),
+    def parts(self) -> dict[str, Learned]:
+        """All that is saved. A part comes after those that it needs."""
+        fields = self.config.of_fields
+        return {
+            "position": Learned(self._position, "the count of records", None),
+            "incidents": Learned(self._incidents, "the open incidents", "all"),
+            "clock": Learned(self._clock, "the feed's clock", "clock"),
+            "reporters": Learned(self._reporters, "the reporters", "all", fields("reporter")),
+            "seen": Learned(self._seen, "the records seen", "duplicates", fields("id", "reporter", "time", "values")),
+            "amendments": Learned(self._amendments, "the corrections seen", "corrections", fields("id", "reference")),
+            **self._scoring.learned(),
+            "suspects": Learned(self._candidates, "the baselines", "baselines", needs=("baselines",)),
+            **{check.name: learned for check in self._checks if (learned := check.learned())},
         }
-        for name, detector in scoring.detectors.items():
-            parts[f"detectors.{name}"] = Part(detector, f"the {name} detector", of_values)
-        for name, calibration in scoring.calibrations.items():
-            parts[f"thresholds.{name}"] = Part(calibration, f"the {name} threshold", threshold)
-        return parts
+
+
+def _heed(chunk: Chunk, found: list[Found]) -> Mask:
+    """Tell the detectors what the checks would have them learn, and return the rows on which they must not alert."""
+    learning, explained = chunk.rows.learning, chunk.actions[chunk.valued] == CANCELS
+    learning[explained] = WITHHOLD  # A cancellation repeats its original's values, right or wrong.
+    for each in found:
+        if each.learning is not None:
+            np.copyto(learning, each.learning, where=(learning != WITHHOLD) & (each.learning != JUDGE))
+        if each.explained is not None:
+            explained |= each.explained
+    return explained
 
 
 def _partitions(batch: Batch, start: int, length: int) -> tuple[Array, Array]:
@@ -275,17 +303,6 @@ def _partitions(batch: Batch, start: int, length: int) -> tuple[Array, Array]:
     np.maximum.at(last, partitions, np.arange(len(partitions)))
     last[list(batch.lagging)] = len(partitions)
     return partitions[start : start + length], last - start
-
-
-def _attach_originals(chunk: Chunk, alerts: list[Alert]) -> Array:
-    """Give each alert its whole record, and return which of the chunk's records alerted."""
-    alerted = np.zeros(len(chunk.serials), np.bool_)
-    present = [alert for alert in alerts if alert.place is not None]
-    if places := [alert.place for alert in alerts if alert.place is not None]:
-        alerted[places] = True
-        for alert, original in zip(present, chunk.originals(places), strict=True):
-            alert.row.update(original._asdict())
-    return alerted
 
 
 def warm_up(config: Config) -> None:

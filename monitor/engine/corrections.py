@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 
 from oddlot._detectors.state import Stateful, grown
-from oddlot._monitor.engine.alerts import Alert
-from oddlot._monitor.engine.chunk import Chunk
-from oddlot._monitor.engine.keys import Keys
+from oddlot._monitor.actions import CANCELS, CORRECTS, ORDINARY
+from oddlot._monitor.chunk import Chunk
 from oddlot._monitor.hashing import combined, hash_texts
+from oddlot._monitor.keys import Keys
 from oddlot._monitor.outcome import CORRECTIONS, table
-from oddlot._monitor.records import CANCELS, CORRECTS, ORDINARY
+from oddlot._monitor.signals import Alert
 
 STATUS_AFTER = {CORRECTS: "corrected", CANCELS: "cancelled"}
 
@@ -54,14 +54,14 @@ class Amendments(Stateful):
 
     def _close_amended(self, alerts: list[Alert], chunk: Chunk) -> None:
         ids, reporters = (
-            hash_texts(pl.Series([alert.row[name] for alert in alerts], dtype=pl.String))
+            hash_texts(pl.Series([getattr(alert, name) for alert in alerts], dtype=pl.String))
             for name in ("record_id", "reporter")
         )
-        self.alerted.add(ids[:, None], np.array([alert.signal.serial for alert in alerts]))
+        self.alerted.add(ids[:, None], np.array([alert.raised_serial for alert in alerts]))
         slots = zip(self.referred.find(ids), self.referred.find(combined(ids, reporters)), strict=True)
         for alert, (by_reference, by_own_id) in zip(alerts, slots, strict=True):
             # A correction under its original's id is not closed by an earlier one.
             is_original = alert.place is None or chunk.actions[alert.place] == ORDINARY
             for slot in (by_reference, by_own_id if is_original else -1):
-                if slot >= 0 and alert.row["serial"] != self.first_reference[slot, 0] < alert.signal.serial:
-                    alert.row["status"] = STATUS_AFTER[self.first_reference[slot, 1]]
+                if slot >= 0 and alert.serial != self.first_reference[slot, 0] < alert.raised_serial:
+                    alert.status = STATUS_AFTER[self.first_reference[slot, 1]]

@@ -1,43 +1,23 @@
 """Gathers related alerts and signals into incidents, which open, grow and close on the feed's clock."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
-from oddlot._detectors.state import Array, Snapshot, Stateful, from_json_array, to_json_array
-from oddlot._monitor.checks.clock import HOUR, UNSET
-from oddlot._monitor.outcome import INCIDENTS, SEVERITY_OF_KIND, table
+from oddlot._detectors.state import Snapshot, Stateful, from_json_array, to_json_array
+from oddlot._monitor.checks.registry import KINDS
+from oddlot._monitor.clock import UNSET
+from oddlot._monitor.outcome import INCIDENTS, table
+from oddlot._monitor.signals import OUTLIERS, Signal
 
 MOST_OPEN = 10_000
-# An incident closes after this long with nothing new. The other kinds use `alerts.close_after`. The first three
-# normally end sooner, when their check says so.
-QUIET_HOURS = {"shift": 7 * 24, "silence": 28 * 24, "volume": 7 * 24, "late": 12, "duplicates": 12, "rejects": 12}
-OF_THE_WHOLE_FEED = {"market", "duplicates", "rejects"}
 
 
 def stable_id(*parts: object) -> str:
     return blake2b("\x1f".join(map(str, parts)).encode(errors="replace"), digest_size=8).hexdigest()
-
-
-class Signal(NamedTuple):
-    """Something that opens an incident, adds to it or ends it."""
-
-    serial: int
-    at: int  # The feed's clock.
-    kind: str
-    reporter: str | None
-    cause: str = ""
-    records: int = 1
-    segment: str | None = None
-    field: str | None = None
-    until: int = UNSET  # The clock at its last record, if it stands for several.
-    topic: str | None = None  # What to call it when counting it among others. Without one, the latest cause stands.
-    since: int | None = None  # For a shift, the serial at which it began.
-    ends: bool = False
 
 
 @dataclass
@@ -75,23 +55,22 @@ class Incident:
     def row(self) -> dict[str, Any]:
         times = {name: getattr(self, name) for name in ("opened_at", "closed_at", "updated_at")}
         row = vars(self) | {name: None if time == UNSET else time for name, time in times.items()}
-        return row | {"cause": self.summary(), "field": self.field_name, "severity": SEVERITY_OF_KIND[self.kind]}
+        return row | {"cause": self.summary(), "field": self.field_name, "severity": KINDS[self.kind].severity}
 
 
 class Incidents(Stateful):
+    growing = ("open",)
+
     def __init__(self, stream: str, close_after: timedelta) -> None:
         self._stream = stream
-        self._close_after = close_after // timedelta(microseconds=1)
+        self._expiry = {name: (kind.expiry or close_after) // timedelta(microseconds=1) for name, kind in KINDS.items()}
         self._open: dict[tuple[str, str | None], Incident] = {}
         self._changed: dict[str, Incident] = {}
         self._next_expiry = UNSET
 
-    def quiet(self, kind: str) -> int:
-        return QUIET_HOURS[kind] * HOUR if kind in QUIET_HOURS else self._close_after
-
     def apply(self, signal: Signal) -> str | None:
         """Take signals in the order of their serials. Returns the id of the incident that this one joined."""
-        key = (signal.kind, None if signal.kind in OF_THE_WHOLE_FEED else signal.reporter)
+        key = (signal.kind, None if KINDS[signal.kind].whole_feed else signal.reporter)
         self._expire(key, signal.at)
         if signal.ends:
             self._close(key, signal.at)
@@ -99,7 +78,7 @@ class Incidents(Stateful):
         incident = self._open.get(key) or self._absorb_outliers(signal) or self._begin(signal)
         incident.add(signal)
         self._open[key] = self._changed[incident.incident_id] = incident
-        self._next_expiry = min(self._next_expiry, incident.updated_at + self.quiet(signal.kind))
+        self._next_expiry = min(self._next_expiry, incident.updated_at + self._expiry[signal.kind])
         return incident.incident_id
 
     def start_clock(self, began: int) -> None:
@@ -114,12 +93,12 @@ class Incidents(Stateful):
         if now > self._next_expiry:
             for key in list(self._open):
                 self._expire(key, now)
-            expiries = (incident.updated_at + self.quiet(incident.kind) for incident in self._open.values())
+            expiries = (incident.updated_at + self._expiry[incident.kind] for incident in self._open.values())
             self._next_expiry = min(expiries, default=-UNSET)
 
     def close_all(self, kind: str, now: int) -> None:
         for key in [key for key in self._open if key[0] == kind]:
-            self._close(key, now)
+            self._close(key, max(now, self._open[key].updated_at))
 
     def evict(self, now: int) -> None:
         longest_idle = sorted(self._open.items(), key=lambda item: (item[1].updated_at, item[1].first_serial))
@@ -140,13 +119,13 @@ class Incidents(Stateful):
         incidents = [(key, asdict(incident)) for key, incident in self._open.items()]
         return super().views() | {"open": to_json_array(incidents)}
 
-    def restore(self, state: Mapping[str, Array]) -> None:
-        super().restore(state)
+    def load(self, state: Snapshot) -> None:
+        super().load(state)
         self._open = {(kind, who): Incident(**saved) for (kind, who), saved in from_json_array(state["open"])}
         self._next_expiry = UNSET
 
     def _begin(self, signal: Signal) -> Incident:
-        owner = None if signal.kind in OF_THE_WHOLE_FEED else signal.reporter
+        owner = None if KINDS[signal.kind].whole_feed else signal.reporter
         incident_id = stable_id(self._stream, signal.serial, signal.kind, owner)
         return Incident(
             incident_id, signal.kind, signal.reporter, signal.segment, signal.field, signal.serial, signal.at
@@ -156,7 +135,7 @@ class Incidents(Stateful):
         """A shift's first records alert one by one before it is recognised. Their incident becomes the shift's."""
         if signal.since is None:
             return None
-        key = ("outliers", signal.reporter)
+        key = (OUTLIERS.name, signal.reporter)
         self._expire(key, signal.at)
         if key not in self._open or self._open[key].first_serial < signal.since:
             return None
@@ -165,7 +144,7 @@ class Incidents(Stateful):
         return incident
 
     def _expire(self, key: tuple[str, str | None], now: int) -> None:
-        if key in self._open and now > (end := self._open[key].updated_at + self.quiet(key[0])):
+        if key in self._open and now > (end := self._open[key].updated_at + self._expiry[key[0]]):
             self._close(key, end)
 
     def _close(self, key: tuple[str, str | None], at: int) -> None:

@@ -5,11 +5,11 @@ import polars as pl
 
 from oddlot._detectors.contract import Shape
 from oddlot._detectors.state import Array
-from oddlot._monitor.config.detection import Fields
-from oddlot._monitor.engine.chunk import Chunk, columns_like
-from oddlot._monitor.engine.keys import Keys, NamedKeys
-from oddlot._monitor.engine.wording import LEVEL_SEPARATOR
+from oddlot._monitor.chunk import columns_like
 from oddlot._monitor.hashing import combined
+from oddlot._monitor.keys import Keys, NamedKeys
+from oddlot._monitor.settings.detection import Fields
+from oddlot._monitor.wording import LEVEL_SEPARATOR
 
 
 def shape_of(fields: Fields) -> Shape:
@@ -24,13 +24,13 @@ class Baselines(NamedKeys):
         super().__init__(cap)
         self._shape = shape
 
-    def nodes_of(self, chunk: Chunk, places: Array) -> Array:
-        levels = columns_like(chunk.records, "level")
-        parts = [*columns_like(chunk.records, "hash of level"), chunk.records.get_column("hash of reporter")]
-        hashes = np.ones((len(chunk.serials), self._shape.levels), np.uint64)
+    def nodes_of(self, records: pl.DataFrame, serials: Array, places: Array) -> Array:
+        levels = columns_like(records, "level")
+        parts = [*columns_like(records, "hash of level"), records.get_column("hash of reporter")]
+        hashes = np.ones((len(serials), self._shape.levels), np.uint64)
         for level, part in enumerate(parts[: self._shape.levels - 1]):
             hashes[:, level + 1] = combined(hashes[:, level], part.to_numpy())
-        nodes, new = self.add(hashes.take(places, axis=0), chunk.serials[places])
+        nodes, new = self.add(hashes.take(places, axis=0), serials[places])
         born = np.flatnonzero(new[:, self._shape.segment_level])
         if len(born) and levels:
             labels = pl.concat_str([level.gather(places[born]) for level in levels], separator=LEVEL_SEPARATOR)

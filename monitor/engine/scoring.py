@@ -1,45 +1,39 @@
-"""Runs the shift check and the detectors over a chunk, and decides which scores are alerts."""
+"""Runs the detectors over a chunk, and decides which scores are alerts."""
 
 import math
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from oddlot._detectors.calibration import Calibration
-from oddlot._detectors.contract import TRUST, WITHHOLD, Detector, Report, Rows, Shape, make_rows, new_history
+from oddlot._detectors.arrays import Mask, Nodes, Places, Serials, Times, Values
+from oddlot._detectors.calibration import Calibration, window_for
+from oddlot._detectors.contract import TRUST, Detector, Ratings, Report, Rows, Shape, make_rows, new_history
 from oddlot._detectors.registry import ALWAYS_ON, DETECTORS, detector_class
 from oddlot._detectors.state import Array
-from oddlot._monitor.checks.clock import IN_BULK
-from oddlot._monitor.checks.shift import STALE, Shifts
+from oddlot._monitor.checks.base import Learned
+from oddlot._monitor.chunk import Chunk
 from oddlot._monitor.config import Config
-from oddlot._monitor.engine.chunk import Chunk, Judged
 from oddlot._monitor.engine.numbering import Baselines
-from oddlot._monitor.records import CANCELS
 
 CERTAIN = math.log(1000)  # The default scorer's odds of an error.
 GAUGES = {"segment": pl.String, "field": pl.String, "name": pl.String, "value": pl.Float64}
 
 
-class UnderWay(NamedTuple):
-    """A chunk's records that have a value, which the default scorer has been given."""
+class Judged(NamedTuple):
+    """What the detectors made of `chunk.rows`, by their names."""
 
-    places: Array
-    rows: Rows
-    moves: Array
-    report: Callable[[], Report]  # Waits for it.
+    ratings: dict[str, Ratings]
+    p_values: dict[str, Array]
+    alerts: dict[str, Mask]
 
 
 class Scoring:
     def __init__(self, config: Config, shape: Shape) -> None:
         self._config, self._shape = config, shape
         self._running = list(dict.fromkeys([*ALWAYS_ON, *config.alerts.detectors]))
-        self._thread = ThreadPoolExecutor(1, "scorer")
         self.baselines = Baselines(shape, config.limits.baselines)
         self.history = new_history(shape)
-        self.shifts = Shifts(shape)
         # One class may serve several names. It goes by the first that the registry gives it.
         homes = {DETECTORS[name] for name in self._running}
         first_names = {home: name for name, home in reversed(DETECTORS.items()) if home in homes}
@@ -53,52 +47,55 @@ class Scoring:
             for name in dict.fromkeys(["density", *config.alerts.detectors])
         }
 
-    def begin(self, chunk: Chunk) -> UnderWay:
-        """Run the shift check, and start the default scorer, which is the slowest part, in a thread of its own."""
-        has_value = np.logical_or.reduce([~np.isnan(column) for column in chunk.values.T])
-        places = np.flatnonzero(chunk.accepted & has_value)
-        values, serials, reporters = chunk.values.take(places, axis=0), chunk.serials[places], chunk.reporters[places]
-        lateness, cancelled = chunk.ticks.lateness[places], chunk.actions[places] == CANCELS
-        nodes = self.baselines.nodes_of(chunk, places)
-        seconds = chunk.times[places] // 1_000_000
-        rows = make_rows(self._shape, self.history, values, nodes, serials, seconds, private=lateness == IN_BULK)
-        levels = rows.logs.copy()
-        levels[cancelled if self._config.checks.shift else slice(None)] = np.nan
-        moves, learning = self.shifts.update(levels, nodes, reporters, serials, lateness)
-        learning[cancelled] = WITHHOLD  # A cancellation repeats its original's values, right or wrong.
-        rows = rows._replace(learning=learning)
-        return UnderWay(places, rows, moves, self._thread.submit(self.detectors["density"].update, rows).result)
+    def rows_of(
+        self, records: pl.DataFrame, places: Places, values: Values, serials: Serials, times: Times, in_bulk: Mask
+    ) -> Rows:
+        """Add the records at `places` to their segments' windows, and return them as detectors take them."""
+        nodes, seconds = self.baselines.nodes_of(records, serials, places), times[places] // 1_000_000
+        values = values.take(places, axis=0)
+        return make_rows(self._shape, self.history, values, nodes, serials[places], seconds, private=in_bulk[places])
 
-    def finish(self, chunk: Chunk, under_way: UnderWay) -> tuple[Judged, list[Report]]:
-        """Run the other detectors meanwhile, then calibrate."""
-        places, rows, moves, scorers_report = under_way
-        others = [detector.update(rows) for name, detector in self.detectors.items() if name != "density"]
-        reports = [scorers_report(), *others]
+    def run_default_scorer(self, chunk: Chunk) -> Report:
+        """The slowest part. It shares no state with the rest, so it may run in another thread."""
+        return self.detectors["density"].update(chunk.rows)
+
+    def run_others(self, chunk: Chunk) -> list[Report]:
+        return [detector.update(chunk.rows) for name, detector in self.detectors.items() if name != "density"]
+
+    def calibrate(self, chunk: Chunk, reports: list[Report], explained: Mask) -> Judged:
         found = {name: ratings for report in reports for name, ratings in report.ratings.items()}
-        judged = Judged(places, rows, moves, {name: found[name] for name in self._running if name in found}, {}, {})
-        accounted_for = (chunk.actions[places] == CANCELS) | (moves["kind"] >= STALE)
-        self._calibrate(judged, chunk.reporters[places], accounted_for)
-        return judged, reports
-
-    def _calibrate(self, judged: Judged, reporters: Array, accounted_for: Array) -> None:
+        judged = Judged({name: found[name] for name in self._running if name in found}, {}, {})
         for name, calibration in self.calibrations.items():
             if ratings := judged.ratings.get(name):
                 candidates = ratings.flagged.copy()
                 flagged = np.flatnonzero(candidates)
-                candidates[flagged] = judged.rows.learning[flagged, ratings.field[flagged]] != TRUST
-                scores = np.where(accounted_for, np.nan, ratings.score)
-                judged.p_values[name], alerts = calibration.update(scores, candidates, reporters)
+                candidates[flagged] = chunk.rows.learning[flagged, ratings.field[flagged]] != TRUST
+                scores = np.where(explained, np.nan, ratings.score)
+                judged.p_values[name], alerts = calibration.update(scores, candidates, chunk.reporters[chunk.valued])
                 if name in self._config.alerts.detectors:
                     judged.alerts[name] = alerts
+        return judged
 
-    def evict(self, reporters: Array) -> None:
-        nodes = self.baselines.evict()
-        if len(nodes) or len(reporters):
-            self.shifts.forget(nodes, reporters)
-        if len(nodes):
+    def evict(self) -> Nodes:
+        if len(nodes := self.baselines.evict()):
             self.history.forget(nodes)
             for detector in self.detectors.values():
                 detector.forget(nodes)
+        return nodes
+
+    def learned(self) -> dict[str, Learned]:
+        config, needs = self._config, ("baselines",)
+        of_segments, of_values = config.of_fields("segment", "reporter"), config.of_fields("values")
+        parts = {
+            "baselines": Learned(self.baselines, "the baselines", "baselines", of_segments),
+            "history": Learned(self.history, "the baselines", "baselines", of_values, needs),
+        }
+        for name, detector in self.detectors.items():
+            parts[f"detectors.{name}"] = Learned(detector, f"the {name} detector", "baselines", of_values, needs)
+        window = {"alerts.rate": window_for(config.alerts.rate)}
+        for name, calibration in self.calibrations.items():
+            parts[f"thresholds.{name}"] = Learned(calibration, f"the {name} threshold", "thresholds", window, needs)
+        return parts
 
     def suspects(self) -> Array:
         return np.concatenate([detector.suspects() for detector in self.detectors.values()])

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from oddlot._detectors.state import Array
-from oddlot._monitor.checks.clock import HOUR, UNSET
-from oddlot._monitor.config.detection import Fields
-from oddlot._monitor.engine.chunk import Chunk, Judged, columns_like, identify, spread_over
+from oddlot._monitor.chunk import Chunk, columns_like, spread_over
+from oddlot._monitor.clock import HOUR, UNSET
+from oddlot._monitor.engine.scoring import Judged
 from oddlot._monitor.outcome import COUNTS, REJECTS, STATUS, STATUSES, TIME, Outcome, table
+from oddlot._monitor.settings.detection import Fields
 
 SCORED, WARMING, DUPLICATE, REJECTED = range(4)
 _STATUSES = pl.Series("status", STATUSES, STATUS)
@@ -18,7 +19,7 @@ _RESULTS = ("status", "score", "p_value", "alert")
 
 def statuses(chunk: Chunk, judged: Judged) -> Array:
     codes = np.zeros(len(chunk.serials), np.uint8)
-    codes[judged.places[np.isnan(judged.ratings["density"].score)]] = WARMING
+    codes[chunk.valued[np.isnan(judged.ratings["density"].score)]] = WARMING
     codes[chunk.duplicate], codes[chunk.rejected] = DUPLICATE, REJECTED
     return codes
 
@@ -27,7 +28,7 @@ def scores(chunk: Chunk, judged: Judged, codes: Array, alerted: Array, named: Fi
     numbers = {"score": judged.ratings["density"].score, "p_value": judged.p_values["density"]}
     columns = [_STATUSES.gather(codes)]
     for name, values in numbers.items():
-        columns.append(pl.Series(name, spread_over(len(codes), judged.places, values, np.nan), nan_to_null=True))
+        columns.append(pl.Series(name, spread_over(len(codes), chunk.valued, values, np.nan), nan_to_null=True))
     columns.append(pl.Series("alert", alerted))
     parsed = [chunk.records.get_column("time"), *columns_like(chunk.records, "value")]
     for name, column in zip([named.time, *named.values], parsed, strict=True):
@@ -42,7 +43,7 @@ def rejects(chunk: Chunk, whole: bool) -> pl.DataFrame:
         places = places[chunk.records.get_column("reason").gather(places).arg_unique().sort().to_numpy()]
     if not len(places):
         return table([], REJECTS)
-    rows = identify(chunk.records, chunk.serials, places)
+    rows = [identity._asdict() for identity in chunk.identify(places)]
     reasons, clocks = chunk.records.get_column("reason").gather(places), chunk.ticks.now[places].tolist()
     for row, reason, now, original in zip(rows, reasons, clocks, chunk.originals(places.tolist()), strict=True):
         row |= original._asdict() | {"reason": reason, "time": None if now == UNSET else now}

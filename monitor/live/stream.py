@@ -7,10 +7,8 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from oddlot._detectors.state import IncompatibleStateError
 from oddlot._monitor.config import Config
 from oddlot._monitor.engine import Engine
-from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.kafka.client import Consumer, Extent
 from oddlot._monitor.kafka.messages import Messages
 from oddlot._monitor.live.batches import BatchMaker
@@ -110,10 +108,7 @@ class Stream:
 
     def _recover(self) -> None:
         services, saved = self._services, self._retrying(self.writer.recover)
-        try:
-            changes = [] if saved.state is None else self.engine.restore(saved.state)
-        except IncompatibleStateError as error:
-            raise OddlotError(str(error)) from None
+        changes = [] if saved.state is None else self.engine.restore(saved.state)
         for note in saved.notes:
             warn("snapshot_damaged", note)
         for note in changes:

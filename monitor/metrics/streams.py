@@ -11,8 +11,8 @@ from typing import Any
 import polars as pl
 from prometheus_client.core import GaugeMetricFamily
 
+from oddlot._monitor.checks.registry import SEVERITY_OF_KIND
 from oddlot._monitor.metrics.labels import FirstComers, label
-from oddlot._monitor.outcome import SEVERITY_OF_KIND
 from oddlot._monitor.store.status import Status
 
 SEVERITIES = ["critical", "warning", "info"]

@@ -9,7 +9,7 @@ from typing import Protocol, Self
 import polars as pl
 import sqlalchemy as sa
 
-from oddlot._detectors.state import IncompatibleStateError, Snapshot
+from oddlot._detectors.state import Snapshot
 from oddlot._monitor.config.outputs import StoreSettings
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.outcome import Outcome
@@ -81,10 +81,7 @@ class HistoryWriter:
                 "Run `oddlot run --stop-at-end` on it first, or replay into another store."
             )
         self.notes += saved.notes
-        try:
-            self.notes += [] if saved.state is None else self._engine.restore(saved.state)
-        except IncompatibleStateError as error:
-            raise OddlotError(str(error)) from None
+        self.notes += [] if saved.state is None else self._engine.restore(saved.state)
 
     def _commit(self) -> None:
         image = snapshots.Image(self._engine.snapshot())

@@ -9,10 +9,10 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
+from oddlot._monitor.checks.registry import SEVERITY_OF_KIND
 from oddlot._monitor.config import Config
-from oddlot._monitor.config.detection import parse_duration
 from oddlot._monitor.errors import OddlotError, did_you_mean
-from oddlot._monitor.outcome import SEVERITY_OF_KIND
+from oddlot._monitor.settings.detection import parse_duration
 from oddlot._monitor.store import double_clicks, listing, schema, summaries, verdicts
 from oddlot._monitor.store.database import Store
 from oddlot._monitor.store.muting import add_mutes, end_mutes

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from oddlot._detectors.state import Array, Snapshot
-from oddlot._monitor.outcome import SEVERITY_OF_KIND, Outcome
+from oddlot._monitor.checks.registry import SEVERITY_OF_KIND
+from oddlot._monitor.outcome import Outcome
 from oddlot._monitor.store import outbox, retention, schema, snapshots
 from oddlot._monitor.store.database import Store
 from oddlot._monitor.store.errors import FencedError

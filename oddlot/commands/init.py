@@ -24,7 +24,7 @@ def init(
 ) -> None:
     """Look at your data and draft a configuration for it."""
     from oddlot._monitor.config import parse_config
-    from oddlot._monitor.config.formats import Formats
+    from oddlot._monitor.settings.formats import Formats
     from oddlot._replay.profiling import draft_from_files, draft_from_topic
     from oddlot._replay.profiling.wording import account, as_toml
     from oddlot._replay.writing import check_writable, replacing

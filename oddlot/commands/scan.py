@@ -50,7 +50,7 @@ def scan(
     date_order: DateOrder = None,
 ) -> None:
     """Run one classic method over whole files. It needs no configuration."""
-    from oddlot._monitor.config.formats import Formats
+    from oddlot._monitor.settings.formats import Formats
     from oddlot._replay.scanning.files import scan_files
     from oddlot.commands.scan_summary import summary
 

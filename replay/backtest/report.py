@@ -6,7 +6,7 @@ from importlib.metadata import version
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from oddlot._monitor.outcome import SEVERITY_OF_KIND
+from oddlot._monitor.checks.registry import SEVERITY_OF_KIND
 from oddlot._replay.backtest import planted_faults, tallies
 from oddlot._replay.backtest.charts import Chart, column_chart, share_curve
 from oddlot._replay.backtest.conclusion import conclusion, criteria

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from oddlot._monitor.config.detection import Alerts
 from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.settings.detection import Alerts
 from oddlot._replay.backtest.history import LABEL, SERIAL, PastRecords
 from oddlot._replay.backtest.trials import RATES, Hunt
 from oddlot._replay.run import Results

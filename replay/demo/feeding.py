@@ -8,11 +8,11 @@ from datetime import datetime
 import polars as pl
 
 from oddlot._monitor.cells import parse_times
-from oddlot._monitor.config.formats import Formats
 from oddlot._monitor.config.kafka import Kafka
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.kafka.client import open_consumer
 from oddlot._monitor.kafka.sampling import sample_topic
+from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.publish import Publisher
 from oddlot._replay.simulation import BANKS, PLANTED, faulty_weeks, feed_config
 

@@ -10,9 +10,9 @@ import polars as pl
 
 from oddlot._monitor.cells import parse_labels
 from oddlot._monitor.config import Config, parse_config
-from oddlot._monitor.config.formats import Formats
 from oddlot._monitor.config.kafka import Kafka
 from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.profiling.columns import Choice, Column
 from oddlot._replay.profiling.identity import Actions, choose_corrections, choose_reporter, find_actions, id_candidates
 from oddlot._replay.profiling.segments import choose_segment

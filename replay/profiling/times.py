@@ -6,8 +6,8 @@ import polars as pl
 
 from oddlot._monitor.cells import parse_times
 from oddlot._monitor.cells.times import DAY
-from oddlot._monitor.config.formats import Formats
 from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.profiling.columns import Choice, Column, share
 from oddlot._replay.reading.kinds import are_times, named_as_time, vocabulary
 

@@ -8,8 +8,8 @@ import polars as pl
 
 from oddlot._monitor.cells import parse_numbers, parse_times
 from oddlot._monitor.cells.times import DAY, LAST_SERIAL, SECOND
-from oddlot._monitor.config.formats import Formats
 from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.reading.questions import ANY, DATE_ORDER, DECIMAL, EITHER, PLAINLY_A_POINT, TIME_NUMBERS, Question
 from oddlot._replay.reading.table import LINE, Piece, Table
 

@@ -6,7 +6,7 @@ from typing import Literal
 import polars as pl
 
 from oddlot._monitor.cells import parse_numbers, parse_times
-from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.reading.layout import DATE
 from oddlot._replay.reading.questions import LIKELY_SERIALS
 

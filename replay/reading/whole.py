@@ -10,7 +10,7 @@ import polars as pl
 
 from oddlot._monitor.cells.text import as_text, trimmed
 from oddlot._monitor.config import parse_config
-from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.reading.inference import Inference, UndecidedError
 from oddlot._replay.reading.kinds import Kind, kind_of
 from oddlot._replay.reading.opening import open_tables

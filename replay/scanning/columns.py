@@ -8,8 +8,8 @@ import polars as pl
 from oddlot._detectors import transforms
 from oddlot._detectors.state import Array
 from oddlot._monitor.cells import parse_labels, parse_numbers, parse_times
-from oddlot._monitor.config.formats import Formats
 from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.settings.formats import Formats
 
 LARGEST = 1e150  # Larger values count as this, so that sums of their squares stay finite.
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.reading import read_table
 from oddlot._replay.scanning.options import choose_options
 from oddlot._replay.scanning.run import Scan, scan

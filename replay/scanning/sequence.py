@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from oddlot._detectors.sequence.series import attention_divergences, training_span
-from oddlot._detectors.state import Array, IncompatibleStateError
+from oddlot._detectors.state import Array, UnreadableStateError
 from oddlot._monitor.errors import OddlotError
 from oddlot._replay.scanning.job import Job, Result
 from oddlot._replay.writing import check_writable, replacing
@@ -63,8 +63,8 @@ def _load(path: Path | str, names: list[str]) -> "Autoencoder":
     try:
         with np.load(path, allow_pickle=False) as state:
             model, trained_on = Autoencoder.restored(state), state["fields"].tolist()
-    except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile, IncompatibleStateError) as error:
-        reason = error if isinstance(error, IncompatibleStateError) else getattr(error, "strerror", None)
+    except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile, UnreadableStateError) as error:
+        reason = error if isinstance(error, UnreadableStateError) else getattr(error, "strerror", None)
         raise OddlotError(
             f"Cannot load the model {path}: {reason or 'it is not one'}. Name a file that `save_model` wrote."
         ) from None

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 KERNEL = """
-from oddlot._detectors.compiling import announce_compiling, compiled
+from oddlot._detectors.compiling import compiled
+from oddlot._detectors.kernel_cache import announce_compiling
 from sample.steps import step
 
 @compiled
@@ -16,12 +17,12 @@ announce_compiling()
 print(twice(0))
 """
 STEPS = """
-from numba.extending import register_jitable
+from oddlot._detectors.compiling import step as inner
 from sample.sizes import (
     STEP,
 )
 
-@register_jitable
+@inner
 def step(x):
     return x + STEP
 """

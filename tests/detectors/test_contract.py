@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 from oddlot._detectors.contract import WITHHOLD, Shape
 from oddlot._detectors.registry import DETECTORS, detector_class
-from oddlot._detectors.state import IncompatibleStateError
+from oddlot._detectors.state import UnreadableStateError
 from tests.detectors.feeds import Feed, Run, ordinary_feed, rough_feed, serial
 
 SIZE = 5000
@@ -68,7 +68,7 @@ def test_a_restored_detector_goes_on_identically(name, stop):
 @every_detector
 def test_state_of_an_unknown_version_is_refused(name):
     detector = Run(detector_class(name)).detector
-    with pytest.raises(IncompatibleStateError):
+    with pytest.raises(UnreadableStateError):
         detector.restore(detector.snapshot() | {"version": np.array(999)})
 
 

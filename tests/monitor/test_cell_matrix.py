@@ -14,9 +14,9 @@ from oddlot._monitor.cells.json_fields import split_fields
 from oddlot._monitor.cells.matrix import read_cells
 from oddlot._monitor.cells.scanning import EMPTY, LABEL, NUMBER, OF_NOTHING, TIME
 from oddlot._monitor.config import parse_config
-from oddlot._monitor.config.formats import Formats
 from oddlot._monitor.kafka.decoding import JsonDecoder, flatten
 from oddlot._monitor.records import type_records
+from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.reading import FeedFiles
 
 CONFIG = parse_config({"fields": {"time": "time", "values": ["amount"]}})

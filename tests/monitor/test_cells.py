@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oddlot._monitor.cells import TIME, canonical_text, parse_labels, parse_numbers, parse_times
-from oddlot._monitor.config.formats import Formats
+from oddlot._monitor.settings.formats import Formats
 
 PLAIN = Formats()
 COMMA = Formats(decimal=",")

@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from oddlot._monitor.config import load_config
-from oddlot._monitor.config.formats import Formats
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.kafka.embedded import embedded_broker
+from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.profiling import draft_from_files
 from oddlot._replay.profiling.wording import as_toml
 from oddlot._replay.publish import Publisher

@@ -90,7 +90,7 @@ class Twin:
         self.segment_level, self.nodes, self.values_seen, self.time = segment_level, defaultdict(Node), 0, 0
         self.weights = defaultdict(lambda: np.ones(4))
         self.past, self.surprises, self.sign_runs = defaultdict(list), defaultdict(list), defaultdict(list)
-        self.mood, self.last_sign = defaultdict(float), defaultdict(int)
+        self.recent_residual, self.last_sign = defaultdict(float), defaultdict(int)
 
     def views(self, path, logs, field):
         sizes = [len(self.nodes[node].logs) for node in path]
@@ -154,9 +154,9 @@ class Twin:
         wrong = slips[main] * (0.65 + 0.07 * digits + 0.05 * roundness + 3 * density) + absurd[main]
         wrong += 0.07 * baseline.mean(slip(gap) * LN10 * cap(gap - LN10 * np.round(gap / LN10), 0.0008))
         wrong += 0.03 * baseline.mean(cap(log + baseline.expected, 0.01))
-        mood = int(np.clip(self.mood[field] * 2.5 + 7.5, 0, 14)), simultaneous
+        recent_residual = int(np.clip(self.recent_residual[field] * 2.5 + 7.5, 0, 14)), simultaneous
         outcome = int(np.clip(surprises[main] * 2 + 12.5, 0, 24))
-        odds = wrong / (right + 1e-9) / lift(self.surprises[field], mood, outcome)
+        odds = wrong / (right + 1e-9) / lift(self.surprises[field], recent_residual, outcome)
         alone = max((i for i, view in enumerate(views) if view.kind == "neighbours"), key=wide.__getitem__)
         if baseline.kind != "neighbours" and densities[alone, 1] <= 0.01:
             looseness = views[0].expected[views[0].say > 0].var().clip(0.01, 1)
@@ -167,8 +167,8 @@ class Twin:
             for (shared, own), gain in zip(keys, weights * (densities / right - 1), strict=True):
                 self.weights[shared] = (self.weights[shared] * (1 + 0.1 * gain)).clip(1e-4, 1e4)
                 self.weights[own] = (self.weights[own] * (1 + 0.3 * gain)).clip(1e-3, 1e3)
-            self.surprises[field].append((mood, outcome))
-            self.mood[field] += 0.4 * (surprises[main] - self.mood[field])
+            self.surprises[field].append((recent_residual, outcome))
+            self.recent_residual[field] += 0.4 * (surprises[main] - self.recent_residual[field])
 
         return odds, learn
 

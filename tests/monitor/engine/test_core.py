@@ -1,38 +1,13 @@
 import numpy as np
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
 
-from oddlot._detectors.state import IncompatibleStateError
 from oddlot._monitor.config import parse_config
-from oddlot._monitor.engine import Engine, core
+from oddlot._monitor.engine import core
 from oddlot._replay.simulation import faulty_feed, feed_config
-from tests.feeds import Run, batch_of, configured, scaled, trades
+from tests.feeds import Run, assert_same, batch_of, configured, interrupted, scaled, trades
 
 ROW = pl.int_range(pl.len())
-
-
-def assert_same(first, second):
-    assert first.summary == second.summary
-    assert_frame_equal(first.alerts.drop("position"), second.alerts.drop("position"), check_exact=True)
-    assert_frame_equal(first.incidents, second.incidents)
-    for name in ("scores", "findings"):
-        assert_frame_equal(first.table(name), second.table(name), check_exact=True)
-    counts = [run.table("counts").drop("last_seen").group_by("bucket", "reporter").sum() for run in (first, second)]
-    assert_frame_equal(*counts, check_row_order=False)
-
-
-def interrupted(feed, config, seed):
-    """Batches of every size, with a restart after some."""
-    random, run, start = np.random.default_rng(seed), Run(feed[:0], config), 0
-    while start < len(feed):
-        size = int(random.choice([1, 2, 30, 700, 6_000]))
-        run.feed(feed[start : start + size])
-        start += size
-        if random.random() < 0.3:
-            state, run.engine = run.engine.snapshot(), Engine(config, context=True)
-            assert run.engine.restore(state) == []
-    return run
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -66,30 +41,6 @@ def test_every_record_is_accounted_for():
     assert run.summary["received"] == len(run.table("scores")) == run.table("counts")["received"].sum() == len(feed)
     assert run.summary["rejected"] == len(run.table("rejects")) > 0
     assert run.alerts["alert_id"].is_unique().all()
-
-
-def test_a_snapshot_is_plain_arrays_and_an_unknown_format_is_refused():
-    state = Run(trades(500)).engine.snapshot()
-    assert {array.dtype.kind for array in state.values()} <= set("biuf")
-    for key in ("format", "rhythm.version"):
-        with pytest.raises(IncompatibleStateError, match="format 99"):
-            Engine(configured()).restore(state | {key: np.array(99)})
-
-
-def test_a_changed_configuration_keeps_what_still_applies():
-    feed = trades(4_000)
-    state = Run(feed[:3_000]).engine.snapshot()
-
-    def continued(config):
-        engine = Engine(config)
-        return engine.restore(state), Run(feed[2_990:], engine=engine).summary
-
-    notes, summary = continued(configured(alerts={"rate": 0.002, "detectors": ["density", "iqr"]}))
-    assert notes == ["Learning the iqr threshold from now on."]
-    assert (summary["warming"], summary["duplicate"]) == (0, 10)
-    notes, summary = continued(configured({"segment": []}))
-    assert "Relearning the baselines, because `fields.segment` changed." in notes
-    assert summary["warming"] > 0 and summary["duplicate"] == 10
 
 
 def test_columns_may_have_any_name():

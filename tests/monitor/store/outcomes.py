@@ -6,6 +6,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from oddlot._monitor import outcome as tables
+from oddlot._monitor.checks.registry import SEVERITY_OF_KIND
 from oddlot._monitor.store import schema
 
 NOON = datetime(2024, 1, 22, 12, tzinfo=UTC)
@@ -42,7 +43,7 @@ def incident(number=1, kind="outliers", **changes):
         "updated_at": NOON,
         "records": 1,
         "cause": "Unusual records",
-        "severity": tables.SEVERITY_OF_KIND[kind],
+        "severity": SEVERITY_OF_KIND[kind],
     } | changes
 
 

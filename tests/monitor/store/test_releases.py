@@ -1,6 +1,9 @@
 """Stores that releases wrote, from made-up trades. If one fails here, add a migration or convert the state."""
 
 import lzma
+import os
+import subprocess
+import sys
 from importlib.metadata import version
 
 import pytest
@@ -10,6 +13,7 @@ from oddlot._monitor.store import Store, StreamWriter
 from oddlot._monitor.store.triage import Triage
 from tests.feeds import batch_of, configured
 from tests.monitor.store.releases.write import FOLDER, RECORDS, feed
+from tests.support import ROOT
 
 STORES = sorted(FOLDER.glob("*.db.xz"))
 
@@ -35,3 +39,12 @@ def test_a_monitor_goes_on_from_it(packed, tmp_path):
         assert outcome.tally["scored"] == len(outcome.scores)
         grown = desk.incidents(kind="shift").row(0, named=True)
         assert grown["incident_id"] == shift["incident_id"] and grown["records"] > shift["records"]
+
+
+def test_no_kernel_reads_out_of_bounds_on_their_state():
+    """Numba settles bounds checking when it starts, so the test above runs again in a process of its own."""
+    command = [sys.executable, "-m", "pytest", "-q", f"{__file__}::test_a_monitor_goes_on_from_it"]
+    done = subprocess.run(
+        command, cwd=ROOT, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout

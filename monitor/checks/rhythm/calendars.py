@@ -1,16 +1,13 @@
 """Time zones and days of rest, as tables that kernels can read."""
 
 from datetime import date, timedelta
-from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from oddlot._detectors.state import Array
-
-if TYPE_CHECKING:
-    from oddlot._monitor.config.detection import Calendar
+from oddlot._monitor.settings.detection import Calendar, public_holidays
 
 EPOCH = date(1970, 1, 1)
 
@@ -23,21 +20,7 @@ class Days(NamedTuple):
     resting: Array  # bool [calendar, local day]
 
 
-@cache
-def public_holidays(code: str) -> Any:
-    """The holidays of a country ("IL"), a part of one ("GB-ENG") or a market ("ECB", "NYSE")."""
-    import holidays
-
-    place, _, part = code.upper().partition("-")
-    try:
-        return holidays.country_holidays(place, subdiv=part or None)
-    except NotImplementedError:
-        raise ValueError(
-            f'no holidays are known for {code!r}. Use a country ("IL"), a part of one ("GB-ENG") or a market ("ECB").'
-        ) from None
-
-
-def tabulate(calendars: "list[Calendar]", first: int, last: int) -> Days:
+def tabulate(calendars: list[Calendar], first: int, last: int) -> Days:
     days = pl.int_range(first, last + 1, eager=True).cast(pl.Int32).cast(pl.Date)
     offsets = [_offsets(days, calendar.time_zone) for calendar in calendars]
     return Days(first, np.stack(offsets), np.stack([_resting(days, calendar) for calendar in calendars]))
@@ -48,7 +31,7 @@ def _offsets(days: pl.Series, zone: str) -> Array:
     return (noon.dt.base_utc_offset() + noon.dt.dst_offset()).dt.total_hours().to_numpy()
 
 
-def _resting(days: pl.Series, calendar: "Calendar") -> Array:
+def _resting(days: pl.Series, calendar: Calendar) -> Array:
     dates = set(calendar.dates)
     for code in calendar.holidays:
         known = public_holidays(code)

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
-from oddlot._detectors.compiling import compiled
+from oddlot._detectors.compiling import compiled, step
 from oddlot._detectors.state import Array, Record, Stateful, grown
 
 HOUR = 3_600_000_000
@@ -90,7 +89,7 @@ def _advance(
         now[i], reached[i] = state[0], hand.now
 
 
-@register_jitable
+@step
 def _move_hand(hand: Record, time: int, reporter: int) -> None:
     other = hand.voter >= 0 and reporter != hand.voter
     hand.voter = reporter
@@ -115,7 +114,7 @@ def _move_hand(hand: Record, time: int, reporter: int) -> None:
         hand.now, hand.votes = hand.proposed, 0
 
 
-@register_jitable
+@step
 def _lateness(hand: Record, time: int, reporter: int) -> int:
     backdated = time < hand.now - HOUR
     if backdated and (reporter == hand.uploader or hand.uploaded == 0):

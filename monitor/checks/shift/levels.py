@@ -12,9 +12,8 @@ import numpy as np
 
 from oddlot._detectors.compiling import compiled
 from oddlot._detectors.contract import JUDGE, TRUST, WITHHOLD, Shape
-from oddlot._detectors.state import Array, Record, Stateful, grown
-from oddlot._monitor.checks.clock import IN_BULK
-from oddlot._monitor.checks.tracks import (
+from oddlot._detectors.state import Array, FieldSources, Record, Snapshot, Stateful, grown, rearranged
+from oddlot._monitor.checks.shift.tracks import (
     FEWEST,
     NARROWEST,
     SLACK,
@@ -29,6 +28,7 @@ from oddlot._monitor.checks.tracks import (
     still_shifted,
     tripped,
 )
+from oddlot._monitor.clock import IN_BULK
 
 NONE, ENDED, MARKET, STALE, SHIFT = 0, 1, 2, 3, 4  # A record reports the highest that applies.
 
@@ -85,6 +85,11 @@ class Shifts(Stateful):
         tracks = (self.segments, self.pairs, self.reporters, self.feed)
         _follow(tracks, logs, nodes, self._segment_level, reporters, serials, lateness, found)
         return found
+
+    def with_fields(self, state: Snapshot, fields: FieldSources) -> Snapshot:
+        return {
+            name: rearranged(array, array.ndim - 1, fields) if array.ndim else array for name, array in state.items()
+        }
 
     def accept(self, reporter: int) -> None:
         """Take a reporter's shifted or stale values as its new normal."""

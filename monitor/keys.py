@@ -1,10 +1,8 @@
 """Gives small numbers to segments, reporters and ids, and forgets the longest idle."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
-from oddlot._detectors.compiling import compiled
+from oddlot._detectors.compiling import compiled, step
 from oddlot._detectors.state import Array, Snapshot, Stateful, from_json_array, grown, to_json_array
 
 
@@ -50,8 +48,8 @@ class Keys(Stateful):
         self._reindex()
         return idle
 
-    def restore(self, state: Mapping[str, Array]) -> None:
-        super().restore(state)
+    def load(self, state: Snapshot) -> None:
+        super().load(state)
         self._reindex()
 
     def _reindex(self) -> None:
@@ -61,6 +59,8 @@ class Keys(Stateful):
 
 class NamedKeys(Keys):
     """Keys that also remember what they are called."""
+
+    growing = ("names",)
 
     def __init__(self, cap: int) -> None:
         super().__init__(cap)
@@ -81,12 +81,12 @@ class NamedKeys(Keys):
     def views(self) -> Snapshot:
         return super().views() | {"names": to_json_array(self._names.tolist())}
 
-    def restore(self, state: Mapping[str, Array]) -> None:
-        super().restore(state)
+    def load(self, state: Snapshot) -> None:
+        super().load(state)
         self._names = np.array(from_json_array(state["names"]), object)
 
 
-@compiled(inline="always")
+@step(inline="always")
 def _probe(index: Array, keys: Array, key: np.uint64) -> np.uint64:
     """Where the key is in the index, or the empty place where it belongs."""
     wrap = np.uint64(len(index) - 1)

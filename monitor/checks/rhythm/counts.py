@@ -8,13 +8,12 @@ drop. So backfills and late uploads raise nothing.
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
-from oddlot._detectors.compiling import compiled
+from oddlot._detectors.compiling import compiled, step
 from oddlot._detectors.state import Array, Record, Stateful, grown
-from oddlot._monitor.checks.calendars import Days, tabulate
-from oddlot._monitor.checks.clock import HOUR, UNSET, Ticks
-from oddlot._monitor.config import Config
+from oddlot._monitor.checks.rhythm.calendars import Days, tabulate
+from oddlot._monitor.clock import HOUR, UNSET, Ticks
+from oddlot._monitor.settings import FeedSettings
 
 WEEKS = 4
 KEPT = WEEKS * 168 + 24  # Hours of counts.
@@ -71,7 +70,9 @@ class Beat(NamedTuple):
 
 
 class Rhythm(Stateful):
-    def __init__(self, config: Config) -> None:
+    growing = ("pulses", "counts", "usual")
+
+    def __init__(self, config: FeedSettings) -> None:
         self._calendar_of = {name: i + 1 for i, name in enumerate(config.reporters)}
         default = config.calendar
         own = [default.model_copy(update=c.model_dump(exclude_unset=True)) for c in config.reporters.values()]
@@ -190,7 +191,7 @@ def _count(
     return beats
 
 
-@register_jitable
+@step
 def _begin_hour(pulses: Array, counts: Array, usual: Array, days: Days, hour: int) -> None:
     for row in range(len(pulses)):
         pulse = pulses[row]
@@ -202,12 +203,12 @@ def _begin_hour(pulses: Array, counts: Array, usual: Array, days: Days, hour: in
             pulse.weekly += np.fmax(usual[row, ahead, HIGH], 0) - pulse.weekly / 168 + 1e-9
 
 
-@register_jitable
+@step
 def _rests(days: Days, calendar: int, hour: int) -> bool:
     return days.resting[calendar, (hour + days.offsets[calendar, hour // 24 - days.first]) // 24 - days.first]
 
 
-@register_jitable
+@step
 def _usual(counts: Array, row: int | np.int64, days: Days, calendar: int, hour: int) -> tuple[float, float]:
     """A low and a high count for this local hour of the week, which one odd week cannot set. NaN if unknown.
 
@@ -234,7 +235,7 @@ def _usual(counts: Array, row: int | np.int64, days: Days, calendar: int, hour: 
     return np.nan, np.nan
 
 
-@register_jitable
+@step
 def _judge_hour(pulses: Array, counts: Array, usual: Array, days: Days, hour: int, at: int, beats: list) -> None:
     if counts[FEED, hour % KEPT, ARRIVED] == 0:  # Nobody is blamed for an hour in which the whole feed was still.
         if usual[FEED, hour % RECENT, LOW] >= SILENT_AFTER:
@@ -270,14 +271,14 @@ def _judge_hour(pulses: Array, counts: Array, usual: Array, days: Days, hour: in
             if span:
                 blamed, pulse.unsettled = True, SHORT
         pulse.calmed = was_unsettled > 0 and not pulse.unsettled
-    for row in range(len(pulses)):  # Only now, or a verdict would depend on the order of the rows.
+    for row in range(len(pulses)):  # Only now, or the result would depend on the order of the rows.
         pulse = pulses[row]
         if pulse.calmed:
             beats.append((at, CALM, pulse.reporter, 0, 0.0, 0.0))
             _learn_in_part(counts, row, days, pulse, hour)
 
 
-@register_jitable
+@step
 def _learn_in_part(counts: Array, row: int, days: Days, pulse: Record, hour: int) -> None:
     """Remember a surge as at most double the usual. So a repeat is noticed, and lasting growth is still learned."""
     for past in range(max(pulse.unsettled_since, hour - 24) + 1, hour + 1):
@@ -286,7 +287,7 @@ def _learn_in_part(counts: Array, row: int, days: Days, pulse: Record, hour: int
             counts[counted, past % KEPT, DATED] = np.fmin(counts[counted, past % KEPT, DATED], limit)
 
 
-@register_jitable
+@step
 def _missed(pulse: Record, counts: Array, usual: Array, row: int, hour: int) -> float:
     """Add an empty hour to the reporter's gap, and return the fewest records that the gap would have held."""
     peers_usual = usual[FEED, hour % RECENT, LOW] - usual[row, hour % RECENT, LOW]
@@ -297,7 +298,7 @@ def _missed(pulse: Record, counts: Array, usual: Array, row: int, hour: int) -> 
     return min(pulse.missed_early, pulse.missed, pulse.missed_late)
 
 
-@register_jitable
+@step
 def _volume(pulse: Record, counts: Array, usual: Array, row: int, hour: int) -> tuple[int, int, float, float]:
     """The kind, span, count and usual count of a surge or drop that ends with this hour; a span of 0 for none."""
     leeway = max(1.8, np.exp(4 * pulse.noise))
@@ -320,12 +321,12 @@ def _volume(pulse: Record, counts: Array, usual: Array, row: int, hour: int) -> 
     return 0, 0, 0.0, 0.0
 
 
-@register_jitable
+@step
 def _surge_limit(usual: float, leeway: float) -> float:
     return leeway * usual + 4 * np.sqrt(usual) + 30
 
 
-@register_jitable
+@step
 def _totals(
     counts: Array, usual: Array, row: int | np.int64, hour: int, span: int
 ) -> tuple[float, float, float, float]:

@@ -2,14 +2,15 @@
 
 import re
 from datetime import date, timedelta
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from oddlot._detectors.registry import DETECTORS
-from oddlot._monitor.config.base import Section
 from oddlot._monitor.errors import did_you_mean
+from oddlot._monitor.settings.base import Section
 
 MOST_VALUE_FIELDS = 64
 MOST_SEGMENT_LEVELS = 6
@@ -94,16 +95,23 @@ class Alerts(Section):
         return list(dict.fromkeys(names))
 
 
-class Checks(Section):
-    shift: bool = True
-    silence: bool = True
-    volume: bool = True
-    late_after: Duration = timedelta(days=1)
-
-
 class Corrections(Section):
     correct: list[str] = ["CORR"]
     cancel: list[str] = ["EROR"]
+
+
+@cache
+def public_holidays(code: str) -> Any:
+    """The holidays of a country ("IL"), a part of one ("GB-ENG") or a market ("ECB", "NYSE")."""
+    import holidays
+
+    place, _, part = code.upper().partition("-")
+    try:
+        return holidays.country_holidays(place, subdiv=part or None)
+    except NotImplementedError:
+        raise ValueError(
+            f'no holidays are known for {code!r}. Use a country ("IL"), a part of one ("GB-ENG") or a market ("ECB").'
+        ) from None
 
 
 class Calendar(Section):
@@ -117,8 +125,6 @@ class Calendar(Section):
     @field_validator("holidays")
     @classmethod
     def _known(cls, codes: list[str]) -> list[str]:
-        from oddlot._monitor.checks.calendars import public_holidays
-
         for code in codes:
             public_holidays(code)
         return codes

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from oddlot._monitor.config.base import Section
-from oddlot._monitor.config.detection import TimeZone
+from oddlot._monitor.settings.base import Section
+from oddlot._monitor.settings.detection import TimeZone
 
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["day-first", "month-first", "year-first"]

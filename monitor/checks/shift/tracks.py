@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
+from oddlot._detectors import compiling
 from oddlot._detectors.state import Record
 
 FEWEST = 16  # Values before a centre is believed.
@@ -61,7 +61,7 @@ class Deviation(NamedTuple):
     serial: int
 
 
-step = register_jitable(error_model="numpy")
+step = compiling.step(error_model="numpy")
 
 
 @step

@@ -6,8 +6,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from oddlot._detectors.contract import Cause
-from oddlot._detectors.state import Record
-from oddlot._monitor.checks.rhythm import SILENCE, SURGE, Beat
 
 LEVEL_SEPARATOR = " | "
 METHODS = {
@@ -53,17 +51,17 @@ def baseline_label(levels: Sequence[str], reporter: str | None, level: int) -> s
     return f"{segment} from {reporter or 'no reporter'}" if level > len(levels) else segment
 
 
-def _times(factor: float) -> str:
+def times(factor: float) -> str:
     return rounded(max(abs(factor), 1 / abs(factor)), 2)
 
 
-def _signed_factor(factor: float) -> str:
-    return f"{'×' if abs(factor) > 1 else '÷'}{_times(factor)}"
+def signed_factor(factor: float) -> str:
+    return f"{'×' if abs(factor) > 1 else '÷'}{times(factor)}"
 
 
 def cause_label(cause: Cause, factor: float) -> str:
     if cause == Cause.UNIT:
-        return f"unit error ({_signed_factor(factor)})"
+        return f"unit error ({signed_factor(factor)})"
     return {
         Cause.INVERTED: "inverted rate",
         Cause.SWAPPED: "swapped legs",
@@ -79,7 +77,7 @@ def finding_of(cause: Cause, seen: Observation, factor: float, partners: list[st
     given = f" for its {listed(partners)}" if partners else ""
     match cause:
         case Cause.UNIT:
-            return f"is {_times(factor)} times too {'large' if abs(factor) > 1 else 'small'}{given}"
+            return f"is {times(factor)} times too {'large' if abs(factor) > 1 else 'small'}{given}"
         case Cause.INVERTED:
             return "looks inverted"
         case Cause.SWAPPED:
@@ -103,43 +101,3 @@ def explanation(seen: Observation, finding: str, baseline: str, size: int) -> st
         expected = f", against an expected {low}" + (f" to {high}" if high != low else "")
     records = f"{size:,} recent record{'' if size == 1 else 's'}"
     return f"{seen.field} {finding}: {number(seen.value)}{expected} ({baseline}, {records})."
-
-
-def shift_factor(move: Record) -> tuple[float, bool]:
-    """The factor of a move, and whether the evidence allows a power of ten, which it then is."""
-    size, scatter = float(move["size"]), float(move["scatter"])
-    tens = round(size / math.log(10))
-    leeway = min(0.75, 0.05 + scatter * (0.4 + 3 / math.sqrt(move["values"])))
-    if 0 < abs(tens) < 300 and abs(size - tens * math.log(10)) <= leeway:
-        return 10.0**tens, True
-    return math.exp(min(max(size, -700), 700)), False
-
-
-def _amount_of_move(factor: float) -> str:
-    if 0.5 < factor < 2:
-        return f"{abs(factor - 1):.0%} {'higher' if factor > 1 else 'lower'}"
-    return f"{_times(factor)} times {'larger' if factor > 1 else 'smaller'}"
-
-
-def shift_finding(factor: float) -> str:
-    return f"runs {_amount_of_move(factor)} than this reporter's past and its peers"
-
-
-def shift_cause(fields: list[str], factor: float, is_unit: bool) -> str:
-    finding = shift_finding(factor).replace("runs", "run" if len(fields) > 1 else "runs", 1)
-    return f"{listed(fields)} {finding}{f': a change of units ({_signed_factor(factor)})' if is_unit else ''}."
-
-
-STALE_FINDING = "is a stale rate: it has stopped moving while the other reporters' moves"
-
-
-def market_cause(fields: list[str], segment: str, factor: float) -> str:
-    return f"{listed(fields)} now {_amount_of_move(factor)} across {segment}"
-
-
-def beat_cause(beat: Beat) -> str:
-    hours = f"{beat.hours} hour{'' if beat.hours == 1 else 's'}"
-    if beat.kind == SILENCE:
-        return f"No record for over {hours}, in which about {rounded(beat.usual, 2)} usually arrive."
-    change = "surge" if beat.kind == SURGE else "drop"
-    return f"A {change}: {beat.actual:,.0f} records in {hours}, against a usual {beat.usual:,.0f}."

@@ -1,0 +1,103 @@
+"""What every check takes and gives."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, ClassVar, NamedTuple
+
+import polars as pl
+
+from oddlot._detectors.arrays import Codes, Mask, Nodes, Places, Reporters
+from oddlot._detectors.contract import Shape
+from oddlot._detectors.state import Stateful
+from oddlot._monitor.chunk import Chunk
+from oddlot._monitor.keys import NamedKeys
+from oddlot._monitor.settings import FeedSettings
+from oddlot._monitor.settings.base import Section
+from oddlot._monitor.signals import Alert, Kind, Signal
+
+
+class Setup(NamedTuple):
+    feed: FeedSettings
+    settings: Any  # The table `[checks]`, which is an instance of every check's `Settings`.
+    shape: Shape
+    reporters: NamedKeys  # The engine's own, for looking up names.
+
+
+class Learned(NamedTuple):
+    """What a check has learned, and when that stops being true."""
+
+    state: Stateful
+    title: str  # As in "Relearning the reporters' rhythms".
+    reset_by: str | None  # The name by which `oddlot reset` forgets it. With None, it is never forgotten.
+    depends_on: dict[str, Any] = {}  # Settings by name, as JSON would hold them.
+    needs: tuple[str, ...] = ()  # Other parts, such as "clock", "reporters" or "baselines", that it refers to.
+
+
+@dataclass
+class Found:
+    """What a check made of a chunk."""
+
+    signals: Sequence[Signal] = ()
+    alerts: Sequence[Alert] = ()
+    learning: Codes | None = None  # For each value in `chunk.rows`: WITHHOLD, JUDGE or TRUST.
+    explained: Mask | None = None  # Those of `chunk.rows` that the detectors need not alert on as well.
+
+
+class Check(ABC):
+    """Runs before the detectors, in bounded memory. Batch boundaries and restores never change what it finds."""
+
+    name: ClassVar[str]  # Also the name under which its state is saved.
+    kinds: ClassVar[tuple[Kind, ...]]
+    Settings: ClassVar[type[Section]] = Section  # Its keys in `[checks]`.
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.feed = setup, setup.feed
+
+    def kinds_on(self) -> Sequence[Kind]:
+        """The kinds that the configuration asks for. Open incidents of the others are closed."""
+        return self.kinds
+
+    def is_needed(self) -> bool:
+        return bool(self.kinds_on())
+
+    @abstractmethod
+    def update(self, chunk: Chunk) -> Found:
+        """Judge each record against the past, then learn from it."""
+
+    def learned(self) -> Learned | None:
+        return None
+
+    def meet(self, reporters: Reporters, names: list[str]) -> None:  # noqa: B027
+        """Called for new reporters before their first chunk, and for all of them after a restore."""
+
+    def forget(self, nodes: Nodes, reporters: Reporters) -> None:  # noqa: B027
+        """Drop what is known of these, whose numbers will be reused."""
+
+    def sweep(self) -> None:  # noqa: B027
+        """Called at fixed counts of records. Evict here whatever is over a cap."""
+
+    def accept(self, kind: str, reporter: int | None) -> bool:
+        """A person takes an open incident as the new normal. Returns whether this check could learn that."""
+        return False
+
+    def expects_records(self, now: int, seconds: float) -> bool:
+        """Whether the feed would usually bring records in this span, as far as this check can tell."""
+        return True
+
+    def gathered(self, chunk: Chunk, kind: Kind, places: Places, topic: pl.Expr) -> Iterator[Signal]:
+        """One signal for many records. Each spans less than the expiry, so no incident would have closed within it."""
+        if not len(places):
+            return
+        span = (kind.expiry or self.feed.alerts.close_after) // timedelta(microseconds=1)
+        records = chunk.records.select("reporter", "reason")[places].with_columns(
+            topic=topic, serial=chunk.serials[places], at=chunk.ticks.now[places]
+        )
+        groups = records.group_by("reporter", "topic", span=pl.col("at") // span, maintain_order=True).agg(
+            pl.col("serial", "at").min(), until=pl.col("at").max(), records=pl.len()
+        )
+        for reporter, about, _, serial, at, until, count in groups.iter_rows():
+            yield Signal(
+                serial, at, kind.name, reporter or None, f"1 record: {about}.", count, until=until, topic=about
+            )

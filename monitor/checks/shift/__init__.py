@@ -1,0 +1,1 @@
+"""Shifts, stale values and market moves."""

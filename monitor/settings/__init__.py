@@ -1,0 +1,50 @@
+"""The part of the configuration that describes the feed. Checks read it, and `config` builds on both."""
+
+from typing import Any
+
+from pydantic import Field
+
+from oddlot._monitor.settings.base import Section
+from oddlot._monitor.settings.detection import Alerts, Calendar, Corrections, Fields, Limits, Rule
+from oddlot._monitor.settings.formats import Formats
+
+
+class FeedSettings(Section):
+    fields: Fields
+    formats: Formats = Field(default_factory=Formats)
+    alerts: Alerts = Field(default_factory=Alerts)
+    corrections: Corrections = Field(default_factory=Corrections)
+    calendar: Calendar = Field(default_factory=Calendar)
+    reporters: dict[str, Calendar] = {}
+    rules: list[Rule] = []
+    limits: Limits = Field(default_factory=Limits)
+
+    def of_fields(self, *keys: str) -> dict[str, Any]:
+        """Some of `[fields]`, as saved state records what it was learned under."""
+        table = self.fields.model_dump(mode="json")
+        return {f"fields.{key}": table[key] for key in keys}
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that the configuration names, once."""
+        fields = self.fields
+        names = [fields.id, fields.time, fields.reporter, *(name for level in fields.levels for name in level)]
+        names += [*fields.values, fields.reported, fields.action, fields.reference]
+        names += [name for rule in self.rules for name in (rule.field, rule.other)]
+        return [name for name in dict.fromkeys(names) if name]
+
+    @property
+    def label_columns(self) -> set[str]:
+        """The columns whose spelling can matter. Some are read as numbers or times too."""
+        fields = self.fields
+        unspelled = fields.model_copy(update={"time": None, "values": [], "reported": None})
+        return set(self.model_copy(update={"fields": unspelled}).columns)
+
+    @property
+    def time_columns(self) -> list[str]:
+        return [name for name in (self.fields.time, self.fields.reported) if name]
+
+    @property
+    def number_columns(self) -> list[str]:
+        ranged = [rule.field for rule in self.rules if rule.min is not None or rule.max is not None]
+        return list(dict.fromkeys([*self.fields.values, *ranged]))

@@ -1,0 +1,112 @@
+"""What checks and detectors say: alerts on records, and signals that open, feed and end incidents."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal, NamedTuple, SupportsFloat
+
+from oddlot._detectors.arrays import Places
+from oddlot._monitor import wording
+from oddlot._monitor.chunk import Chunk
+from oddlot._monitor.clock import UNSET
+
+
+class Kind(NamedTuple):
+    """A kind of incident."""
+
+    name: str
+    severity: Literal["critical", "warning", "info"]
+    expiry: timedelta | None = None  # It closes after this long with nothing new. None means `alerts.close_after`.
+    whole_feed: bool = False  # All reporters share one incident.
+    lasting: bool = False  # Its check says when it ends, so it closes when that check's state is forgotten.
+
+
+OUTLIERS = Kind("outliers", "warning")
+
+
+class Signal(NamedTuple):
+    """Something that opens an incident, adds to it or ends it."""
+
+    serial: int
+    at: int  # The feed's clock.
+    kind: str
+    reporter: str | None
+    cause: str = ""
+    records: int = 1
+    segment: str | None = None
+    field: str | None = None
+    until: int = UNSET  # The clock at its last record, if it stands for several.
+    topic: str | None = None  # What to call it when counting it among others. Without one, the latest cause stands.
+    since: int | None = None  # For a shift, the serial at which it began.
+    ends: bool = False
+
+
+@dataclass(slots=True)
+class Alert:
+    """One record's alert. It has every column of the ALERTS table; the engine fills in the last group."""
+
+    serial: int
+    record_id: str
+    time: int | None
+    reporter: str | None
+    segment: str | None
+    levels: Sequence[str]
+    place: int | None  # Its record's row in the chunk, unless that came earlier.
+    raised_serial: int  # The record at which it was raised,
+    raised_at: int  # and the feed's clock then.
+    detector: str
+    kind: str  # Of the incident that it joins.
+
+    field: str = ""
+    cause: str = ""
+    explanation: str = ""
+    value: float | None = None
+    expected_low: float | None = None
+    expected_high: float | None = None
+    p_value: float | None = None
+    score: float | None = None
+    factor: float | None = None
+    baseline: str | None = None
+    baseline_size: int | None = None
+    variant: object = ""  # Tells apart one detector's alerts on one record.
+    rated_row: int | None = None  # Its row in `chunk.rows`, if it should show the detectors' ratings and its window.
+    incident_cause: str | None = None  # If its incident should say other than `explanation`.
+    topic: str | None = None  # As in a signal, like the next.
+    since: int | None = None
+
+    alert_id: str = ""
+    incident_id: str | None = None
+    status: str = "open"
+    verdicts: str = "{}"
+    position: str | None = None
+    record: str | None = None
+    slice_id: str | None = None
+
+    def explain(self, seen: wording.Observation, finding: str, baseline: str, size: int) -> None:
+        self.field, self.value, self.baseline, self.baseline_size = seen.field, seen.value, baseline, size
+        self.expected_low, self.expected_high = if_finite(seen.low), if_finite(seen.high)
+        self.explanation = wording.explanation(seen, finding, baseline, size)
+
+    def signal(self) -> Signal:
+        return Signal(
+            *(self.raised_serial, self.raised_at, self.kind, self.reporter, self.incident_cause or self.explanation),
+            segment=self.segment,
+            field=self.field,
+            topic=self.topic,
+            since=self.since,
+        )
+
+
+def new_alerts(chunk: Chunk, places: Places, detector: str, kind: Kind) -> list[Alert]:
+    """An alert for each of these records, whose field, cause and explanation are still to be given."""
+    return [
+        Alert(*identity, place, identity.serial, now, detector, kind.name)
+        for identity, place, now in zip(
+            chunk.identify(places), places.tolist(), chunk.ticks.now[places].tolist(), strict=True
+        )
+    ]
+
+
+def if_finite(value: SupportsFloat) -> float | None:
+    return float(value) if math.isfinite(value) else None
