@@ -1,1 +1,1 @@
-"""The live monitor: from the topic, through the engine, to the store. Start reading at `loop`."""
+"""The live monitor: from a source, through the engine, to the store. Start reading at `loop`."""

@@ -7,10 +7,11 @@ from threading import Event, Thread
 
 import polars as pl
 
+from oddlot._monitor.config import Config
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.kafka.client import Consumer, Extent, OffsetGoneError, RefusedError, UnreachableError
 from oddlot._monitor.kafka.sampling import newest, read_extents
-from oddlot._monitor.live.stream import Services
+from oddlot._monitor.live.batches import BatchMaker
 
 POLL_SECONDS = 0.5
 STUCK_SECONDS = 60
@@ -82,22 +83,22 @@ class Membership:
 class KeyingCheck:
     """Samples every partition, at first and as the topic grows, for a reporter whose records are spread about."""
 
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    def __init__(self, config: Config, batches: BatchMaker) -> None:
+        self._config, self._batches = config, batches
         self._due_at = 1
 
-    def run(self, extents: Mapping[int, Extent]) -> None:
+    def run(self, consumer: Consumer, extents: Mapping[int, Extent]) -> None:
         size = sum(extent.end for extent in extents.values())
         if len(extents) < 2 or size < self._due_at:
             return
-        messages, keys = read_extents(self._services.probe_consumer, newest(extents, SAMPLE))
+        messages, keys = read_extents(consumer, newest(extents, SAMPLE))
         parts = {0: messages}  # As one part, they stay in step with their keys.
-        reporters = self._services.batches.make(parts, None).records["reporter"]
+        reporters = self._batches.make(parts, None).records["reporter"]
         columns = {"partition": messages.partitions, "timestamp": messages.timestamps}
         if spread := spread_reporters(
             pl.DataFrame({"reporter": reporters, "key": pl.Series(keys, dtype=pl.Binary), **columns})
         ):
-            config = self._services.config
+            config = self._config
             raise OddlotError(
                 f"The topic {config.kafka.topic!r} is not keyed by reporter: {spread:,} of its reporters have records "
                 f"in several partitions. Have its producers use {config.fields.reporter!r} as the message key, "

@@ -8,7 +8,7 @@ from oddlot._monitor.config.kafka import Kafka
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.kafka.client import Producer, open_producer
 from oddlot._monitor.live.retrier import Retrier
-from oddlot._monitor.store import FencedError, StoreUnavailableError, StreamWriter
+from oddlot._monitor.store import FencedError, StoreUnavailableError, StoreWentBackError, StreamWriter
 
 IDLE_SECONDS = 0.2
 RETRY_SECONDS = 2
@@ -16,7 +16,7 @@ RETRY_SECONDS = 2
 
 class OutboxSender:
     def __init__(self, settings: Kafka, writers: Callable[[], Iterable[StreamWriter]], retrier: Retrier) -> None:
-        self._settings, self._writers, self._patience = settings, writers, retrier
+        self._settings, self._writers, self._retrier = settings, writers, retrier
         self._finishing = Event()
         self._thread = Thread(target=self._run, name="outbox", daemon=True)
         self._thread.start()
@@ -33,7 +33,7 @@ class OutboxSender:
                 with closing(open_producer(self._settings, str(self._settings.alert_topic))) as producer:
                     return self._send_until_finished(producer)
             except OddlotError as error:
-                self._patience.report("outbox", f"Alerts wait in the store. {error}")
+                self._retrier.report("outbox", f"Alerts wait in the store. {error}")
                 if self._finishing.wait(RETRY_SECONDS):
                     return None
 
@@ -41,7 +41,7 @@ class OutboxSender:
         while True:
             finishing = self._finishing.is_set()
             if sum(_send_some(writer, producer) for writer in self._writers()):
-                self._patience.clear("outbox")
+                self._retrier.clear("outbox")
             elif finishing:
                 return
             else:
@@ -49,7 +49,7 @@ class OutboxSender:
 
 
 def _send_some(writer: StreamWriter, producer: Producer) -> int:
-    with suppress(FencedError, StoreUnavailableError):  # The main loop deals with both.
+    with suppress(FencedError, StoreUnavailableError, StoreWentBackError):  # The main loop deals with these.
         if messages := writer.unsent():
             producer.send([one.key.encode() for one in messages], [one.payload.encode() for one in messages])
             producer.flush()

@@ -1,7 +1,7 @@
 """Where to go on reading, given what has happened to the topic meanwhile."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -28,6 +28,9 @@ class TopicIdentity(msgspec.Struct):
         for partition, part in parts.items():
             self.first.setdefault(partition, Landmark(int(part.offsets[0]), part.fingerprint(0)))
             self.latest[partition] = Landmark(int(part.offsets[-1]), part.fingerprint(-1))
+
+    def as_json(self) -> Any:
+        return msgspec.to_builtins(self, str_keys=True)
 
 
 def is_another_topic(

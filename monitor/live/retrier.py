@@ -22,10 +22,13 @@ class StoppedError(Exception):
 
 
 class Retrier:
-    def __init__(self, stop: Event, metrics: MonitorMetrics) -> None:
+    def __init__(self, stop: Event, metrics: MonitorMetrics, source_event: str) -> None:
+        """`source_event` begins the names of the log events about the source: "kafka" or "source"."""
         self.stop = stop
+        self.while_store_is_down: Callable[[], None] = lambda: None
+        self._events = {"source": source_event}
         self._metrics = metrics
-        self.troubles: dict[str, str] = {}  # By service: "kafka", "store" or "outbox".
+        self.troubles: dict[str, str] = {}  # By service: "source", "store" or "outbox".
         self._told_at: dict[str, float] = {}
 
     def call(self, work: Callable[Arguments, Result], *args: Arguments.args, **options: Arguments.kwargs) -> Result:
@@ -37,8 +40,10 @@ class Retrier:
             except RefusedError:
                 raise
             except (StoreUnavailableError, UnreachableError) as error:
-                failed.add(service := "store" if isinstance(error, StoreUnavailableError) else "kafka")
+                failed.add(service := "store" if isinstance(error, StoreUnavailableError) else "source")
                 self.report(service, str(error))
+                if service == "store":
+                    self.while_store_is_down()
                 self.rest(RETRY_SECONDS)
             else:
                 for service in failed:
@@ -54,17 +59,17 @@ class Retrier:
         now = time.monotonic()
         if service not in self.troubles or now - self._told_at[service] > REMINDER_SECONDS:
             self._told_at[service] = now
-            warn(f"{service}_unavailable", f"{trouble} Retrying.")
+            warn(f"{self._events.get(service, service)}_unavailable", f"{trouble} Retrying.")
         self.troubles[service] = trouble
         self._tell_metrics(service, is_up=False)
 
     def clear(self, service: str) -> None:
         if self.troubles.pop(service, None):
-            inform(f"{service}_available", f"The connection to {'the store' if service == 'store' else 'Kafka'} works.")
+            inform(f"{self._events.get(service, service)}_available", f"The {service} works again.")
         self._tell_metrics(service, is_up=True)
 
     def _tell_metrics(self, service: str, is_up: bool) -> None:
-        if service == "kafka":
+        if service == "source":
             self._metrics.beat(broker_up=is_up)
         elif service == "store":
             self._metrics.beat(store_up=is_up)

@@ -5,92 +5,97 @@ import gc
 import sys
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
-from threading import Event, Thread
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from threading import Event
 
 import sqlalchemy as sa
 
 from oddlot._monitor.config import Config
 from oddlot._monitor.engine import warm_up
 from oddlot._monitor.errors import OddlotError
-from oddlot._monitor.kafka.client import Consumer, UnreachableError, open_consumer
-from oddlot._monitor.live.batches import BatchMaker
-from oddlot._monitor.live.group import Membership
+from oddlot._monitor.kafka.client import UnreachableError
 from oddlot._monitor.live.logs import inform, warn
-from oddlot._monitor.live.loop import Loop, NoTopicError, survey
+from oddlot._monitor.live.loop import ROUND_SECONDS, Loop
 from oddlot._monitor.live.outbox import OutboxSender
 from oddlot._monitor.live.retrier import Retrier, StoppedError
-from oddlot._monitor.live.stream import Services
+from oddlot._monitor.live.source import WHOLE, LiveSource, NotFoundError
+from oddlot._monitor.live.stream import Services, check_state
+from oddlot._monitor.live.topic import TopicSource
 from oddlot._monitor.metrics import MonitorMetrics
 from oddlot._monitor.store import Store, schema
 
 C_LIBRARY = ctypes.CDLL(None) if sys.platform == "linux" else None
 CLOSING_SECONDS = 2
 LAST_ALERTS_SECONDS = 60
-GIVE_UP_SECONDS = 30  # For a run that is meant to end, and has never reached Kafka.
+GIVE_UP_SECONDS = 30  # For a run that is meant to end, and has never reached its source.
 
 
-def run_monitor(config: Config, stop: Event, stop_at_end: bool = False) -> Counter[str]:
-    """Watch the topic until `stop` is set, or all is read. Return how many records and alerts this run took."""
-    if config.kafka.state == "partition" and not config.fields.reporter:
-        raise OddlotError('`kafka.state = "partition"` needs `fields.reporter`, and a topic that is keyed by it.')
+def run_monitor(
+    config: Config, stop: Event, stop_at_end: bool = False, source_type: type[LiveSource] = TopicSource
+) -> Counter[str]:
+    """Watch the source until `stop` is set, or all is read. Return how many records and alerts this run took."""
     totals: Counter[str] = Counter(received=0, alerts=0)
     with suppress(StoppedError), ExitStack() as resources:
-        _Service(config, stop, stop_at_end, resources).run(totals)
+        _Service(config, stop, stop_at_end, source_type, resources).run(totals)
     inform("stopped", f"Stopped after {totals['received']:,} records and {totals['alerts']:,} alerts.", **totals)
     return totals
 
 
 class _Service:
-    def __init__(self, config: Config, stop: Event, stop_at_end: bool, resources: ExitStack) -> None:
+    def __init__(
+        self, config: Config, stop: Event, stop_at_end: bool, source_type: type[LiveSource], resources: ExitStack
+    ) -> None:
         self._config, self._stop_at_end, self._resources = config, stop_at_end, resources
+        self._source_type = source_type
         self._metrics = MonitorMetrics(config)
-        self._patience = Retrier(stop, self._metrics)
+        self._retrier = Retrier(stop, self._metrics, source_type.log_name)
         self._is_serving = False
         self._began = time.monotonic()
-        self._consumers: list[Consumer | Membership] = []
-        resources.callback(self._close_consumers)
+        self._measure_lag_at = 0.0
 
     def run(self, totals: Counter[str]) -> None:
-        config, patiently, batches = self._config, self._patience.call, BatchMaker(self._config)
+        config, retrier = self._config, self._retrier
         self._metrics.beat(recovering=True)
-        store = self._open_store()
-        # All that can be wrong with the configuration comes to light before a running monitor is fenced.
-        services = Services(config, store, self._metrics, self._patience, batches, patiently(self._connect), totals)
-        patiently(self._find_topic, services)
+        store, streams = self._open_store()
+        source = self._resources.enter_context(closing(self._source_type(config, store, retrier, self._metrics)))
+        # All that can be wrong with the configuration or the saved state comes to light before anyone is fenced.
+        retrier.call(self._connect, source)
+        retrier.while_store_is_down = partial(self._measure_lag, source)
+        for name in streams:
+            retrier.call(check_state, config, store, name)
         warm_up(config)
         gc.freeze()  # Or each batch of messages would have the collector walk every object of every library.
-        membership = self._join_group() if config.kafka.state == "partition" else None
-        loop = Loop(services, patiently(self._connect), membership)
-        outbox = OutboxSender(config.kafka, loop.writers, self._patience) if config.kafka.alert_topic else None
+        loop = Loop(Services(config, store, self._metrics, retrier, source, totals))
+        outbox = OutboxSender(config.kafka, loop.writers, retrier) if config.kafka.alert_topic else None
         try:
             loop.run(self._stop_at_end, each_round=self._keep_house)
-            batches.report_missing_columns()
             loop.close()
         finally:
             if outbox:
                 outbox.finish(LAST_ALERTS_SECONDS if self._stop_at_end else CLOSING_SECONDS)
 
-    def _open_store(self) -> Store:
+    def _open_store(self) -> tuple[Store, list[str]]:
+        """The store, and the names of its streams."""
         busy_port = None
         try:
             self._serve_metrics()
         except OddlotError as error:
             busy_port = error
-        store = self._resources.enter_context(self._patience.call(Store, self._config.store, create=True))
-        streams = self._patience.call(store.frame, sa.select(schema.streams.c.stream, schema.streams.c.running))
-        self._patience.clear("store")
+        store = self._resources.enter_context(self._retrier.call(Store, self._config.store, create=True))
+        streams = self._retrier.call(store.frame, sa.select(schema.streams.c.stream, schema.streams.c.running))
+        self._retrier.clear("store")
         if busy_port and not streams["running"].any():
             raise busy_port
         if busy_port:  # It is probably the monitor that this one is about to replace.
             warn("metrics_waiting", f"{busy_port} Metrics will be served once it is free.")
         other = "topic" if self._config.kafka.state == "partition" else "partition"
-        if ((streams["stream"] == "") == (other == "topic")).any():
+        if ((streams["stream"] == WHOLE) == (other == "topic")).any():
             raise OddlotError(
                 f'The store {store.name} holds the baselines of `kafka.state = "{other}"`. '
                 "Go back to that, or set `store.url` to a new store."
             )
-        return store
+        return store, streams["stream"].to_list()
 
     def _serve_metrics(self) -> None:
         url = self._resources.enter_context(self._metrics.serving())
@@ -105,34 +110,15 @@ class _Service:
             with suppress(OddlotError):
                 self._serve_metrics()
 
-    def _connect(self) -> Consumer:
+    def _connect(self, source: LiveSource) -> None:
         try:
-            consumer = open_consumer(self._config.kafka)
+            source.connect()
         except UnreachableError as error:
-            raise self._final_if_hopeless(error) from None
-        self._consumers.append(consumer)
-        return consumer
+            is_hopeless = isinstance(error, NotFoundError) or time.monotonic() - self._began > GIVE_UP_SECONDS
+            raise OddlotError(str(error)) if self._stop_at_end and is_hopeless else error from None
 
-    def _join_group(self) -> Membership:
-        membership = Membership(self._patience.call(open_consumer, self._config.kafka))
-        self._consumers.append(membership)
-        return membership
-
-    def _find_topic(self, services: Services) -> None:
-        try:
-            survey(services)
-        except UnreachableError as error:
-            raise self._final_if_hopeless(error) from None
-
-    def _final_if_hopeless(self, error: UnreachableError) -> OddlotError:
-        hopeless = isinstance(error, NoTopicError) or time.monotonic() - self._began > GIVE_UP_SECONDS
-        return OddlotError(str(error)) if self._stop_at_end and hopeless else error
-
-    def _close_consumers(self) -> None:
-        """In an outage a client can take most of a minute to close, and has nothing that must be saved."""
-        deadline = time.monotonic() + CLOSING_SECONDS
-        closers = [Thread(target=consumer.close, daemon=True) for consumer in self._consumers]
-        for closer in closers:
-            closer.start()
-        for closer in closers:
-            closer.join(max(0, deadline - time.monotonic()))
+    def _measure_lag(self, source: LiveSource) -> None:
+        if time.monotonic() >= self._measure_lag_at:
+            with suppress(UnreachableError):
+                self._metrics.beat(lag=source.measure_lag())
+            self._measure_lag_at = time.monotonic() + ROUND_SECONDS

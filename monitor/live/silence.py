@@ -1,9 +1,8 @@
-"""The one check that goes by the wall clock: the whole topic is silent although Kafka answers and all is read."""
+"""The one check that goes by the wall clock: the whole feed is silent although its source answers and all is read."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Sequence
 
-from oddlot._monitor.kafka.client import Extent
 from oddlot._monitor.live.logs import warn
 from oddlot._monitor.live.stream import Services, Stream
 
@@ -11,7 +10,7 @@ from oddlot._monitor.live.stream import Services, Stream
 class TopicSilence:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._ends: list[int] | None = None
+        self._activity: Hashable = None
         self._received = 0
         self._quiet_since = time.monotonic()
         self._is_open: bool | None = None  # Unknown at first: an earlier run may have left it open.
@@ -20,10 +19,11 @@ class TopicSilence:
         """An outage is not the reporters' silence."""
         self._quiet_since = time.monotonic()
 
-    def check(self, extents: Mapping[int, Extent], streams: Sequence[Stream], lag: int) -> None:
-        ends, received = [extent.end for extent in extents.values()], self._services.totals["received"]
-        has_traffic = lag > 0 or received > self._received or self._ends not in (None, ends)
-        self._ends, self._received = ends, received
+    def check(self, streams: Sequence[Stream]) -> None:
+        source = self._services.source
+        activity, received = source.activity(), self._services.totals["received"]
+        has_traffic = source.lag() > 0 or received > self._received or self._activity not in (None, activity)
+        self._activity, self._received = activity, received
         if has_traffic:
             self.interrupt()
         if not streams:
@@ -39,7 +39,7 @@ class TopicSilence:
             and quiet >= config.kafka.silence_after.total_seconds()
             and any(stream.engine.expects_traffic(quiet) for stream in streams)
         ):
-            cause = f"No record has reached the topic {config.kafka.topic} for {_spoken(quiet)}, though some were due."
+            cause = f"No record has reached {source.title} for {_spoken(quiet)}, though some were due."
             patiently(writer.open_topic_silence, cause)
             warn("topic_silent", cause)
             self._is_open = True

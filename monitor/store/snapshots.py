@@ -17,6 +17,7 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from oddlot._detectors.state import Array, Snapshot
 from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.store.database import Store
 from oddlot._monitor.store.rows import now, replacing
 from oddlot._monitor.store.schema import batch_log, chunks, snapshots
 
@@ -53,7 +54,11 @@ class Image:
         self.layout = {name: [dtype_to_descr(array.dtype), array.shape] for name, array in state.items()}
         self.state = state
         self.digests: Digests = {key: sha256(data).digest() for key, data in _chunks(state)}
-        self.checksum = sha256(b"".join(self.digests.values())).hexdigest()
+        self.checksum = _checksum(self.digests)
+
+
+def _checksum(digests: Digests) -> str:
+    return sha256(b"".join(digests.values())).hexdigest()
 
 
 def _chunks(state: Mapping[str, Array]) -> Iterator[tuple[tuple[str, int], memoryview]]:
@@ -73,6 +78,8 @@ def save(
     held: Digests | None = None,
 ) -> None:
     """Write the slot, whose chunks are `held` if that is known, and drop the log that neither slot needs."""
+    if held is not None and not _holds(connection, stream, slot, held):
+        held = None  # The store has gone back to before that snapshot.
     _write_chunks(connection, stream, slot, image, held)
     contents = {"arrays": image.layout, "checksum": image.checksum, "sequence": sequence, "offsets": dict(offsets)}
     manifest = json.dumps(contents).encode()
@@ -92,6 +99,11 @@ def save(
     connection.execute(batch_log.delete().where(batch_log.c.stream == stream, batch_log.c.sequence <= previous))
 
 
+def _holds(connection: sa.Connection, stream: str, slot: int, digests: Digests) -> bool:
+    manifest = connection.scalar(sa.select(snapshots.c.manifest).filter_by(stream=stream, slot=slot))
+    return isinstance(manifest, bytes) and _checksum(digests).encode() in manifest
+
+
 def _write_chunks(connection: sa.Connection, stream: str, slot: int, image: Image, held: Digests | None) -> None:
     in_slot = chunks.delete().filter_by(stream=stream, slot=slot)
     if held is None:
@@ -104,6 +116,14 @@ def _write_chunks(connection: sa.Connection, stream: str, slot: int, image: Imag
     while part := list(islice(changed, CHUNKS_A_STATEMENT)):
         rows = [{"array": name, "start": start, "data": data} for (name, start), data in part]
         connection.execute(replace, [{"stream": stream, "slot": slot, **row} for row in rows])
+
+
+def peek(store: Store, stream: str) -> Saved:
+    """Load a stream's snapshot while its owner may be writing the next."""
+    with store.reading() as connection:
+        if connection.dialect.name == "postgresql":
+            connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        return load(connection, stream)
 
 
 def load(connection: sa.Connection, stream: str) -> Saved:

@@ -3,7 +3,7 @@
 import os
 import socket
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,10 +13,11 @@ import sqlalchemy as sa
 
 from oddlot._detectors.state import Array, Snapshot
 from oddlot._monitor.checks.registry import SEVERITY_OF_KIND
+from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.outcome import Outcome
 from oddlot._monitor.store import outbox, retention, schema, snapshots
 from oddlot._monitor.store.database import Store
-from oddlot._monitor.store.errors import FencedError
+from oddlot._monitor.store.errors import FencedError, StoreWentBackError
 from oddlot._monitor.store.results import write_outcome
 from oddlot._monitor.store.rows import clean_text, in_parts, now, upsert
 from oddlot._monitor.store.schema import actions, batch_log, incidents, streams
@@ -33,6 +34,14 @@ class LogEntry(NamedTuple):
 
     payload: bytes | None
     accepted_incident: str | None
+
+
+class Place(NamedTuple):
+    """How far a batch has taken the monitor through its source."""
+
+    offsets: Mapping[int, int] = {}  # The next to read, in the partitions that moved.
+    source: Any = None  # What the offsets refer to, as JSON, if that has changed.
+    mark_taken: Callable[[sa.Connection], None] | None = None  # Writes to a ledger. It may be run twice.
 
 
 class AcceptRequest(NamedTuple):
@@ -57,14 +66,15 @@ def take_over(connection: sa.Connection, stream: str, **status: Any) -> sa.Row[A
 
 
 class StreamWriter:
-    """The one owner of a stream: the whole topic, or a partition. Making one takes the stream over.
+    """The one owner of a stream: the whole source, or a partition. Making one takes the stream over.
 
-    Any call can raise FencedError, or StoreUnavailableError: then repeat that call before making another commit.
+    Any call can raise FencedError, StoreWentBackError, or StoreUnavailableError: after the last, repeat that call
+    before making another commit.
     """
 
     def __init__(self, store: Store, stream: str = "", *, outbox: bool = False) -> None:
         self.store, self.stream, self._uses_outbox = store, stream, outbox
-        owner = f"{socket.gethostname()}:{os.getpid()}"
+        self._owner = owner = f"{socket.gethostname()}:{os.getpid()}"
         with store.writing() as connection:
             if connection.dialect.name == "postgresql":
                 connection.execute(END_OPEN_WRITE, {"stream": stream})
@@ -77,7 +87,9 @@ class StreamWriter:
         self._good_slot = 1
         self._held: dict[int, snapshots.Digests] = {}
         self._last_beat = (time.monotonic(), self.received)
-        self._update = streams.update().filter_by(stream=stream, epoch=self.epoch).returning(streams.c.sequence)
+        # The sequence is one ahead when a commit is repeated because its answer was lost.
+        mine = streams.update().filter_by(stream=stream, epoch=self.epoch, owner=owner)
+        self._update = mine.where(streams.c.sequence >= sa.bindparam("confirmed")).returning(streams.c.sequence)
         self._log = upsert(store.engine.name, batch_log).on_conflict_do_nothing().returning(batch_log.c.sequence)
 
     def recover(self) -> Recovery:
@@ -90,13 +102,17 @@ class StreamWriter:
         self._good_slot = saved.slot
         return Recovery(saved.state, saved.offsets, log, saved.notes)
 
-    def commit(self, outcome: Outcome, offsets: Mapping[int, int], payload: bytes) -> frozenset[str]:
-        """Store a batch with the next offsets of the partitions it moved. Return the ids of its muted alerts."""
-        offsets, received = {**self.offsets, **offsets}, self.received + sum(outcome.tally.values())
-        progress = {"offsets": offsets, "received": received, "last_record_at": now()}
+    def commit(self, outcome: Outcome, place: Place | Mapping[int, int], payload: bytes) -> frozenset[str]:
+        """Store a batch with the place, or just the offsets, that it reached. Return the ids of its muted alerts."""
+        moved, source, mark_taken = place if isinstance(place, Place) else Place(place)
+        offsets, source = {**self.offsets, **moved}, self.source if source is None else source
+        received = self.received + sum(outcome.tally.values())
+        progress = {"offsets": offsets, "source": source, "received": received, "last_record_at": now()}
         with self._owning(sequence=self._sequence + 1, **progress) as connection:
             muted = self._append(connection, LogEntry(payload, None), outcome)
-        self.offsets, self.received, self._sequence = offsets, received, self._sequence + 1
+            if mark_taken:
+                mark_taken(connection)
+        self.offsets, self.source, self.received, self._sequence = offsets, source, received, self._sequence + 1
         return muted
 
     def move(self, offsets: Mapping[int, int], source: Any = None) -> None:
@@ -195,10 +211,21 @@ class StreamWriter:
     def _owning(self, **changes: Any) -> Iterator[sa.Connection]:
         """A transaction that holds the stream's row, so that no takeover can come between the check and the write."""
         with self.store.writing(repeatable=True) as connection:
-            if connection.scalar(self._update, {"heartbeat_at": now(), **changes}) is None:
-                owner = connection.scalar(sa.select(streams.c.owner).filter_by(stream=self.stream))
-                raise FencedError(f"Another monitor ({owner}) has taken over the store {self.store.name}.")
+            if connection.scalar(self._update, {"confirmed": self._sequence, "heartbeat_at": now(), **changes}) is None:
+                raise self._why_not_owned(connection)
             yield connection
+
+    def _why_not_owned(self, connection: sa.Connection) -> OddlotError:
+        row = connection.execute(sa.select(streams).filter_by(stream=self.stream)).first()
+        if row and (row.epoch > self.epoch or (row.epoch == self.epoch and row.owner != self._owner)):
+            message = f"Another monitor ({row.owner}) has taken over the store {self.store.name}."
+            return FencedError(message, self.stream)
+        lost = self.received - (row.received if row else 0)
+        return StoreWentBackError(
+            f"The store {self.store.name} has gone back, as after a failover or a restore: it lacks the last "
+            f"{lost:,} records, and any decisions made since.",
+            self.stream,
+        )
 
     def _append(self, connection: sa.Connection, entry: LogEntry, outcome: Outcome) -> frozenset[str]:
         if not connection.scalar(self._log, {"stream": self.stream, "sequence": self._sequence + 1, **entry._asdict()}):
