@@ -109,6 +109,7 @@ class Loop:
         except StoreWentBackError as error:
             warn("store_went_back", f"{error} Reading again from there.", stream=error.stream)
             self._streams.pop(error.stream, None)
+            self._silence = TopicSilence(self._services)
             self._relocate()
         except FencedError as error:
             if not self._source.is_shared:

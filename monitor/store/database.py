@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from oddlot._monitor.config.outputs import StoreSettings, without_secrets
 from oddlot._monitor.errors import OddlotError
-from oddlot._monitor.store import schema
+from oddlot._monitor.store import backups, schema
 from oddlot._monitor.store.connecting import create_engine, resolve_url
 from oddlot._monitor.store.errors import NoStoreError, StoreUnavailableError
 from oddlot._monitor.store.rows import Query, to_frame
@@ -37,6 +37,7 @@ class Store:
         if url.get_backend_name() == "sqlite":
             self.name = str(url.database)
             self._check_file(Path(self.name), create)
+            backups.refuse_foreign_log(Path(self.name))
         self.engine = create_engine(url)
         self._writing_engine = self.engine.execution_options(writes=True)
         self._repeatable_engine = self.engine.execution_options(writes=True, repeatable=True)
@@ -47,6 +48,8 @@ class Store:
             self.close()
             raise
         self._opened = True
+        if self.engine.name == "sqlite":
+            backups.mark_as_opened(Path(self.name))
 
     def __enter__(self) -> Self:
         return self
