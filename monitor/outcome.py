@@ -58,6 +58,7 @@ INCIDENTS = _schema(
     field=pl.String,
     severity=pl.String,
     updated_at=TIME,
+    began_at=TIME,  # When the fault began. `opened_at` is when it was noticed.
 )
 REJECTS = _schema(
     serial=pl.Int64,

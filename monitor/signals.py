@@ -40,6 +40,10 @@ class Signal(NamedTuple):
     topic: str | None = None  # What to call it when counting it among others. Without one, the latest cause stands.
     since: int | None = None  # For a shift, the serial at which it began.
     ends: bool = False
+    # These two count in the signal that opens an incident: when the fault began, if that was before `at`, and how
+    # many records it had touched before this signal's.
+    began_at: int | None = None
+    earlier: int = 0
 
 
 @dataclass(slots=True)
@@ -72,8 +76,10 @@ class Alert:
     variant: object = ""  # Tells apart one detector's alerts on one record.
     rated_row: int | None = None  # Its row in `chunk.rows`, if it should show the detectors' ratings and its window.
     incident_cause: str | None = None  # If its incident should say other than `explanation`.
-    topic: str | None = None  # As in a signal, like the next.
+    topic: str | None = None  # As in a signal, like the next three.
     since: int | None = None
+    began_at: int | None = None
+    earlier: int = 0
 
     alert_id: str = ""
     incident_id: str | None = None
@@ -95,7 +101,15 @@ class Alert:
             field=self.field,
             topic=self.topic,
             since=self.since,
+            began_at=self.began_at or self.time,
+            earlier=self.earlier,
         )
+
+    def abridge(self) -> None:
+        """Keep only what a query to the reporter needs."""
+        self.explanation = f"{self.field}: {self.cause}."
+        self.record = self.rated_row = self.baseline = self.baseline_size = self.score = self.p_value = None
+        self.verdicts = "{}"
 
 
 def new_alerts(chunk: Chunk, places: Places, detector: str, kind: Kind) -> list[Alert]:

@@ -51,7 +51,8 @@ def show_incident(session: Session, incident_id: str) -> None:
         decide(session, incident=incident, scope=scope | {"incident": incident_id})
         closed = moment(incident["closed_at"]) if incident["closed_at"] else "Still open"
         records = f"{incident['records']:,}" if incident["records"] else NOTHING
-        facts({"Opened": moment(incident["opened_at"]), "Closed": closed, "Records": records})
+        began, opened = moment(incident["began_at"] or incident["opened_at"]), moment(incident["opened_at"])
+        facts({"Began": began, "Opened": opened, "Closed": closed, "Records": records})
     if not latest.is_empty():
         st.subheader("Its alerts", anchor=False)
         show_list(session, LiveList("alert", within=incident_id), members)

@@ -75,6 +75,7 @@ def incident_list(incidents: pl.DataFrame) -> pl.DataFrame:
         Kind="kind",
         Reporter="reporter",
         Records="records",
+        **{"Began (UTC)": "began_at"},
         Status=pl.Series(map(incident_state, incidents.to_dicts()), dtype=pl.String),
         Cause="cause",
     )

@@ -86,7 +86,7 @@ class Engine:
         self._candidates = BootlierCandidates(config.fields.values, stream)
         self._writer = AlertWriter(config, shape, stream)
         self._amendments = Amendments(config.limits.ids // 4)
-        self._incidents = Incidents(stream, config.alerts.close_after)
+        self._incidents = Incidents(stream, config.alerts.close_after, abridging=context)
 
     def process(self, batch: Batch) -> Outcome:
         (outcome,) = self.process_each([batch])
@@ -162,11 +162,11 @@ class Engine:
             *(alert for found in checked.found for alert in found.alerts),
             *self._writer.of_findings(chunk, findings),
         ]
-        slices = self._writer.slices(alerts, chunk) if self._context else []
         alerts.sort(key=lambda alert: alert.raised_serial)
         self._writer.complete(alerts, chunk, judged)
         corrections = self._amendments.update(chunk, alerts) if self.config.fields.action else table([], CORRECTIONS)
         self._gather(chunk.ticks, alerts, [signal for found in checked.found for signal in found.signals])
+        slices = self._writer.slices(alerts, chunk) if self._context else []
         if checked.ends_sweep:
             self._candidates.settle(self._scoring.suspects)
             self._amendments.evict()
@@ -194,9 +194,7 @@ class Engine:
         events: list[tuple[Signal, Alert | None]] = [(s, None) for s in signals if s.kind in self._kinds_on]
         events += [(alert.signal(), alert) for alert in alerts if alert.status == "open"]
         for signal, alert in sorted(events, key=lambda event: event[0].serial):
-            incident_id = self._incidents.apply(signal if signal.at >= began else signal._replace(at=began))
-            if alert:
-                alert.incident_id = incident_id
+            self._incidents.apply(signal if signal.at >= began else signal._replace(at=began), alert)
         self._incidents.expire(ticks.last)
 
     def _evict_idle(self) -> None:

@@ -11,9 +11,10 @@ from oddlot._detectors.state import Snapshot, Stateful, from_json_array, to_json
 from oddlot._monitor.checks.registry import KINDS
 from oddlot._monitor.clock import UNSET
 from oddlot._monitor.outcome import INCIDENTS, table
-from oddlot._monitor.signals import OUTLIERS, Signal
+from oddlot._monitor.signals import OUTLIERS, Alert, Signal
 
 MOST_OPEN = 10_000
+MOST_WHOLE_ALERTS = 1_000  # Of one incident. A fault that lasts for months must not fill the store.
 
 
 def stable_id(*parts: object) -> str:
@@ -29,9 +30,11 @@ class Incident:
     field_name: str | None
     first_serial: int
     opened_at: int
+    began_at: int
     updated_at: int = UNSET
     closed_at: int = UNSET
-    records: int = 0
+    records: int = 0  # All that the fault has touched, with or without an alert.
+    alerts: int = 0
     cause: str = ""
     topics: dict[str, int] = field(default_factory=dict)
 
@@ -53,40 +56,57 @@ class Incident:
         return f"{self.records:,} records: {listed}{'; …' if len(ranked) > 3 else '.'}"
 
     def row(self) -> dict[str, Any]:
-        times = {name: getattr(self, name) for name in ("opened_at", "closed_at", "updated_at")}
+        times = {name: getattr(self, name) for name in ("began_at", "opened_at", "closed_at", "updated_at")}
         row = vars(self) | {name: None if time == UNSET else time for name, time in times.items()}
         return row | {"cause": self.summary(), "field": self.field_name, "severity": KINDS[self.kind].severity}
 
 
+def _with_beginnings(state: Snapshot) -> Snapshot:
+    incidents = [
+        (key, saved | {"began_at": saved["opened_at"], "alerts": saved["records"]})
+        for key, saved in from_json_array(state["open"])
+    ]
+    return state | {"open": to_json_array(incidents)}
+
+
+def _beginning(signal: Signal) -> int:
+    return signal.at if signal.began_at is None else min(signal.began_at, signal.at)
+
+
 class Incidents(Stateful):
+    state_version, migrations = 2, {1: _with_beginnings}
     growing = ("open",)
 
-    def __init__(self, stream: str, close_after: timedelta) -> None:
-        self._stream = stream
+    def __init__(self, stream: str, close_after: timedelta, *, abridging: bool) -> None:
+        self._stream, self._abridging = stream, abridging
         self._expiry = {name: (kind.expiry or close_after) // timedelta(microseconds=1) for name, kind in KINDS.items()}
         self._open: dict[tuple[str, str | None], Incident] = {}
         self._changed: dict[str, Incident] = {}
         self._next_expiry = UNSET
 
-    def apply(self, signal: Signal) -> str | None:
-        """Take signals in the order of their serials. Returns the id of the incident that this one joined."""
+    def apply(self, signal: Signal, alert: Alert | None = None) -> None:
+        """Take signals in the order of their serials. The signal's alert, if any, joins its incident."""
         key = (signal.kind, None if KINDS[signal.kind].whole_feed else signal.reporter)
         self._expire(key, signal.at)
         if signal.ends:
             self._close(key, signal.at)
-            return None
+            return
         incident = self._open.get(key) or self._absorb_outliers(signal) or self._begin(signal)
         incident.add(signal)
         self._open[key] = self._changed[incident.incident_id] = incident
         self._next_expiry = min(self._next_expiry, incident.updated_at + self._expiry[signal.kind])
-        return incident.incident_id
+        if alert:
+            alert.incident_id, incident.alerts = incident.incident_id, incident.alerts + 1
+            if self._abridging and incident.alerts > MOST_WHOLE_ALERTS:
+                alert.abridge()
 
     def start_clock(self, began: int) -> None:
         """Date what happened before the feed had a clock."""
         for incident in self._open.values():
             if incident.opened_at != UNSET:  # They are in order of opening.
                 break
-            incident.opened_at, incident.updated_at = began, max(began, incident.updated_at)
+            incident.began_at = incident.opened_at = began
+            incident.updated_at = max(began, incident.updated_at)
             self._changed[incident.incident_id] = incident
 
     def expire(self, now: int) -> None:
@@ -127,9 +147,8 @@ class Incidents(Stateful):
     def _begin(self, signal: Signal) -> Incident:
         owner = None if KINDS[signal.kind].whole_feed else signal.reporter
         incident_id = stable_id(self._stream, signal.serial, signal.kind, owner)
-        return Incident(
-            incident_id, signal.kind, signal.reporter, signal.segment, signal.field, signal.serial, signal.at
-        )
+        about = (signal.kind, signal.reporter, signal.segment, signal.field)
+        return Incident(incident_id, *about, signal.serial, signal.at, _beginning(signal), records=signal.earlier)
 
     def _absorb_outliers(self, signal: Signal) -> Incident | None:
         """A shift's first records alert one by one before it is recognised. Their incident becomes the shift's."""
@@ -141,6 +160,8 @@ class Incidents(Stateful):
             return None
         incident = self._open.pop(key)
         incident.kind, incident.opened_at, incident.topics = signal.kind, signal.at, {}
+        incident.began_at = min(incident.began_at, _beginning(signal))
+        incident.records = max(incident.records, signal.earlier)
         return incident
 
     def _expire(self, key: tuple[str, str | None], now: int) -> None:

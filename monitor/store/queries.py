@@ -197,7 +197,7 @@ def queries_for(store: Store, reporter: str, *, unreviewed: bool) -> pl.DataFram
     asked = alert.verdict.in_(QUERIED) | (ALERT_STATES["To review"] if unreviewed else sa.false())
     spells = sa.select(
         incident.incident_id.label("Our reference"),
-        incident.opened_at.label("Time (UTC)"),
+        sa.func.coalesce(incident.began_at, incident.opened_at).label("Time (UTC)"),
         incident.cause.label("Query"),
         incident.note.label("Our note"),
     ).where(incident.reporter == reporter, ~sa.exists().where(alert.incident_id == incident.incident_id))

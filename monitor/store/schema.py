@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from oddlot._monitor import outcome
 
-REVISION = "0002"
+REVISION = "0003"
 VERSION_TABLE = "oddlot_version"
 
 

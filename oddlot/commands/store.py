@@ -61,7 +61,7 @@ def incidents(
     with _desk(config, store) as desk:
         found = desk.incidents(closed=closed, kind=kind, reporter=reporter, limit=limit)
     line = ["incident_id", "opened_at", "severity", "kind", "reporter"]
-    marks = ["records", "closed_at", "verdict", "muted", "historical"]
+    marks = ["began_at", "records", "closed_at", "verdict", "muted", "historical"]
     _show(
         found, json, line, marks, "cause", "No incidents." if closed else "No open incidents. --all lists closed ones."
     )
