@@ -54,6 +54,7 @@ class Broker:
         self.listeners = {name: f"127.0.0.1:{port}" for name, port in ports.items()}
         self.address = self.listeners["PLAINTEXT"]
         self._process = self._admin = None
+        program("java")
         fetch_jars()
         for name in ("broker", "client", "stranger"):
             make_certificate(self.folder, name)
@@ -128,10 +129,10 @@ class Broker:
         self._process.send_signal(how)
         self._process.wait()
 
-    def topic(self, partitions=1, name=None):
+    def topic(self, partitions=1, name=None, settings=None):
         """Create a topic and return its name."""
         name = name or f"trades-{uuid.uuid4().hex[:8]}"
-        self._admin.create_topics([NewTopic(name, partitions, 1)])[name].result()
+        self._admin.create_topics([NewTopic(name, partitions, 1, config=settings or {})])[name].result()
         self._await_partitions(name, partitions)
         return name
 
@@ -156,15 +157,19 @@ class Broker:
         wait_for(lambda: listed() == count)
 
     def send(self, topic, values, partition=0):
-        """Write bytes, or None for a tombstone, to one partition."""
-        producer = Producer({"bootstrap.servers": self.address, "enable.idempotence": True, "log_level": 0})
-        failures = []
-        for value in values:
-            producer.produce(topic, value, partition=partition, on_delivery=lambda error, _: failures.append(error))
-            if len(producer) > 50_000:
-                producer.flush()
-        producer.flush()
-        assert not any(failures), failures[:1]
+        send(self.address, topic, values, partition)
+
+
+def send(address, topic, values, partition):
+    """Write bytes, or None for a tombstone, to one partition."""
+    producer = Producer({"bootstrap.servers": address, "enable.idempotence": True, "log_level": 0})
+    failures = []
+    for value in values:
+        producer.produce(topic, value, partition=partition, on_delivery=lambda error, _: failures.append(error))
+        if len(producer) > 50_000:
+            producer.flush()
+    producer.flush()
+    assert not any(failures), failures[:1]
 
 
 @contextmanager

@@ -63,12 +63,14 @@ def test_a_crash_on_either_side_of_each_write(site, step, after):
     site.assert_equals_replay(feed)
 
 
+@pytest.mark.both_brokers
 def test_random_kills_leave_what_a_replay_gives(site):
     drills.kill_repeatedly(site, trades(), kills=3)
     site.assert_equals_replay(trades())
 
 
 @pytest.mark.parametrize("client", ADAPTERS)
+@pytest.mark.both_brokers
 def test_recovery_over_several_partitions_rebuilds_the_very_same_state(make_site, client, monkeypatch):
     monkeypatch.setattr("oddlot._monitor.kafka.reader.MOST_MESSAGES", 700)
     monkeypatch.setattr("oddlot._monitor.kafka.reader.MOST_BUFFERED_BYTES", 100_000)
@@ -133,6 +135,7 @@ def test_a_changed_configuration_says_what_it_relearns(site, logged):
 
 
 @pytest.mark.parametrize("client", ADAPTERS)
+@pytest.mark.both_brokers
 def test_retention_is_reported_and_reading_goes_on_from_the_oldest_record(make_site, logged, client):
     site, feed = make_site(kafka={"client": client}), trades()
     run_and_crash(site, feed[:2000])
@@ -145,6 +148,7 @@ def test_retention_is_reported_and_reading_goes_on_from_the_oldest_record(make_s
 
 
 @pytest.mark.parametrize("size", [500, 2500], ids=["shorter", "longer"])
+@pytest.mark.both_brokers
 def test_a_topic_recreated_while_stopped_is_read_from_its_start(site, logged, size):
     feed = trades()
     run_and_crash(site, feed[:1500])
@@ -157,6 +161,7 @@ def test_a_topic_recreated_while_stopped_is_read_from_its_start(site, logged, si
 
 
 @pytest.mark.parametrize("client", ADAPTERS)
+@pytest.mark.usefixtures("kafka")
 def test_a_running_monitor_follows_a_recreated_topic_and_added_partitions(make_site, logged, client):
     site, feed = make_site(kafka={"client": client}), trades()
     site.publish(feed[:1500])
@@ -243,6 +248,7 @@ def test_a_commit_whose_answer_is_lost_is_not_doubled(site, monkeypatch):
     site.assert_equals_replay(trades())
 
 
+@pytest.mark.both_brokers
 def test_outages_of_the_broker_and_of_postgresql(make_site, postgres, postgres_url, logged):
     site, feed = make_site(3, store={"url": postgres_url}, kafka={"silence_after": "1s"}), trades()
     other = make_site(kafka={"client": "kafka-python"})

@@ -1,18 +1,25 @@
 """Several monitors that share a topic."""
 
+from contextlib import closing
+
 import polars as pl
 import pytest
 
 from oddlot._monitor.errors import OddlotError
-from oddlot._monitor.kafka.client import ADAPTERS
+from oddlot._monitor.kafka.client import ADAPTERS, open_consumer
 from oddlot._monitor.live.group import spread_reporters
 from oddlot._monitor.store import FencedError, Store, StoreUnavailableError, StreamWriter
 from oddlot._replay.publish import json_lines
 from tests.monitor.live import drills
 from tests.monitor.live.site import trades
+from tests.support import wait_for
 
 
-@pytest.mark.parametrize("client", ADAPTERS)
+@pytest.mark.parametrize(
+    ("client", "broker"),
+    [("confluent-kafka", "embedded_kafka"), *((client, "kafka") for client in ADAPTERS)],
+    indirect=["broker"],
+)
 def test_a_group_with_one_killed_one_paused_and_one_added_loses_and_doubles_nothing(make_site, postgres_url, client):
     site = make_site(6, store={"url": postgres_url}, kafka={"client": client})
     drills.disturb_a_group(site, trades(1500))
@@ -20,12 +27,32 @@ def test_a_group_with_one_killed_one_paused_and_one_added_loses_and_doubles_noth
 
 
 @pytest.mark.parametrize("client", ADAPTERS)
+@pytest.mark.usefixtures("kafka")
 def test_state_stays_with_its_partition_across_a_restart(make_site, client):
     site, feed = make_site(2, kafka={"state": "partition", "client": client}), trades(1500)
     for part in (feed[:7000], feed[7000:]):
         site.publish(part)
         assert site.run()["received"] == len(part)
     site.assert_equals_replay(feed, partitions=2)
+
+
+@pytest.mark.usefixtures("kafka")
+def test_a_member_that_the_broker_will_never_take_ends_with_the_cause(make_site):
+    options = {"group.protocol": "consumer", "group.remote.assignor": "unheard-of"}
+    with pytest.raises(OddlotError, match=r"(?i)ended this client.*assignor"):
+        make_site(2, kafka={"state": "partition", "options": options}).run()
+
+
+@pytest.mark.usefixtures("kafka")
+def test_of_two_members_with_one_instance_id_the_older_ends_with_the_cause(make_site, logged):
+    options = {"group.instance.id": "twin", **drills.QUICK_GROUP}
+    site = make_site(kafka={"state": "partition", "options": options})
+    with site.running() as older:
+        wait_for(lambda: logged("watching"))
+        with closing(open_consumer(site.config.kafka)) as twin:
+            twin.join(list, list)
+            wait_for(lambda: len(twin.poll(1, 0.1)) or older.done(), 30)
+        assert "fenced" in str(older.exception())
 
 
 def test_an_owner_paused_within_a_write_does_not_keep_its_successor_out(postgres_url):
