@@ -44,5 +44,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/development: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --quiet --constraint constraints.txt --editable '.[dev,sequence,postgres,avro]'
+	$(INSTALL) --quiet --constraint constraints.txt --editable '.[dev,sequence,postgres,registry]'
 	@touch $@ .venv/product

@@ -8,7 +8,7 @@ COPY replay replay
 COPY monitor monitor
 COPY detectors detectors
 RUN python -m venv /opt/oddlot \
-    && /opt/oddlot/bin/pip install --no-cache-dir --constraint constraints.txt ".[postgres,avro]"
+    && /opt/oddlot/bin/pip install --no-cache-dir --constraint constraints.txt ".[postgres,registry]"
 
 FROM python:3.12.12-slim-bookworm
 COPY --from=build /opt/oddlot /opt/oddlot

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddlot._detectors.state import Array
-from oddlot._monitor.actions import CANCELS, CORRECTS, ORDINARY
+from oddlot._monitor.actions import ACTION_OF_OPERATION, CANCELS, CORRECTS, OPERATION, ORDINARY
 from oddlot._monitor.cells import parse_numbers, parse_times
 from oddlot._monitor.cells.following import followed_columns
 from oddlot._monitor.cells.matrix import CellMatrix, read_cells
@@ -40,6 +40,8 @@ def type_records(
     cells = _Cells(raw, config, written or {})
     values = [cells.number(name) for name in fields.values]
     time, action = cells.time(fields.time), _action(cells.label(fields.action), config)
+    if OPERATION in raw:
+        action = cells.label(OPERATION).replace_strict(ACTION_OF_OPERATION, default=action, return_dtype=pl.Int8)
     valueless = pl.all_horizontal(value.is_null() for value in values) & (action == ORDINARY)
     reason = (
         pl.when(time.is_null())

@@ -23,7 +23,7 @@ class Publisher:
 
     def __init__(self, config: Config) -> None:
         if config.kafka.registry:
-            raise OddlotError("`publish` writes JSON, but `kafka.registry` says that the topic holds Avro.")
+            raise OddlotError("`publish` writes JSON, but `kafka.registry` says that the topic has schemas.")
         self._reporter = config.fields.reporter
         self._producer = open_producer(config.kafka, config.kafka.topic)
         self.sent = 0

@@ -39,8 +39,12 @@ def parse_config(table: Mapping[str, Any], source: str = "The configuration") ->
 
 
 def load_config(path: Path | str) -> Config:
+    return parse_config(read_toml(path), str(path))
+
+
+def read_toml(path: Path | str) -> dict[str, Any]:
     try:
-        table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         raise OddlotError(
             f"There is no configuration at {path}. Draft one with `oddlot init FILE`, or name yours with --config."
@@ -49,7 +53,6 @@ def load_config(path: Path | str) -> Config:
         raise OddlotError(f"Cannot read {path}: {error.strerror}.") from None
     except ValueError as error:
         raise OddlotError(f"{path} is not valid TOML in UTF-8: {error}.") from None
-    return parse_config(table, str(path))
 
 
 def as_config(config: ConfigLike) -> Config:

@@ -70,12 +70,13 @@ class Security(Section):
 
 
 class Registry(Section):
-    """The schema registry of a topic that holds Avro."""
+    """The schema registry of a topic that holds Avro, Protobuf or JSON Schema."""
 
     url: str
     ca_file: Path | None = None
     username: str | None = None
     password: Secret | None = None
+    set_aside: list[int | str] = []
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -164,7 +164,7 @@ class Engine:
         ]
         alerts.sort(key=lambda alert: alert.raised_serial)
         self._writer.complete(alerts, chunk, judged)
-        corrections = self._amendments.update(chunk, alerts) if self.config.fields.action else table([], CORRECTIONS)
+        corrections = self._amendments.update(chunk, alerts) if self.config.fields.id else table([], CORRECTIONS)
         self._gather(chunk.ticks, alerts, [signal for found in checked.found for signal in found.signals])
         slices = self._writer.slices(alerts, chunk) if self._context else []
         if checked.ends_sweep:

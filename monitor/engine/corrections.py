@@ -27,6 +27,7 @@ class Amendments(Stateful):
         hashes = hash_texts(references.gather(places))
         # Both sides of a trade may use one id, so a record that amends its own id speaks for its reporter alone.
         own_id = references.eq_missing(records.get_column("id")).to_numpy()[places]
+        own_id &= (records.get_column("reporter") != "").to_numpy()[places]  # A database's delete may name only an id.
         keys = np.where(own_id, combined(hashes, records.get_column("hash of reporter").to_numpy()[places]), hashes)
         self._remember(keys, chunk.serials[places], chunk.actions[places])
         if alerts:

@@ -36,6 +36,10 @@ class RefusedError(UnreachableError):
     """A service answers, but one side does not accept the other."""
 
 
+class CatchingUpError(UnreachableError):
+    """The registry lacks a schema, and is given a short time to learn of it."""
+
+
 class OffsetGoneError(Exception):
     """A partition no longer holds the offset that was being read."""
 

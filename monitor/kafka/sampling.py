@@ -3,15 +3,17 @@
 import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
+from typing import NamedTuple
 
 import polars as pl
 
+from oddlot._monitor.actions import OPERATION
 from oddlot._monitor.config.kafka import Kafka
 from oddlot._monitor.errors import OddlotError
-from oddlot._monitor.kafka.avro import AvroTranslator
-from oddlot._monitor.kafka.client import Consumer, Extent, OffsetGoneError, open_consumer
+from oddlot._monitor.kafka.client import CatchingUpError, Consumer, Extent, OffsetGoneError, open_consumer
 from oddlot._monitor.kafka.decoding import read_whole
 from oddlot._monitor.kafka.messages import Messages, joined
+from oddlot._monitor.kafka.unpacking import NEEDS_REGISTRY, Unpacked, Unpacker
 
 STALL_SECONDS = 10
 
@@ -43,14 +45,32 @@ def newest(extents: Mapping[int, Extent], most: int) -> dict[int, Extent]:
     return {partition: Extent(max(oldest, end - share), end) for partition, (oldest, end) in extents.items()}
 
 
-def sample_topic(settings: Kafka, most: int = 20_000) -> pl.DataFrame:
-    """About the newest `most` records, oldest first, with every field as text under its dotted path."""
+class Sample(NamedTuple):
+    records: pl.DataFrame  # Oldest first, with every field as text under its dotted path.
+    key_fields: list[str]  # Those of the messages' keys. In a stream of changes, the table's primary key.
+
+
+def sample_topic(settings: Kafka, most: int = 20_000) -> Sample:
+    """About the newest `most` records."""
     with closing(open_consumer(settings)) as consumer:
         if not (extents := consumer.extents()):
             raise OddlotError(f"Kafka at {settings.brokers} has no topic {settings.topic!r}. Check its name.")
-        messages, _ = read_extents(consumer, newest(extents, most))
-    values = messages[messages.timestamps.argsort(kind="stable")].values.tolist()
-    sample = read_whole(AvroTranslator(settings.registry).to_json(values)[0] if settings.registry else values)
-    if sample.is_empty():
+        messages, keys = read_extents(consumer, newest(extents, most))
+    unpacker = Unpacker(settings)
+    values, refused, _ = _once_known(unpacker, messages[messages.timestamps.argsort(kind="stable")].values.tolist())
+    records = read_whole(values)
+    if records.is_empty():
+        if NEEDS_REGISTRY in refused.values():
+            raise OddlotError(f"The topic {settings.topic!r} needs its schema registry. Name that with --registry.")
         raise OddlotError(f"The topic {settings.topic!r} holds no readable records. Send it some, or sample a file.")
-    return sample
+    newest_key = keys[-1:] if OPERATION in records else []
+    return Sample(records, read_whole(unpacker.unpack(newest_key).values).columns)
+
+
+def _once_known(unpacker: Unpacker, values: list[bytes | None]) -> Unpacked:
+    """Waits until a stray message can be told from a registry that lags."""
+    while True:
+        try:
+            return unpacker.unpack(values)
+        except CatchingUpError:
+            time.sleep(1)

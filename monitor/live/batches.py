@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from oddlot._monitor.config import Config
 from oddlot._monitor.errors import did_you_mean
-from oddlot._monitor.kafka.avro import AvroTranslator
-from oddlot._monitor.kafka.decoding import Decoded, JsonDecoder, original_text, read_whole
+from oddlot._monitor.kafka.decoding import JsonDecoder, original_text, read_whole
 from oddlot._monitor.kafka.messages import Messages, interleaved
+from oddlot._monitor.kafka.unpacking import Unpacker
 from oddlot._monitor.live.logs import warn
 from oddlot._monitor.outcome import Batch, Original
 from oddlot._monitor.records import type_records
@@ -21,14 +22,16 @@ class BatchMaker:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._json = JsonDecoder.configured(config)
-        self._avro = AvroTranslator(config.kafka.registry) if config.kafka.registry else None
+        self._unpacker = Unpacker(config.kafka, config)
         self._unseen = config.columns
         self._sample: list[bytes | None] = []
 
     def make(self, parts: Mapping[int, Messages], lagging: Sequence[int] | None) -> Batch:
-        """`lagging` is None for a stream of one partition."""
+        """`lagging` is None for a stream of one partition. A message that is no record gives no row."""
         messages = interleaved(parts)
-        values, (raw, unreadable) = self._decode(messages.values.tolist())
+        values, refused, kept = self._unpacker.unpack(messages.values.tolist())
+        messages = messages[kept]
+        raw, unreadable = self._json.decode(values, refused)
         self._look_for_columns(raw, values)
 
         def originals(rows: Sequence[int]) -> list[Original]:
@@ -40,10 +43,11 @@ class BatchMaker:
             return batch
         return replace(batch, partitions=pl.Series(messages.partitions), lagging=tuple(lagging))
 
-    def _decode(self, values: list[bytes | None]) -> tuple[list[bytes | None], Decoded]:
-        """The messages as JSON, and their cells."""
-        values, refused = self._avro.to_json(values) if self._avro else (values, {})
-        return values, self._json.decode(values, refused)
+    def reporters(self, messages: Messages) -> pl.Series:
+        """Each message's reporter, or "" if it names none."""
+        values, refused, kept = self._unpacker.unpack(messages.values.tolist())
+        named = type_records(self._json.decode(values, refused).raw, self._config, lambda _: []).records["reporter"]
+        return pl.repeat("", len(messages), eager=True).scatter(np.arange(len(messages))[kept], named)
 
     def _look_for_columns(self, raw: pl.DataFrame, values: list[bytes | None]) -> None:
         if not self._unseen:

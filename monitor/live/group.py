@@ -92,8 +92,7 @@ class KeyingCheck:
         if len(extents) < 2 or size < self._due_at:
             return
         messages, keys = read_extents(consumer, newest(extents, SAMPLE))
-        parts = {0: messages}  # As one part, they stay in step with their keys.
-        reporters = self._batches.make(parts, None).records["reporter"]
+        reporters = self._batches.reporters(messages)
         columns = {"partition": messages.partitions, "timestamp": messages.timestamps}
         if spread := spread_reporters(
             pl.DataFrame({"reporter": reporters, "key": pl.Series(keys, dtype=pl.Binary), **columns})

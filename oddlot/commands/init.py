@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -20,10 +20,13 @@ def init(
     decimal: Decimal = None,
     date_order: DateOrder = None,
     topic: Annotated[str | None, typer.Option(help="Sample this Kafka topic instead of files.")] = None,
-    brokers: Annotated[str, typer.Option(help="Where the topic is.")] = "localhost:9092",
+    brokers: Annotated[str | None, typer.Option(help="Where the topic is.", show_default="localhost:9092")] = None,
+    registry: Annotated[str | None, typer.Option(metavar="URL", help="The topic's schema registry.")] = None,
+    config: Annotated[
+        Path | None, typer.Option("--config", "-c", help="Reach the topic with this file's Kafka settings.")
+    ] = None,
 ) -> None:
     """Look at your data and draft a configuration for it."""
-    from oddlot._monitor.config import parse_config
     from oddlot._monitor.settings.formats import Formats
     from oddlot._replay.profiling import draft_from_files, draft_from_topic
     from oddlot._replay.profiling.wording import account, as_toml
@@ -38,9 +41,24 @@ def init(
         draft = draft_from_files(files, formats)
         step = f"oddlot backtest {shlex.join(files) if len(files) <= 3 else 'FILE...'} --report report.html"
     else:
-        settings = {"fields": {"time": "time", "values": ["value"]}, "kafka": {"brokers": brokers, "topic": topic}}
-        draft, step = draft_from_topic(parse_config(settings, "The options").kafka, formats), "oddlot run"
+        draft, step = draft_from_topic(_kafka_settings(config, topic, brokers, registry), formats), "oddlot run"
     with replacing(out) as file:
         file.write(as_toml(draft).encode())
     print("\n".join(map(printable, account(draft))))
     print(f"\nWrote {out}. Next: {step}{'' if out == DEFAULT_CONFIG else f' --config {shlex.quote(str(out))}'}")
+
+
+def _kafka_settings(
+    config: Path | None, topic: str | None, brokers: str | None, registry: str | None
+) -> dict[str, Any]:
+    """The options, over the configuration's settings. Unless that is named, its secrets go to its own servers only."""
+    from oddlot._monitor.config import read_toml
+    from oddlot._monitor.config.kafka import Kafka
+
+    kafka = read_toml(config or DEFAULT_CONFIG).get("kafka", {}) if config or DEFAULT_CONFIG.is_file() else {}
+    own_brokers = kafka.get("brokers", Kafka().brokers)
+    if not config and brokers not in (None, own_brokers):
+        kafka = {}
+    if registry and registry != kafka.get("registry", {}).get("url"):
+        kafka["registry"] = {"url": registry}
+    return kafka | {"brokers": brokers or own_brokers, "topic": topic}

@@ -50,7 +50,7 @@ def newest_trade(kafka: Kafka) -> datetime | None:
     with closing(open_consumer(kafka)) as consumer:
         if all(extent.oldest == extent.end for extent in consumer.extents().values()):
             return None
-    sample = sample_topic(kafka, most=2_000)
+    sample = sample_topic(kafka, most=2_000).records
     if not {TIME, "BANK_NAME"} <= set(sample.columns) or not set(sample["BANK_NAME"]) <= {bank.name for bank in BANKS}:
         raise OddlotError(
             f"The topic {kafka.topic!r} holds records that are not simulated. Set `kafka.topic` to a new topic."

@@ -1,6 +1,5 @@
 """Chooses the fields from a sample, then tries the draft on all of the data."""
 
-import io
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,7 +9,6 @@ import polars as pl
 
 from oddlot._monitor.cells import parse_labels
 from oddlot._monitor.config import Config, parse_config
-from oddlot._monitor.config.kafka import Kafka
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.profiling.columns import Choice, Column
@@ -39,16 +37,6 @@ class Draft:
     def config(self) -> Config:
         fields = {choice.key: choice.value for choice in self.choices if choice.value}
         return parse_config({"fields": fields, **self.sections}, "The draft")
-
-
-def draft_from_topic(kafka: Kafka, formats: Formats) -> Draft:
-    from oddlot._monitor.kafka.sampling import sample_topic
-
-    sample = io.BytesIO()
-    sample_topic(kafka).write_parquet(sample)
-    draft = draft_from_files((f"topic {kafka.topic}", sample.getvalue()), formats)
-    draft.sections["kafka"] = kafka.model_dump(include={"brokers", "topic"})
-    return draft
 
 
 def draft_from_files(given: Sources, formats: Formats) -> Draft:

@@ -49,6 +49,11 @@ def _why(choice: Choice) -> list[str]:
 
 def toml_value(value: Any) -> str:
     """JSON's strings and lists are TOML's, but for one control character."""
+    if isinstance(value, dict):
+        pairs = (
+            f"{key if key.isidentifier() else toml_value(key)} = {toml_value(item)}" for key, item in value.items()
+        )
+        return f"{{ {', '.join(pairs)} }}"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 

@@ -62,7 +62,7 @@ def test_the_feed_alone_continues_where_it_stopped(kafka, monkeypatch):
         feeding.feed_topic(settings, print)
     weeks = feeding.weeks()
     expected = [*next(weeks)["UTI"], *next(weeks)["UTI"][: 4 * feeding.RECORDS_A_TICK]]
-    assert sorted(sample_topic(settings, most=50_000)["UTI"]) == sorted(expected)
+    assert sorted(sample_topic(settings, most=50_000).records["UTI"]) == sorted(expected)
 
 
 def test_the_feed_never_joins_real_records(kafka):

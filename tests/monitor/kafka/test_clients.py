@@ -4,6 +4,7 @@ from contextlib import closing
 
 import confluent_kafka
 import pytest
+from kafka.errors import LogTruncationError
 from kafka.partitioner import murmur2
 
 from oddlot._monitor.config import parse_config
@@ -92,6 +93,22 @@ def test_a_message_that_the_broker_refuses_is_an_error(kafka, client):
         producer.flush()
 
 
+def test_batches_fit_a_topic_that_takes_only_small_ones(kafka, client):
+    settings = Kafka(brokers=kafka.address, topic=kafka.topic(settings={"max.message.bytes": 200_000}), client=client)
+    with closing(open_producer(settings, settings.topic)) as producer:
+        producer.send([b"bank"] * 5000, [b"x" * 700] * 5000)
+        producer.flush()
+    assert len(everything(settings)[0]) == 5000
+
+
+def test_a_truncation_found_while_asking_for_a_position_is_a_lost_offset(kafka):
+    settings = Kafka(brokers=kafka.address, topic=kafka.topic(), client="kafka-python")
+    with closing(open_consumer(settings)) as consumer, pytest.raises(OffsetGoneError):
+        consumer.assign({0: 0})
+        consumer._client._fetcher._cached_log_truncation = LogTruncationError({})  # As its background check leaves it.
+        consumer.reached()
+
+
 def test_an_unreachable_broker_is_named(client, impatience):
     address = f"127.0.0.1:{free_port()}"
     with pytest.raises(UnreachableError, match=f"Cannot reach Kafka at {address}"):
@@ -172,4 +189,4 @@ def test_the_embedded_broker_can_be_sampled(client):
         with closing(open_producer(settings, settings.topic)) as producer:
             producer.send([b"a"] * 100, [b'{"trade": {"n": %d}}' % number for number in range(100)])
             producer.flush()
-        assert sample_topic(settings, most=12)["trade.n"].to_list() == ["97", "98", "99"]
+        assert sample_topic(settings, most=12).records["trade.n"].to_list() == ["97", "98", "99"]

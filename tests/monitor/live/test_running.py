@@ -31,6 +31,7 @@ def test_a_stopped_and_restarted_monitor_equals_a_replay(make_site, client):
         assert lag_tool.committed([TopicPartition(site.topic, 0)], 30)[0].offset == len(feed)
 
 
+@pytest.mark.usefixtures("kafka")
 def test_the_real_day_gives_the_alerts_of_its_replay_across_a_stop(make_site, tmp_path):
     day = shared("data/raw/CFTC_CUMULATIVE_FOREX_2024_01_22.zip")
     site = make_site(base=day.with_suffix(".toml").read_text())
@@ -66,14 +67,14 @@ def test_each_detector_alerts_alone_under_its_own_name(make_site, detector):
 def test_bad_messages_are_set_aside_with_their_offsets(site):
     good = json_lines(simulate(1, 200)[:100])
     good[60] = json.dumps(json.loads(good[60]) | {"AMOUNT1": "1,000", "AMOUNT2": None, "RATE": None}, indent=2).encode()
-    site.broker.send(site.topic, [*good[:10], good[0][:30], b"\xff\0", *good[10:], None, good[0] + good[1]])
+    site.broker.send(site.topic, [*good[:10], good[0][:30], b"\xff\0", *good[10:], b"", None, good[0] + good[1]])
     totals = site.run()
     assert (totals["received"], totals["rejected"]) == (104, 4)
     assert site.table("rejects", "position", "reason").rows() == [
         (f"{site.topic}:0:10", "the message is not valid JSON"),
         (f"{site.topic}:0:11", "the message is not UTF-8"),
         (f"{site.topic}:0:102", "the message is empty"),
-        (f"{site.topic}:0:103", "the message is not valid JSON"),
+        (f"{site.topic}:0:104", "the message is not valid JSON"),
     ]
 
 
@@ -84,6 +85,7 @@ def test_a_column_that_never_appears_is_named_with_its_nearest_match(site, logge
     assert "'RATE'. Did you mean 'RATES'?" in warning.getMessage()
 
 
+@pytest.mark.usefixtures("kafka")
 def test_a_backlog_over_several_partitions_raises_no_false_silence_or_volume(make_site):
     site, feed = make_site(5), simulate(28, 1500)
     site.publish(feed)
@@ -156,6 +158,7 @@ def test_a_password_reaches_neither_log_nor_store_and_a_wrong_one_is_one_message
     assert all(PASSWORD.encode() not in file.read_bytes() for file in site.folder.iterdir())
 
 
+@pytest.mark.usefixtures("kafka")
 def test_ever_new_segments_do_not_grow_the_state(make_site):
     site = make_site(base=drills.GROWING, limits={"baselines": 1000, "reporters": 20, "ids": 1000})
     sizes = []
