@@ -5,45 +5,58 @@ import math
 from oddlot._detectors.contract import Cause
 from oddlot._detectors.density.densities import LN10, weigh_if_right, weigh_if_wrong
 from oddlot._detectors.density.histograms import familiarity
-from oddlot._detectors.density.model import ABSENT, Struct, f32, kernel
-from oddlot._detectors.state import Array
+from oddlot._detectors.density.model import (
+    ABSENT,
+    Cells,
+    Field,
+    View,
+    f32,
+    kernel,
+)
 
 # Before the evidence, how often each cause is behind an error. Each power of ten is a cause of its own.
 SLIP, USUAL_POWER, OTHER_POWER, INVERSION, OTHER_SEGMENT = 0.3, 0.06, 0.01, 0.2, 0.1
-SURE = 0.8
+SURE = 0.8  # A cause is named when it has this share of the probability.
+SLIP_ON_COMMON_DIGITS = 0.1  # The share of slips that land on digits which the field often has.
+LEAST_SLIP = 1e-3  # However far off a value is, a plain slip stays possible.
 MOST_POWERS = 12
+THOUSANDS, MILLIONS = 3, 6  # The usual powers of ten are those up to the first, and the second.
 SWAP_TOLERANCE = 0.02
+FEWEST_NINES, LARGEST_VALUE = 9000, 1e300  # A placeholder lies between these.
+NINES_ROUND_UP = 1e16  # From here on a float cannot hold all the nines, and becomes a power of ten.
+FLOAT_ERROR, DECIMALS_ERROR = 1e-14, 0.03  # Of such a power; and of the log10 of what 9,999.99 lacks to 10,000.
 
 
 @kernel
 def is_placeholder(value: float) -> bool:
-    """Four or more nines and no other digit. From sixteen nines on, a float holds only the power of ten."""
-    if not 9000 < abs(value) < 1e300:
+    """Four or more nines and no other digit."""
+    if not FEWEST_NINES < abs(value) < LARGEST_VALUE:
         return False
     power = 10.0 ** math.floor(math.log10(abs(value)) + 0.5)
     shortfall = power - abs(value)
-    if power >= 1e16:
-        return abs(shortfall) < power * 1e-14
-    return 0 < shortfall <= 1 and abs(math.log10(shortfall) - math.floor(math.log10(shortfall) + 0.5)) < 0.03
+    if power >= NINES_ROUND_UP:
+        return abs(shortfall) < power * FLOAT_ERROR
+    return 0 < shortfall <= 1 and abs(math.log10(shortfall) - math.floor(math.log10(shortfall) + 0.5)) < DECIMALS_ERROR
 
 
 @kernel
-def _density(view: Struct, field: Struct, log: float) -> float:
+def _density(view: View, field: Field, log: float) -> float:
     return weigh_if_right(view, f32(log), familiarity(field, f32(log))) / view.weight
 
 
 @kernel
-def likely_cause(view: Struct, field: Struct, log: float, low: float, high: float, segmented: bool) -> tuple[int, int]:
+def likely_cause(view: View, field: Field, log: float, low: float, high: float, segmented: bool) -> tuple[int, int]:
     """The cause, if one is much likelier than all others together, and the power of ten of a unit error."""
     known = familiarity(field, f32(log))
-    slip = SLIP * weigh_if_wrong(view, f32(log)).slip * (0.9 + 0.1 * known.digits) + 1e-3
+    landing = 1 - SLIP_ON_COMMON_DIGITS + SLIP_ON_COMMON_DIGITS * known.digits
+    slip = SLIP * weigh_if_wrong(view, f32(log)).slip * landing + LEAST_SLIP
     foreign = OTHER_SEGMENT * known.density if segmented else 0.0
     inverted = INVERSION * _density(view, field, -log)
     best, cause, power = max(foreign, inverted), Cause.FOREIGN.value if foreign > inverted else Cause.INVERTED.value, 0
     total = slip + foreign + inverted
     for tried in range(-MOST_POWERS, MOST_POWERS + 1):
         if tried != 0 and low - LN10 < log - tried * LN10 < high + LN10:
-            usual = abs(tried) <= 3 or abs(tried) == 6
+            usual = abs(tried) <= THOUSANDS or abs(tried) == MILLIONS
             chance = (USUAL_POWER if usual else OTHER_POWER) * _density(view, field, log - tried * LN10)
             total += chance
             if chance > best:
@@ -52,7 +65,7 @@ def likely_cause(view: Struct, field: Struct, log: float, low: float, high: floa
 
 
 @kernel
-def swap_mends(cells: Array, index: int, other: int, weight_of_other: float, low: float, high: float) -> bool:
+def swap_mends(cells: Cells, index: int, other: int, weight_of_other: float, low: float, high: float) -> bool:
     """Whether changing places with another field would bring the value into its range.
 
     `weight_of_other` is the other field's sign in the value's relation, through which it moves that range.

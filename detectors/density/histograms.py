@@ -11,14 +11,22 @@ from oddlot._detectors.density.model import (
     MANTISSA_BINS,
     REACH,
     ZERO,
-    Struct,
+    Field,
     f32,
     kernel,
 )
 
 HALVE_AT = 1 << 18
 UNSEEN = 0.05  # The count that stands in for a value that was never seen.
-_WEIGHTS = 1 / (1 + (np.arange(-4, 5) * FINE_PER_COARSE / FINE_PER_UNIT / 0.6) ** 2) ** 2
+FORGOTTEN = 0.01  # Halving sets a smaller count to zero.
+SMOOTHING_WIDTH, SMOOTHING_BINS = 0.6, 4  # In logs; and in coarse bins to each side.
+EDGE = REACH - 2.0  # Leaves room for those bins.
+WHOLE_DECADES = 1000  # Added to a log10, it makes it positive and keeps its mantissa.
+_WEIGHTS = (
+    1
+    / (1 + (np.arange(-SMOOTHING_BINS, SMOOTHING_BINS + 1) * FINE_PER_COARSE / FINE_PER_UNIT / SMOOTHING_WIDTH) ** 2)
+    ** 2
+)
 SMOOTHING = f32(_WEIGHTS / _WEIGHTS.sum() / FINE_PER_COARSE)
 
 
@@ -32,17 +40,17 @@ class Familiarity(NamedTuple):
 @kernel
 def _bins(log: float) -> tuple[int, int]:
     """The fine bin and the mantissa's. Both are centred on 1, the commonest of values."""
-    fine = (min(max(log, 2.0 - REACH), REACH - 2.0) + REACH) * FINE_PER_UNIT
-    mantissa = (log / math.log(10) + 1000) * MANTISSA_BINS
+    fine = (min(max(log, -EDGE), EDGE) + REACH) * FINE_PER_UNIT
+    mantissa = (log / math.log(10) + WHOLE_DECADES) * MANTISSA_BINS
     return int(fine + 0.5), int(mantissa + 0.5) % MANTISSA_BINS
 
 
 @kernel
-def familiarity(field: Struct, log: float) -> Familiarity:
+def familiarity(field: Field, log: float) -> Familiarity:
     fine, mantissa = _bins(log)
     around = ZERO
     for i in range(len(SMOOTHING)):
-        around += SMOOTHING[i] * field.coarse[fine // FINE_PER_COARSE + i - len(SMOOTHING) // 2]
+        around += SMOOTHING[i] * field.coarse[fine // FINE_PER_COARSE + i - SMOOTHING_BINS]
     return Familiarity(
         field.fine[fine] * FINE_PER_UNIT / max(field.total, 1.0),
         around * FINE_PER_UNIT / max(field.total, 1.0),
@@ -52,7 +60,7 @@ def familiarity(field: Struct, log: float) -> Familiarity:
 
 
 @kernel
-def count_value(field: Struct, log: float) -> None:
+def count_value(field: Field, log: float) -> None:
     fine, mantissa = _bins(log)
     field.fine[fine] += 1
     field.coarse[fine // FINE_PER_COARSE] += 1
@@ -62,4 +70,4 @@ def count_value(field: Struct, log: float) -> None:
         field.total /= 2
         for counts in (field.fine[:], field.coarse[:], field.mantissas[:]):
             for i in range(len(counts)):
-                counts[i] = counts[i] / 2 if counts[i] > 0.01 else 0
+                counts[i] = counts[i] / 2 if counts[i] > FORGOTTEN else 0

@@ -3,18 +3,27 @@
 import math
 
 from oddlot._detectors.contract import TRUST, WINDOW
-from oddlot._detectors.density.model import ABSENT, Memory, Model, Struct, Workspace, kernel, logs_of, trust_of
+from oddlot._detectors.density.model import (
+    ABSENT,
+    Cell,
+    Memory,
+    Model,
+    Workspace,
+    kernel,
+    logs_of,
+    trust_of,
+)
 from oddlot._detectors.density.relations import search, search_is_due
 from oddlot._detectors.density.signs import count_sign, sign_of
 
 DISTRUST_ODDS = 50
 FOUNDING_ROWS = 4  # A new segment has nothing better to go on than these.
 PROBATION, LASTING = 16, 12  # A level has changed when so many of the last rows were distrusted.
-WITNESSES, WITNESS_GAP = 2, 0.1
+WITNESSES, WITNESS_GAP = 2, 0.1  # A second mode needs so many other values, each so close as a log.
 
 
 @kernel
-def believed(cell: Struct) -> bool:
+def believed(cell: Cell) -> bool:
     return cell.odds < DISTRUST_ODDS or cell.learning == TRUST
 
 

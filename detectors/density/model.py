@@ -1,13 +1,15 @@
 """What the scorer's kernels share: the layout of what is learned, and of the working space for one record."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numba import njit
 from numba.extending import register_jitable
+from numpy.typing import NDArray
 
+from oddlot._detectors.arrays import Nodes
 from oddlot._detectors.contract import WINDOW
-from oddlot._detectors.state import Array
+from oddlot._detectors.state import Record
 
 # Reordering sums lets loops over a window use vector instructions. Full fastmath would remove the tests for NaN.
 # No kernel allocates, so reference counting, which would cost more than the arithmetic, is off.
@@ -16,17 +18,30 @@ OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "cont
 kernel = register_jitable(forceinline=True, **OPTIONS)
 inlined = njit(inline="always")  # Without reference counts, only an inlined function may return an array.
 
-Struct = Any  # An element of a structured array, whose members a kernel reads as attributes.
+# Kernels read the columns of a structured array's element as attributes. The dtypes below say what each holds.
+Local: TypeAlias = Record
+Field: TypeAlias = Record
+Cell: TypeAlias = Record
+View: TypeAlias = Record
+Locals = NDArray[np.void]  # LOCAL [node, field]
+Cells = NDArray[np.void]  # CELL [field]
+Views = NDArray[np.void]  # VIEW
+Column = NDArray[np.float32]  # One number for each row of a window.
+Counts = NDArray[np.int64]  # One for each node.
+Terms = NDArray[np.int8]  # A relation's other fields, as `relations.py` writes them.
 f32: Any = np.float32  # Arithmetic on a window must stay in float32, or half as many rows fit in a vector.
-i64: Any = np.int64  # Each other type of argument would compile a kernel again.
+i64: Any = np.int64  # Passing one integer type everywhere keeps Numba from compiling a kernel twice.
 ZERO, ONE = f32(0), f32(1)
 ABSENT = f32(2000)  # The log of a zero or missing value: far from any real log, and equal to itself.
 
 NEIGHBOURS, RELATION, IDENTITY, FALLBACK, KINDS = 0, 1, 2, 3, 4  # Kinds of view.
 EXPERTS = 4  # In each view.
-MOST_LEVELS, SIZE_CLASSES = 8, 24
-SIGNS = 3
-REACH, FINE_PER_UNIT, FINE_PER_COARSE, MANTISSA_BINS = 40, 1000, 250, 2303
+MOST_LEVELS = 8
+SIZE_CLASSES = 24  # Views are grouped by the power of two of their total weight.
+SIGNS = 3  # Positive, negative and zero.
+REACH = 40  # The histograms cover logs from -REACH to REACH.
+FINE_PER_UNIT, FINE_PER_COARSE = 1000, 250  # Fine bins in one unit of log, and in one coarse bin.
+MANTISSA_BINS = 2303  # Fine bins in one power of ten.
 SURPRISE_BINS, RESIDUAL_BINS = 25, 15
 
 # One field within one node.
@@ -82,10 +97,10 @@ VIEW = np.dtype(
 class Memory(NamedTuple):
     """`Windows` as kernels take it. A window has a column of logs for each field, then a column of trust for each."""
 
-    cells: Array
-    start: Array
-    width: Array
-    rows: Array  # Each node's count, those that have left its window included.
+    cells: NDArray[np.float32]
+    start: Counts
+    width: Counts
+    rows: Counts  # Each node's count, those that have left its window included.
     fields: int
 
 
@@ -93,18 +108,18 @@ class Model(NamedTuple):
     """All that has been learned."""
 
     memory: Memory
-    local: Array  # LOCAL [node, field]
-    fields: Array  # FIELD [field]
+    local: Locals
+    fields: NDArray[np.void]  # FIELD [field]
     segment_level: int
 
 
 class Workspace(NamedTuple):
     """Working space for one record."""
 
-    nodes: Array  # int64 [level]
-    cells: Array  # CELL [field]
-    views: Array  # VIEW; room for two at each level, the identity and the fallback.
-    distances: Array  # float32 [level, row]; from the record, over all fields.
+    nodes: Nodes  # int64 [level]
+    cells: Cells
+    views: Views  # Room for two at each level, the identity and the fallback.
+    distances: NDArray[np.float32]  # [level, row]; from the record, over all fields.
 
 
 def new_workspace(levels: int, fields: int) -> Workspace:
@@ -117,12 +132,12 @@ def new_workspace(levels: int, fields: int) -> Workspace:
 
 
 @inlined
-def logs_of(memory: Memory, node: int, field: int) -> Array:
+def logs_of(memory: Memory, node: int, field: int) -> Column:
     return memory.cells[memory.start[node] + field * memory.width[node] :]
 
 
 @inlined
-def trust_of(memory: Memory, node: int, field: int) -> Array:
+def trust_of(memory: Memory, node: int, field: int) -> Column:
     return memory.cells[memory.start[node] + (memory.fields + field) * memory.width[node] :]
 
 

@@ -3,17 +3,23 @@
 import math
 
 from oddlot._detectors.density.densities import CLOSE, CLOSE_WIDTH, PLAIN, ROUND, WIDE_WIDTH
-from oddlot._detectors.density.model import ZERO, Struct, f32, kernel
+from oddlot._detectors.density.model import (
+    ZERO,
+    View,
+    f32,
+    kernel,
+)
 
 MATERIAL = 0.05  # The least difference worth a look.
 MATERIAL_BETWEEN = 0.7  # The same for a value that has ordinary ones on both sides.
-TAIL = 0.025
+TAIL = 0.025  # The share of predictions beyond each end of the expected range.
 SLACK = 0.001  # Covers rounding, so that an exact relation's range holds the right value.
-FARTHEST_LOG = 750.0
+FARTHEST_LOG = 750.0  # No float has a larger log.
+QUANTILE_ERROR = 1e-4
 
 
 @kernel
-def share_below(view: Struct, log: float) -> float:
+def share_below(view: View, log: float) -> float:
     limit, below = f32(log), ZERO
     for i in range(view.rows):
         below += view.row_weight[i] * f32(view.expected[i] <= limit)
@@ -21,17 +27,17 @@ def share_below(view: Struct, log: float) -> float:
 
 
 @kernel
-def quantile(view: Struct, share: float) -> float:
-    """Found by halving, to within 0.0001, which is quicker than sorting."""
+def quantile(view: View, share: float) -> float:
+    """Found by halving, which is quicker than sorting."""
     low, high = -FARTHEST_LOG, FARTHEST_LOG
-    while high - low > 1e-4:
+    while high - low > QUANTILE_ERROR:
         middle = (low + high) / 2
         low, high = (middle, high) if share_below(view, middle) < share else (low, middle)
     return high
 
 
 @kernel
-def expected_range(view: Struct, log: float) -> tuple[float, float, float]:
+def expected_range(view: View, log: float) -> tuple[float, float, float]:
     """The low end, middle and high end of the larger group of predictions on one side of the value.
 
     All are NaN if the value is not materially far from the predictions.

@@ -6,16 +6,29 @@ A field's relation is the two other terms of its sum. A term is ±(field + 1), o
 import numpy as np
 
 from oddlot._detectors.contract import WINDOW, Shape
-from oddlot._detectors.density.model import ONE, Memory, Struct, f32, i64, kernel, logs_of, rough_log2, trust_of
-from oddlot._detectors.state import Array, FieldSources
+from oddlot._detectors.density.model import (
+    ONE,
+    Local,
+    Memory,
+    Terms,
+    f32,
+    i64,
+    kernel,
+    logs_of,
+    rough_log2,
+    trust_of,
+)
+from oddlot._detectors.state import FieldSources
 
 BLOCK = 64  # Rows that a search reads.
 FIRST_SEARCH, SEARCH_EVERY = 4, 128
 ALL_TRIPLES_UP_TO = 4  # With more fields, a triple must extend the best pair.
 CLEARLY_TIGHTER = 1.0  # In bits.
+PRIOR_BITS = 2  # Counts as one loose step, so that a few rows cannot make a sum look tight.
+SMALLEST_STEP = 0.001  # Below it, steps are rounding.
 
 
-def declared_terms(shape: Shape) -> Array:
+def declared_terms(shape: Shape) -> Terms:
     """Each field's terms in the first declared relation that holds it."""
     terms = np.zeros((shape.fields, 2), np.int8)
     for relation in reversed(shape.relations):
@@ -25,7 +38,7 @@ def declared_terms(shape: Shape) -> Array:
     return terms
 
 
-def renumbered(relations: Array, fields: FieldSources) -> Array:
+def renumbered(relations: Terms, fields: FieldSources) -> Terms:
     """Relations [node, field, term] in the fields' new order. A new field has none, nor has one whose partner went."""
     terms = np.zeros(fields.saved + 1, np.int8)
     for field, place in enumerate(fields.places):
@@ -52,11 +65,11 @@ def _spread(memory: Memory, node: int, field: int, first: int, second: int) -> f
     own, own_trust = logs_of(memory, node, field)[begin:], trust_of(memory, node, field)[begin:]
     log_a, trust_a = logs_of(memory, node, a)[begin:], trust_of(memory, node, a)[begin:]
     log_b, trust_b = logs_of(memory, node, b)[begin:], trust_of(memory, node, b)[begin:]
-    bits, pairs = f32(2), ONE
+    bits, pairs = f32(PRIOR_BITS), ONE
     for i in range(newest - begin):
         step = own[i + 1] - own[i] + sign_a * (log_a[i + 1] - log_a[i]) + sign_b * (log_b[i + 1] - log_b[i])
         trust = own_trust[i] * trust_a[i] * trust_b[i] * own_trust[i + 1] * trust_a[i + 1] * trust_b[i + 1]
-        bits += trust * rough_log2(abs(step) + f32(0.001))
+        bits += trust * rough_log2(abs(step) + f32(SMALLEST_STEP))
         pairs += trust
     return bits / pairs
 
@@ -80,7 +93,7 @@ def search_is_due(rows: int) -> bool:
 
 
 @kernel
-def search(memory: Memory, node: int, field: int, declared: Array, local: Struct) -> None:
+def search(memory: Memory, node: int, field: int, declared: Terms, local: Local) -> None:
     """Keep the declared relation, or none, unless another is clearly tighter."""
     fields = memory.fields
     best = i64(declared[0]), i64(declared[1])

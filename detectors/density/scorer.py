@@ -3,7 +3,9 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
+from oddlot._detectors.arrays import Codes, Logs, Mask, Nodes, Values
 from oddlot._detectors.compiling import compiled
 from oddlot._detectors.contract import (
     SECONDS_IN_A_DAY,
@@ -18,7 +20,7 @@ from oddlot._detectors.contract import (
 )
 from oddlot._detectors.density.context import count_outcome, lift, surprise_cell
 from oddlot._detectors.density.experts import coarsest_level, judge_size, open_views, reward
-from oddlot._detectors.density.explanation import FEWEST_VALUES, RATING, SUSPECT_ODDS, explain
+from oddlot._detectors.density.explanation import FEWEST_VALUES, RATING, SUSPECT_ODDS, Rating, explain
 from oddlot._detectors.density.histograms import count_value
 from oddlot._detectors.density.learning import believed, remember
 from oddlot._detectors.density.model import (
@@ -28,9 +30,9 @@ from oddlot._detectors.density.model import (
     LOCAL,
     MOST_LEVELS,
     OPTIONS,
+    Cells,
     Memory,
     Model,
-    Struct,
     Workspace,
     kernel,
     new_workspace,
@@ -38,11 +40,12 @@ from oddlot._detectors.density.model import (
 from oddlot._detectors.density.relations import declared_terms, renumbered
 from oddlot._detectors.density.signs import sign_context, sign_odds, sign_of, sign_share
 from oddlot._detectors.density.views import measure_distances
-from oddlot._detectors.state import Array, FieldSources, Snapshot, grown, nested, rearranged, renamed, within
+from oddlot._detectors.state import FieldSources, Snapshot, grown, nested, rearranged, renamed, within
 from oddlot._detectors.windows import Windows
 
-RESIDUAL_RATE = 0.4
-GROSS_ODDS = 500
+RESIDUAL_RATE = 0.4  # How fast a field's recent residual follows its values.
+GROSS_ODDS = 500  # From these on, a value does not even enter the feed's histograms.
+LEAST_DENSITY, LEAST_ODDS = 1e-20, 1e-30  # Keep a division and a logarithm finite.
 
 
 class DensityScorer(Detector):
@@ -102,7 +105,7 @@ class DensityScorer(Detector):
         columns = {name: ratings[name].copy() for name in Ratings._fields if name != "evidence"}
         return Report({"density": Ratings(**columns, evidence=evidence)})
 
-    def forget(self, nodes: Array) -> None:
+    def forget(self, nodes: Nodes) -> None:
         self.windows.forget(nodes)
         self.local[nodes[nodes < len(self.local)]] = self._blank
 
@@ -110,15 +113,15 @@ class DensityScorer(Detector):
 @compiled(**OPTIONS)
 def _run(
     model: Model,
-    feeds: Array,
+    feeds: NDArray[np.void],
     workspace: Workspace,
-    values: Array,
-    logs: Array,
-    nodes: Array,
-    times: Array,
-    learning: Array,
-    private: Array,
-    ratings: Array,
+    values: Values,
+    logs: Logs,
+    nodes: Nodes,
+    times: NDArray[np.float64],
+    learning: Codes,
+    private: Mask,
+    ratings: NDArray[np.void],
 ) -> None:
     feed, cells = feeds[0], workspace.cells
     for at in range(len(values)):
@@ -141,10 +144,10 @@ def _run(
 
 
 @kernel
-def _take_values(cells: Array, values: Array, logs: Array, learning: Array) -> tuple[int, int, bool]:
+def _take_values(cells: Cells, values: Values, logs: Logs, learning: Codes) -> tuple[int, int, bool]:
     """Returns how many values are present, how many are not positive, and whether the record may teach.
 
-    One withheld value silences the whole record: its other values were judged in the light of it.
+    If one value must not be learned, the whole record is skipped: the others were scored given that value.
     """
     present, not_positive, learns = 0, 0, True
     for index in range(len(cells)):
@@ -170,14 +173,14 @@ def _judge_value(
     opened = open_views(model, workspace, top, index) if cell.log != ABSENT else 0
     if opened:
         right = judge_size(cell, field, workspace.views, opened)
-        recent_residual, surprise = surprise_cell(field, cell.surprise, simultaneous)
-        cell.odds = cell.odds / lift(field.surprises, recent_residual, surprise) + cell.together_odds
+        context, outcome = surprise_cell(field, cell.surprise, simultaneous)
+        cell.odds = cell.odds / lift(field.surprises, context, outcome) + cell.together_odds
         if learns and believed(cell):
-            reward(field, model.local, index, workspace.views, opened, right + 1e-20)
-            count_outcome(field.surprises, recent_residual, surprise)
+            reward(field, model.local, index, workspace.views, opened, right + LEAST_DENSITY)
+            count_outcome(field.surprises, context, outcome)
             field.recent_residual += RESIDUAL_RATE * (cell.surprise - field.recent_residual)
     cell.odds += cell.sign_odds
-    # A rare amount must be able to become familiar, but a burst of gross errors must not vouch for itself.
+    # A rare amount must be able to become familiar, but a burst of gross errors must not.
     if learns and cell.log != ABSENT and (believed(cell) or cell.odds < GROSS_ODDS):
         count_value(field, cell.log)
     if learns and believed(cell):
@@ -186,9 +189,9 @@ def _judge_value(
 
 
 @kernel
-def _sum_up(rating: Struct, cells: Array, warm: bool) -> bool:
+def _sum_up(rating: Rating, cells: Cells, warm: bool) -> bool:
     """Give the score and the field most to blame. Returns whether the record is suspect."""
-    total, worst = 1e-30, 0
+    total, worst = LEAST_ODDS, 0
     for index in range(len(cells)):
         total += cells[index].odds
         if cells[index].odds > cells[worst].odds:

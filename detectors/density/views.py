@@ -4,8 +4,11 @@ from oddlot._detectors.density.model import (
     ABSENT,
     ONE,
     ZERO,
+    Cells,
+    Column,
+    Local,
     Memory,
-    Struct,
+    View,
     at_least,
     at_most,
     f32,
@@ -15,7 +18,6 @@ from oddlot._detectors.density.model import (
     trust_of,
 )
 from oddlot._detectors.density.relations import unpack
-from oddlot._detectors.state import Array
 
 NEAR = 0.07  # A row this far from the record, in its other fields, has half the weight of an equal one.
 FARTHEST = f32(9)  # The most that one field adds to a squared distance.
@@ -23,7 +25,7 @@ STRETCH = 1.8  # A row that a relation must scale by this log has a quarter of t
 
 
 @kernel
-def measure_distances(memory: Memory, node: int, cells: Array, distances: Array) -> None:
+def measure_distances(memory: Memory, node: int, cells: Cells, distances: Column) -> None:
     rows = span(memory.rows[node])
     for i in range(rows):
         distances[i] = 0
@@ -34,7 +36,7 @@ def measure_distances(memory: Memory, node: int, cells: Array, distances: Array)
 
 
 @kernel
-def lay_out_neighbours(view: Struct, memory: Memory, field: int, log: float, distances: Array) -> None:
+def lay_out_neighbours(view: View, memory: Memory, field: int, log: float, distances: Column) -> None:
     """Each row expects its own value. Those that resemble the record in the other fields have most weight."""
     logs, trust = logs_of(memory, view.node, field), trust_of(memory, view.node, field)
     total = ZERO
@@ -47,7 +49,7 @@ def lay_out_neighbours(view: Struct, memory: Memory, field: int, log: float, dis
 
 
 @kernel
-def lay_out_relation(view: Struct, memory: Memory, field: int, cells: Array, local: Struct) -> None:
+def lay_out_relation(view: View, memory: Memory, field: int, cells: Cells, local: Local) -> None:
     """Each row expects the value that would give the record the same signed sum as its own."""
     (a, sign_a), (b, sign_b) = unpack(local.relation[0], field), unpack(local.relation[1], field)
     own_a, own_b, node = cells[a].log, cells[b].log, view.node
@@ -58,7 +60,7 @@ def lay_out_relation(view: Struct, memory: Memory, field: int, cells: Array, loc
     trust, trust_a, trust_b = trust_of(memory, node, field), trust_of(memory, node, a), trust_of(memory, node, b)
     for i in range(view.rows):
         scale = sign_a * (logs_a[i] - own_a) + sign_b * (logs_b[i] - own_b)
-        # Without this, a row quoted the other way round would vouch for an inverted rate.
+        # Without this, a row quoted the other way round would make an inverted rate look right.
         strain = ONE + scale * scale * f32(STRETCH**-2)
         row_weight = trust[i] * trust_a[i] * trust_b[i] / (strain * strain)
         view.expected[i], view.row_weight[i] = logs[i] + scale, row_weight
@@ -67,7 +69,7 @@ def lay_out_relation(view: Struct, memory: Memory, field: int, cells: Array, loc
 
 
 @kernel
-def lay_out_identity(view: Struct, field: int, cells: Array, local: Struct) -> None:
+def lay_out_identity(view: View, field: int, cells: Cells, local: Local) -> None:
     """For a new segment, which may quote either way round: the nearest product or quotient of the two partners."""
     a, b = cells[unpack(local.relation[0], field)[0]].log, cells[unpack(local.relation[1], field)[0]].log
     log = cells[field].log
@@ -77,7 +79,7 @@ def lay_out_identity(view: Struct, field: int, cells: Array, local: Struct) -> N
 
 
 @kernel
-def variance(view: Struct) -> float:
+def variance(view: View) -> float:
     """Of the predictions, with an equal weight for every trusted row."""
     rows = total = squares = ZERO
     for i in range(view.rows):

@@ -80,9 +80,7 @@ def test_scores_match_the_naive_twin(fields):
     feed, twin = rough_trades(700, seed=fields), Twin(segment_level=1)
     wanted = [twin.score(*row) for row in zip(feed.values[:, :fields], feed.nodes.tolist(), feed.times, strict=True)]
     scores = feed.judged(shape=Shape(fields, 3, 1)).score
-    assert_array_equal(np.isnan(scores), np.isnan(wanted))
-    # Rounding can tip a value into the next bin, or a view into the next size class.
-    assert np.isclose(scores, wanted, atol=0.02, equal_nan=True).mean() > 0.97
+    assert_allclose(scores, wanted, atol=0.01)  # The kernels work in float32.
 
 
 @pytest.mark.parametrize("restart", [False, True])

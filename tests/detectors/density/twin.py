@@ -45,10 +45,10 @@ class View:
     node: int
     size: float
     expected: np.ndarray = None
-    say: np.ndarray = None
+    row_weight: np.ndarray = None
 
     def mean(self, terms):
-        return np.average(terms, weights=self.say)
+        return np.average(terms, weights=self.row_weight)
 
 
 class Node:
@@ -104,14 +104,14 @@ class Twin:
             partners = [partner for partner, _ in terms]
             if terms and ABSENT not in logs[partners]:
                 scale = sum(sign * (rows[:, partner] - logs[partner]) for partner, sign in terms)
-                say = trust[:, [field, *partners]].all(axis=1) / (1 + (scale / 1.8) ** 2) ** 2
-                found.append(("relation", rows[:, field] + scale, say))
+                row_weight = trust[:, [field, *partners]].all(axis=1) / (1 + (scale / 1.8) ** 2) ** 2
+                found.append(("relation", rows[:, field] + scale, row_weight))
                 if len(terms) == 2 and level == 0 < self.segment_level and sizes[1] < 4:
                     options = np.array([logs[partners] @ signs for signs in product((-1, 1), repeat=2)])
                     found.append(("identity", options[[np.abs(options - logs[field]).argmin()]], np.ones(1)))
-            for kind, expected, say in found:
-                if say.sum() > 1e-12:
-                    yield View(kind, level, path[level], say.sum(), expected, say)
+            for kind, expected, row_weight in found:
+                if row_weight.sum() > 1e-12:
+                    yield View(kind, level, path[level], row_weight.sum(), expected, row_weight)
 
     def familiarity(self, field, log):
         """The feed's density at the value and around it, the value's roundness, and that of its digits."""
@@ -159,7 +159,7 @@ class Twin:
         odds = wrong / (right + 1e-9) / lift(self.surprises[field], recent_residual, outcome)
         alone = max((i for i, view in enumerate(views) if view.kind == "neighbours"), key=wide.__getitem__)
         if baseline.kind != "neighbours" and densities[alone, 1] <= 0.01:
-            looseness = views[0].expected[views[0].say > 0].var().clip(0.01, 1)
+            looseness = views[0].expected[views[0].row_weight > 0].var().clip(0.01, 1)
             together = slips[alone] + absurd[alone] + 0.03 * views[alone].mean(cap(log + views[alone].expected, 0.01))
             odds += 0.3 * together / (densities[alone, 1] + looseness * (wide[alone] + 0.1 * nearby) + 1e-9)
 
