@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks.timing import SHARED
-from oddlot._detectors.sequence.autoencoder import HELD_OUT, THRESHOLD_QUANTILE, Autoencoder
-from oddlot._detectors.sequence.series import training_span
+from oddlot._detectors.sequence.autoencoder import THRESHOLD_QUANTILE, Autoencoder
+from oddlot._detectors.sequence.series import HELD_OUT, training_span
 
 WINDOW, EPOCHS, SEEDS, PLANTED = 10, 10, (0, 1, 2), 200
 Scorer = Callable[[np.ndarray], np.ndarray]

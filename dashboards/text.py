@@ -38,6 +38,11 @@ def number(value: float | None, digits: int | None = None) -> str:
     return wording.rounded(value, digits) if digits else wording.number(value)
 
 
+def exact(value: float, digits: int = 15) -> str:
+    """With every digit that it was written with."""
+    return f"{value:,.{digits}g}"
+
+
 def span_of(low: float | None, high: float | None) -> str:
     if low is None or high is None:
         return NOTHING

@@ -49,6 +49,7 @@ STYLE = """<style>
 [class*="st-key-pressing"] [data-testid="stPageLink-NavLink"] { padding-left: 0; margin-bottom: 0; }
 [data-testid="stMainBlockContainer"] > * > :has(.st-key-trouble) { position: sticky; top: 3.75rem; z-index: 99; }
 .st-key-trouble [data-testid="stAlert"] { backdrop-filter: blur(24px); }
+[data-testid="stMultiSelect"] [data-tag], [data-testid="stMultiSelect"] [data-tag] * { max-width: 100%; }
 .facts { width: 100%; border-collapse: collapse; font-size: 0.9rem; }
 .facts tr + tr { border-top: 1px solid #8A94A333; }
 .facts th { padding: 0.3rem 1rem 0.3rem 0; width: 42%; text-align: left; font-weight: normal; opacity: 0.72; }

@@ -122,7 +122,7 @@ def selectable_table(
     If it is one page of a longer list, a click on a header calls `sort` with the column's name.
     """
     # Other rows make another widget, so a click is always read against the rows that were on the screen.
-    key = f"rows {hash((*rows.columns, *names))}"
+    key = f"rows {hash((*rows.columns, *names, repr(columns)))}"
     wanted = [row for row, name in enumerate(names) if name in selected]
     shown = st.session_state.get(key, {}).get("selection", {})
     # Setting it on every refresh could wipe out a click that is still on its way.

@@ -10,6 +10,7 @@ import streamlit as st
 from oddlot._dashboards.theme import BLUE, CATEGORY_COLOURS, GREY, VERMILION
 
 MOST_POINTS = 4_000
+LABEL_WIDTH, CHARACTER_WIDTH, SYMBOL_WIDTH = 280, 7, 30  # Pixels in a legend.
 OTHER, EMPTY = "(other)", "(empty)"
 AnyChart = alt.Chart | alt.LayerChart | alt.FacetChart
 
@@ -28,7 +29,7 @@ def draw(chart: AnyChart, description: str, height: int = 280) -> None:
     """`description` is for screen readers, in place of a label on each of thousands of marks."""
     sized = chart.properties(height=height, usermeta={"embedOptions": {"renderer": "canvas"}})
     configured = sized.configure(aria=False, background="transparent").configure_legend(
-        orient="top", labelLimit=260, symbolOpacity=1, titleOrient="left", titleAnchor="middle", offset=6
+        orient="top", labelLimit=LABEL_WIDTH, symbolOpacity=1, titleOrient="left", titleAnchor="middle", offset=6
     )
     st.altair_chart(configured, width="stretch", alt=description)
 
@@ -87,7 +88,15 @@ def number_tip(field: str, title: str) -> alt.Tooltip:
 
 
 def coloured(colours: dict[str, str], field: str = "kind", title: str | None = None) -> alt.Color:
-    return alt.Color(f"{field}:N", title=title, scale=alt.Scale(domain=list(colours), range=list(colours.values())))
+    scale = alt.Scale(domain=list(colours), range=list(colours.values()))
+    return alt.Color(f"{field}:N", title=title, scale=scale, legend=_wrapping(list(colours)))
+
+
+def _wrapping(labels: list[str]) -> alt.Legend:
+    """A legend on one line runs off a narrow chart."""
+    widths = [min(CHARACTER_WIDTH * len(label), LABEL_WIDTH) + SYMBOL_WIDTH for label in labels]
+    fitting = f"width >= {sum(widths)} ? {len(labels)} : max(1, floor(width / {max(widths, default=1)}))"
+    return alt.Legend(columns=alt.ExprRef(fitting))
 
 
 def commonest(categories: pl.Series, most: int = len(CATEGORY_COLOURS)) -> tuple[pl.Series, dict[str, str]]:

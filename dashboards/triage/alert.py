@@ -8,7 +8,7 @@ import streamlit as st
 
 from oddlot._dashboards.charts import distributions, series
 from oddlot._dashboards.charts.base import draw
-from oddlot._dashboards.text import DETECTOR_NAMES, NOTHING, counted, moment, number, plain, span_of
+from oddlot._dashboards.text import DETECTOR_NAMES, NOTHING, counted, exact, moment, number, plain, span_of
 from oddlot._dashboards.triage.decisions import decide
 from oddlot._dashboards.triage.session import Session
 from oddlot._dashboards.triage.tables import Row, alert_state, joined, state_badges
@@ -75,7 +75,7 @@ def _baseline(alert: Row) -> str | None:
 def _figures(alert: Row) -> None:
     facts(
         {
-            "Reported": NOTHING if alert["value"] is None else f"{alert['value']:,.15g}",
+            "Reported": NOTHING if alert["value"] is None else exact(alert["value"]),
             "Expected": span_of(alert["expected_low"], alert["expected_high"]),
             "Record": alert["record_id"] or NOTHING,
             "Time": moment(alert["time"]),

@@ -9,15 +9,14 @@ from typing import Any, TypeVar
 import polars as pl
 import streamlit as st
 
-from oddlot._dashboards.charts.base import EMPTY
 from oddlot._dashboards.text import counted, plain
 from oddlot._dashboards.widgets import empty_state, heading, kept, link
-from oddlot._monitor.errors import OddlotError
+from oddlot._dashboards.workbench.filters import Between, OneOf, choose_range, choose_values, commonest_first
+from oddlot._replay.reading.kinds import AMOUNT_WORDS, named_as_id, words_of
 
 DATASET = "dataset"
-MOST_CHOICES = 1_000
 Result = TypeVar("Result")
-_MEASURE = re.compile(r"amount|notional|value|usd|close|price|rate", re.IGNORECASE)
+MEASURE_WORDS = AMOUNT_WORDS | {"close", "rate"}
 
 
 @dataclass
@@ -26,12 +25,16 @@ class Dataset:
     frame: pl.DataFrame
     serial: int  # In every control's key, so that another file starts afresh.
     notes: Sequence[str] = ()  # What the reader skipped or assumed.
+    formats: dict[str, str] = field(default_factory=dict)  # How it was read, as keys of [formats].
     remembered: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # Polars would take these names for patterns.
         self.frame.columns = [re.sub(r"^(\*|\^.*\$)$", r"\1 ", name, flags=re.DOTALL) for name in self.frame.columns]
         self.frame = self.frame.with_columns(pl.col(pl.Date).cast(pl.Datetime("us", "UTC")))
+        ids = [name for name, kind in self.frame.schema.items() if kind.is_integer() and named_as_id(name)]
+        if len(ids) < len(self.frame.select(pl.selectors.numeric()).columns):  # Else there is nothing left to judge.
+            self.frame = self.frame.cast(dict.fromkeys(ids, pl.String))
         filled = {
             column.name: column.count() for column in self.frame if column.count() and not column.dtype.is_nested()
         }
@@ -39,7 +42,9 @@ class Dataset:
         distinct = {name: self.frame[name].gather_every(len(self.frame) // 20_000 + 1).n_unique() for name in filled}
         numbers = [name for name in filled if kinds[name].is_numeric()]
         # The likeliest choice comes first, and is the default.
-        self.numbers = sorted(numbers, key=lambda name: (2 * filled[name] < len(self.frame), not _MEASURE.search(name)))
+        self.numbers = sorted(
+            numbers, key=lambda name: (2 * filled[name] < len(self.frame), not _named_as_measure(name))
+        )
         self.times = sorted((name for name in filled if kinds[name] == pl.Datetime), key=lambda name: -filled[name])
         labels = [name for name in filled if name not in self.times and (name not in numbers or distinct[name] <= 50)]
         self.categories = sorted(
@@ -47,18 +52,11 @@ class Dataset:
         )
 
 
-def load(name: str, frame: pl.DataFrame, notes: Sequence[str] = ()) -> None:
-    if frame.is_empty():
-        raise OddlotError(f"{name} has no rows. Choose another file.")
-    former = st.session_state.get(DATASET)
-    st.session_state[DATASET] = Dataset(name, frame, former.serial + 1 if former else 0, notes)
-
-
 @dataclass
 class Bench:
     dataset: Dataset
     frame: pl.DataFrame  # The rows that pass the filters.
-    filters: tuple[tuple[str, tuple[str, ...]], ...]
+    filters: tuple[OneOf | Between, ...]
     time: str | None = None
 
     def kept(self, name: str) -> dict[str, Any]:
@@ -110,35 +108,39 @@ def describe(bench: Bench) -> str:
     badges = [f":gray-badge[:material/table: {plain(bench.dataset.name)}]"]
     badges.append(f":gray-badge[{len(bench.frame):,} of {whole}]" if bench.filters else f":gray-badge[{whole}]")
     badges += [f":gray-badge[:material/schedule: {plain(bench.time)}]"] if bench.time else []
-    badges += [f":blue-badge[{plain(name)}: {plain(', '.join(chosen)[:60])}]" for name, chosen in bench.filters]
+    badges += [f":blue-badge[{plain(chosen)}]" for chosen in bench.filters]
     return " ".join(badges)
 
 
 def filtered(dataset: Dataset) -> Bench:
     """Draw the filters and the choice of time, and apply them."""
     whole = Bench(dataset, dataset.frame, ())
-    filters = []
-    for name in st.multiselect("Filter on", dataset.categories, placeholder="Choose columns", **whole.kept("filters")):
-        options = whole.remember(f"choices {name}", (), partial(_commonest_first, dataset.frame[name]))
-        more: dict[str, Any] = {"placeholder": "Any", "accept_new_options": len(options) == MOST_CHOICES}
-        if chosen := st.multiselect(plain(name), options, **more | whole.kept(f"filter {name}")):
-            filters.append((name, tuple(chosen)))
+    columns = list(dict.fromkeys([*dataset.categories, *dataset.times, *dataset.numbers]))
+    names = st.multiselect("Filter on", columns, placeholder="Choose columns", wrap=True, **whole.kept("filters"))
+    filters = tuple(chosen for name in names if (chosen := _choose_filter(whole, name)))
 
     time = next(iter(dataset.times), None)
     if len(dataset.times) > 1:
         time = st.selectbox("Time column", dataset.times, width=260, **whole.kept("time"))
 
     def apply() -> pl.DataFrame:
-        passing = [_labels(dataset.frame[name]).is_in(chosen) for name, chosen in filters]
+        passing = [chosen.passing(dataset.frame) for chosen in filters]
         return dataset.frame.filter(*passing) if passing else dataset.frame
 
-    return Bench(dataset, whole.remember("rows", tuple(filters), apply), tuple(filters), time)
+    return Bench(dataset, whole.remember("rows", filters, apply), filters, time)
 
 
-def _labels(column: pl.Series) -> pl.Series:
-    return column.cast(pl.String).fill_null(EMPTY).alias("label")
+def _choose_filter(whole: Bench, name: str) -> OneOf | Between | None:
+    column = whole.frame[name]
+    if name in whole.dataset.categories and not (name in whole.dataset.numbers and _is_measure(column)):
+        options = whole.remember(f"choices {name}", (), partial(commonest_first, column))
+        return choose_values(name, options, whole.kept(f"filter {name}"))
+    return choose_range(column, *(whole.kept(f"{end} {column.dtype.is_temporal()} {name}") for end in ("from", "to")))
 
 
-def _commonest_first(column: pl.Series) -> list[str]:
-    counts = _labels(column).value_counts().sort("count", "label", descending=[True, False])
-    return counts["label"].head(MOST_CHOICES).to_list()
+def _is_measure(column: pl.Series) -> bool:
+    return column.dtype.is_float() or _named_as_measure(column.name)
+
+
+def _named_as_measure(name: str) -> bool:
+    return not MEASURE_WORDS.isdisjoint(words_of(name)) and not named_as_id(name)

@@ -8,6 +8,7 @@ from oddlot._dashboards.text import number, plain
 from oddlot._dashboards.widgets import figures
 from oddlot._dashboards.workbench import results
 from oddlot._dashboards.workbench.bench import open_bench
+from oddlot._dashboards.workbench.snippet import offer_configuration
 
 GUARDED = (
     "Clean data can be bumpy too, so the guarded test also asks that a gap be too wide for a long tail. "
@@ -53,4 +54,4 @@ def show() -> None:
                 st.caption(GUARDED)
     results.show_notes(found)
     results.show_rows(bench, found, "bootlier", [bench.time, variable])
-    results.offer_configuration(bench, found, "bootlier", [variable])
+    offer_configuration(bench, found, "bootlier", [variable])

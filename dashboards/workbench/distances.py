@@ -9,6 +9,7 @@ from oddlot._dashboards.text import DETECTOR_NAMES, number, when
 from oddlot._dashboards.widgets import empty_state, table
 from oddlot._dashboards.workbench import results
 from oddlot._dashboards.workbench.bench import Bench, open_bench
+from oddlot._dashboards.workbench.snippet import offer_configuration
 from oddlot._replay.scanning import Scan
 
 ROWS_AROUND = 5
@@ -20,7 +21,9 @@ def show() -> None:
         return
     numbers = bench.dataset.numbers
     with st.container(horizontal=True):
-        values = st.multiselect("Variables", numbers, numbers[:3], max_selections=8, **bench.kept("distance values"))
+        values = st.multiselect(
+            "Variables", numbers, numbers[:3], max_selections=8, wrap=True, **bench.kept("distance values")
+        )
     with st.container(horizontal=True):
         method = results.choose(bench, "Distance", {name: DETECTOR_NAMES[name] for name in ("mahalanobis", "knn")})
         usual = "log" if bench.dataset.categories else "pct-change"  # Trades have categories; a price series has none.
@@ -49,7 +52,7 @@ def show() -> None:
         results.show_notes(found)
     _surroundings(found, places, top, change)
     results.show_rows(bench, found, "distances", [bench.time, *values])
-    results.offer_configuration(bench, found, method, values)
+    offer_configuration(bench, found, method, values)
 
 
 def _scatter(bench: Bench, found: Scan, top: pl.Series, titles: list[str]) -> None:

@@ -9,6 +9,7 @@ from oddlot._dashboards.text import DETECTOR_NAMES, number, share
 from oddlot._dashboards.widgets import figures, table
 from oddlot._dashboards.workbench import results
 from oddlot._dashboards.workbench.bench import Bench, open_bench
+from oddlot._dashboards.workbench.snippet import offer_configuration
 from oddlot._detectors.fences import MULTIPLES, SD_PER_MAD
 from oddlot._replay.scanning import Scan
 
@@ -23,7 +24,9 @@ def show() -> None:
         variable = bench.choose_variable()
         transform = results.choose(bench, "Transform", results.TRANSFORMS, "log", "fences ")
         groups = bench.dataset.categories
-        group = st.multiselect("Separately for each", groups, placeholder="All rows together", **bench.kept("groups"))
+        group = st.multiselect(
+            "Separately for each", groups, placeholder="All rows together", wrap=True, **bench.kept("groups")
+        )
     with st.container(horizontal=True):
         method = results.choose(bench, "Method", {name: DETECTOR_NAMES[name] for name in MULTIPLES})
         side = results.choose(bench, "Side", SIDES)
@@ -59,13 +62,11 @@ def show() -> None:
             fences = found.tables["fences"].sort("count", descending=True).head(MOST_GROUPS_SHOWN)
             table(fences.select(Group="group", Rows="count", Lower="low", Centre="centre", Upper="high"))
     results.show_rows(bench, found, "fences", [bench.time, *group, variable])
-    results.offer_configuration(bench, found, method, [variable], group)
+    offer_configuration(bench, found, method, [variable], group)
 
 
 def _choose_alpha(bench: Bench, label: str, method: str) -> float:
-    return st.number_input(
-        label, 0.1, 1000.0, MULTIPLES[method], 0.5, "%.1f", width=140, **bench.kept(f"alpha {method}")
-    )
+    return st.number_input(label, 0.1, 1000.0, MULTIPLES[method], 0.5, "%g", width=140, **bench.kept(f"alpha {method}"))
 
 
 def _tile(method: str, found: Scan, chosen: bool) -> tuple[str, str, str]:

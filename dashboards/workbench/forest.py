@@ -9,6 +9,7 @@ from oddlot._dashboards.text import number, share
 from oddlot._dashboards.widgets import empty_state, figures, table
 from oddlot._dashboards.workbench import results
 from oddlot._dashboards.workbench.bench import open_bench
+from oddlot._dashboards.workbench.snippet import offer_configuration
 from oddlot._replay.scanning import Scan
 
 
@@ -18,9 +19,9 @@ def show() -> None:
         return
     numbers, labels = bench.dataset.numbers, bench.dataset.categories
     with st.container(horizontal=True):
-        values = st.multiselect("Numbers", numbers, numbers[:3], **bench.kept("forest numbers"))
+        values = st.multiselect("Numbers", numbers, numbers[:3], wrap=True, **bench.kept("forest numbers"))
         categories = st.multiselect(
-            "Categories", [name for name in labels if name not in numbers], **bench.kept("forest categories")
+            "Categories", [name for name in labels if name not in numbers], wrap=True, **bench.kept("forest categories")
         )
     with st.container(horizontal=True):
         transform = results.choose(
@@ -33,7 +34,7 @@ def show() -> None:
     found = results.run(bench, "iforest", values, categories=categories, transform=transform, threshold=threshold)
     _summary(found, threshold)
     results.show_rows(bench, found, "forest", [*values, *categories])
-    results.offer_configuration(bench, found, "iforest", values, categories)
+    offer_configuration(bench, found, "iforest", values, categories)
 
 
 def _summary(found: Scan, threshold: float) -> None:

@@ -1,16 +1,17 @@
 """Running a method, and showing, searching and taking away what it found."""
 
+import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import polars as pl
 import streamlit as st
 
 from oddlot._dashboards.text import plain
-from oddlot._dashboards.widgets import downloads, page_of, pager, table
+from oddlot._dashboards.widgets import downloads, page_of, pager, sort_mark, table
 from oddlot._dashboards.workbench.bench import Bench
-from oddlot._replay.profiling.wording import toml_value as toml
+from oddlot._monitor.cells import parse_numbers, parse_times
+from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.scanning import Scan, scan
 
 PAGE_ROWS = 10
@@ -47,20 +48,27 @@ def show_notes(found: Scan) -> None:
         st.caption(" ".join(map(plain, found.notes[:6])))
 
 
-def browse(bench: Bench, slot: str, rows: pl.DataFrame, version: object = None) -> None:
-    """A table to search, sort and page through. `version` changes whenever `rows` do, filters aside."""
+def browse(bench: Bench, slot: str, rows: pl.DataFrame, version: object = None, what: str = "Rows") -> None:
+    """A table to search, sort, page through and download. `version` changes whenever `rows` do, filters aside."""
+    state, table_key = st.session_state, f"{slot} table"
+    by, direction = bench.kept(f"{slot} order"), bench.kept(f"{slot} descending")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         search = st.text_input(
             "Search",
             type="search",
-            placeholder="Some text, or an exact number",
+            placeholder="Text, a date or an exact number",
             width=300,
             **bench.kept(f"{slot} search"),
         )
-        order = st.selectbox(
-            "Sort by", rows.columns, None, placeholder="Present order", width=260, **bench.kept(f"{slot} order")
-        )
-        descending = st.toggle("Largest first", True, **bench.kept(f"{slot} descending")) if order else False
+        order = st.selectbox("Sort by", rows.columns, None, placeholder="Present order", width=260, **by)
+        descending = st.toggle("Largest first", True, **direction) if order else False
+
+    formats = Formats.model_validate({"date_order": "day-first"} | bench.dataset.formats)
+
+    def header_clicked() -> None:
+        # A second click on a header unselects it.
+        column = next(iter(state[table_key]["selection"]["columns"]), order)
+        state[by["key"]], state[direction["key"]] = column, column != order or not descending
 
     def arrange() -> pl.Series:
         numbers = (
@@ -68,21 +76,32 @@ def browse(bench: Bench, slot: str, rows: pl.DataFrame, version: object = None) 
             if order
             else pl.int_range(len(rows), eager=True)
         )
-        return numbers.filter(_matches(rows, search.strip()).gather(numbers)) if search.strip() else numbers
+        return numbers.filter(_matches(rows, search.strip(), formats).gather(numbers)) if search.strip() else numbers
 
     settings = (version, search, order, descending)
     numbers = bench.remember(f"{slot} rows", settings, arrange)
     page = f"{slot} page {hash((bench.dataset.serial, bench.filters, settings))}"
     with st.container(gap="xsmall"):
-        table(rows[numbers[page_of(len(numbers), PAGE_ROWS, page)]])
+        # Left to itself, the browser would sort only the page that it holds.
+        shown, mark = rows[numbers[page_of(len(numbers), PAGE_ROWS, page)]], sort_mark(order, descending)
+        table(shown, mark, key=table_key, on_select=header_clicked, selection_mode="single-column")
         pager(len(numbers), PAGE_ROWS, page)
+    name = f"{bench.dataset.name}-{slot}"
+    downloads("Matching rows" if search.strip() else what, name, lambda: rows[numbers], len(numbers))
 
 
-def _matches(rows: pl.DataFrame, search: str) -> pl.Series:
-    """Rows with the search in some text, or equal to some number."""
+def _matches(rows: pl.DataFrame, search: str, formats: Formats) -> pl.Series:
+    """Rows with the search in some text or time, or equal to some number or day, as the table or the file spells it."""
     tests = [pl.selectors.string().str.contains_any([search], ascii_case_insensitive=True), pl.repeat(False, pl.len())]
-    with suppress(ValueError):
-        tests.append(pl.selectors.numeric() == float(search.replace(",", "")))
+    typed = pl.Series([search])
+    if re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", search):
+        spellings = (parse_numbers(typed, spelling).item() for spelling in (Formats(), formats))
+        tests += [pl.selectors.numeric() == value for value in set(spellings) - {None}]
+    if re.fullmatch(r"[\d :-]+", search) and re.search(r"\d[:-]|^\d{4}$", search):
+        tests.append(pl.selectors.datetime().dt.to_string("%Y-%m-%d %H:%M:%S").str.contains(search, literal=True))
+    if re.search(r"\w[-/. ]\w+[-/., ]+\d", search) and (time := parse_times(typed, formats).item()):
+        cells = pl.selectors.datetime().dt.replace_time_zone(None)
+        tests.append(cells == time.replace(tzinfo=None) if ":" in search else cells.dt.date() == time.date())
     return rows.select(pl.any_horizontal(tests).fill_null(False)).to_series()
 
 
@@ -102,8 +121,7 @@ def show_rows(bench: Bench, found: Scan, slot: str, leading: Sequence[str | None
         if rows.is_empty():
             st.markdown("No row is flagged with these settings.")
             return
-        browse(bench, slot, rows, version)
-        downloads(f"{which} rows", f"{bench.dataset.name}-{slot}", lambda: rows, len(rows))
+        browse(bench, slot, rows, version, f"{which} rows")
 
 
 def _ranked(found: Scan, leading: Sequence[str | None], everything: bool) -> pl.DataFrame:
@@ -113,22 +131,3 @@ def _ranked(found: Scan, leading: Sequence[str | None], everything: bool) -> pl.
     return (rows if everything else rows.filter("outlier").drop("outlier")).sort(
         "score", descending=True, nulls_last=True
     )
-
-
-def monitor_toml(method: str, values: Sequence[str], time: str | None, segment: Sequence[str], share: float) -> str:
-    lines = ["[fields]", f"time = {toml(time)}" if time else 'time = "TIME"  # Name the column that holds the time.']
-    lines += [f"segment = {toml(segment)}"] if segment else []
-    lines += [f"values = {toml(values)}", "", "[alerts]", f"detectors = {toml(['density', method])}"]
-    return "\n".join([*lines, f"rate = {min(max(share, 0.0001), 0.2):.2g}  # About the share that was flagged."])
-
-
-def offer_configuration(
-    bench: Bench, found: Scan, method: str, values: Sequence[str], segment: Sequence[str] = ()
-) -> None:
-    with st.expander("Use this in the monitor", icon=":material/content_copy:"):
-        st.code(monitor_toml(method, values, bench.time, segment, found.outlier.sum() / len(found.outlier)), "toml")
-        st.caption(
-            "Put this in `oddlot.toml`. The monitor judges each record against its own segment's recent past, on a log "
-            "scale, and sets its threshold from `rate`, so it will not flag quite the same rows. "
-            "`oddlot backtest` shows what it would have raised."
-        )

@@ -16,14 +16,19 @@ import numpy as np
 import optax
 
 from oddlot._detectors.sequence.network import NARROW, Network, Reading
-from oddlot._detectors.sequence.series import Scaling, training_span, window_ends, windows_ending
+from oddlot._detectors.sequence.series import (
+    BATCH,
+    MOST_TRAINING_WINDOWS,
+    Scaling,
+    training_ends,
+    training_span,
+    window_ends,
+    windows_ending,
+)
 from oddlot._detectors.state import Array, Snapshot, UnreadableStateError
 
 FORMAT = 1
-BATCH = 16
-HELD_OUT = 0.1  # The last of the training span. Its errors set the threshold.
 THRESHOLD_QUANTILE = 0.985
-MOST_TRAINING_WINDOWS = 10_000  # The latest, of a longer series.
 WILDEST_INPUT = 10.0  # In robust standard deviations. One absurd value must not swamp the weights.
 CORRUPTED_SHARE = 0.08
 READ_AT_ONCE = 512
@@ -58,13 +63,11 @@ class Autoencoder:
         scaling = (Scaling.min_max if classic else Scaling.robust)(series[:span])
         random = np.random.default_rng(seed)
         model = cls(Network(series.shape[1], random), scaling, window, classic)
-        scaled, ends = _tamed(scaling.apply(series)), window_ends(span, window, not classic)
-        cut = int(len(ends) * (1 - HELD_OUT))
-        fitted, held_out = (
-            windows_ending(scaled, part[-MOST_TRAINING_WINDOWS:], window) for part in (ends[:cut], ends[cut:])
-        )
-        size = min(BATCH, len(fitted))
-        batches = fitted[len(fitted) % size :].reshape(-1, size, *fitted.shape[1:])
+        scaled = _tamed(scaling.apply(series))
+        fitted_ends, held_out_ends = training_ends(len(series), window, not classic)
+        fitted = windows_ending(scaled, fitted_ends, window)
+        held_out = windows_ending(scaled, held_out_ends[-MOST_TRAINING_WINDOWS:], window)
+        batches = fitted.reshape(-1, min(BATCH, len(fitted)), *fitted.shape[1:])
         state = jax.jit(_OPTIMISER.init)(model.network)
         for epoch in range(epochs):
             shown = batches if classic else _corrupted(batches, random)
@@ -72,7 +75,7 @@ class Autoencoder:
             model.losses = np.vstack([model.losses, [loss, _loss(model.network, held_out, held_out, classic)]])
             progress((epoch + 1) / epochs)
         # The write-up takes its threshold from the very errors that it judges.
-        unseen = model.score(series).score[span:] if classic else model.score(series[:span]).score[ends[cut] :]
+        unseen = model.score(series).score[span:] if classic else model.score(series[:span]).score[held_out_ends[0] :]
         model.threshold = float(np.nanquantile(unseen, THRESHOLD_QUANTILE))
         return model
 

@@ -9,6 +9,9 @@ from oddlot._detectors.fences import median_and_scale
 from oddlot._detectors.state import Array
 
 TRAINING_SHARE = 0.85
+HELD_OUT = 0.1  # The last of the training span. Its errors set the threshold.
+MOST_TRAINING_WINDOWS = 10_000  # The latest, of a longer series.
+BATCH = 16
 LEVELS, STEPS, LOG_RETURNS = range(3)
 WANDERING = 0.2  # A series wanders when its steps are this small beside its spread.
 
@@ -42,6 +45,14 @@ def training_span(length: int) -> int:
 
 def window_ends(length: int, window: int, sliding: bool) -> Array:
     return np.arange(window - 1, length, 1 if sliding else window)
+
+
+def training_ends(length: int, window: int, sliding: bool) -> tuple[Array, Array]:
+    """The last steps of the windows that are fitted, which fill whole batches, and of those that are held out."""
+    ends = window_ends(training_span(length), window, sliding)
+    cut = int(len(ends) * (1 - HELD_OUT))
+    fitted = ends[:cut][-MOST_TRAINING_WINDOWS:]
+    return fitted[len(fitted) % min(BATCH, len(fitted)) :], ends[cut:]
 
 
 def windows_ending(scaled: Array, ends: Array, window: int) -> Array:

@@ -60,8 +60,10 @@ def _judge(logs: Array, values: Array, table: Array, slots: Array, work: Array, 
             for other in range(len(deviations)):
                 pull += inverse[field, other] * deviations[other]
             distance += pull * deviations[field]
-            if pull * deviations[field] > largest:
-                largest, blamed, blamed_pull = pull * deviations[field], field, pull
+            # To blame is the field whose absence would shorten the distance most.
+            saving = pull * pull / inverse[field, field] if inverse[field, field] > 0 else 0.0
+            if saving > largest:
+                largest, blamed, blamed_pull = saving, field, pull
         scores[i], fields[i] = distance, blamed
         if distance > MATERIAL * MATERIAL + 2 * (present - 1):  # Close to one chi-squared quantile for a few fields.
             # The blamed field's range, given the others.

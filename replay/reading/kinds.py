@@ -14,6 +14,7 @@ Kind = Literal["time", "number", "text"]
 
 SAMPLE_CELLS = 500
 MOST = 0.8
+NOT_ONLY_DIGITS = r"\p{L}.*[0-9]|[0-9].*\p{L}|[0-9][-/_][0-9]"
 
 
 def vocabulary(words: str) -> frozenset[str]:
@@ -37,6 +38,8 @@ def words_of(name: str) -> list[str]:
 def kind_of(cells: pl.Series) -> Kind:
     if cells.dtype in (pl.Date, pl.Datetime):
         return "time"
+    if cells.dtype == pl.String and named_as_id(cells.name) and cells.str.contains(NOT_ONLY_DIGITS).any():
+        return "text"  # Even if nearly all are numbers: typing would blank the others.
     filled = cells.drop_nulls()
     filled = filled.gather_every(len(filled) // SAMPLE_CELLS + 1)
     if cells.dtype.is_numeric():
@@ -51,6 +54,10 @@ def kind_of(cells: pl.Series) -> Kind:
     if _hold_times(sample):
         return "time"
     return "number" if _hold_numbers(sample) else "text"
+
+
+def named_as_id(name: str) -> bool:
+    return not ID_WORDS.isdisjoint(words_of(name)[-1:])
 
 
 def named_as_time(name: str) -> bool:

@@ -41,11 +41,13 @@ def read_table(
     *,
     needed: Collection[str] | None = None,
     notes: list[str] | None = None,
+    findings: dict[str, str] | None = None,
 ) -> pl.DataFrame:
     """All rows, with times as UTC, plain whole numbers as Int64, other numbers as Float64, and the rest as text.
 
     A column that can be read in two ways is an error if it is `needed` (by default all are), and otherwise stays text.
     Sentences on what was skipped are appended to `notes`. A row that cannot be read is all nulls.
+    The keys of [formats] that the data settled are added to `findings`.
     """
     notes = [] if notes is None else notes
     tables = open_tables(sources, notes)
@@ -63,6 +65,8 @@ def read_table(
             as_written.add(fold(error.column))
         else:
             notes += [note for table in tables for note in table.notes]
+            if findings is not None:
+                findings |= inference.findings()
             return frame
 
 

@@ -1,21 +1,17 @@
 """Scans by Mahalanobis distance and by nearest neighbours."""
 
-import numpy as np
-
-from oddlot._detectors.mahalanobis import mahalanobis_terms
+from oddlot._detectors.mahalanobis import mahalanobis_distances, mahalanobis_shares
 from oddlot._replay.scanning.job import Job, Result, explain_shares, ranked
 
 
 def scan_mahalanobis(job: Job) -> Result:
-    terms, rank = mahalanobis_terms(job.points(2))
-    distances = terms.sum(axis=1).clip(0)
+    distances, rank = mahalanobis_distances(job.points(2))
     result = ranked(job, distances)
     if rank < len(job.fields):
         result.notes.append(
             f"Some fields are constant or follow from others, so distances use {rank} of {len(job.fields)} directions."
         )
-    totals = np.where(distances > 0, distances, np.nan)[:, None]
-    result.explain = lambda: explain_shares(job.names, job.by_row(terms / totals))
+    result.explain = lambda: explain_shares(job.names, job.by_row(mahalanobis_shares(job.points(2))))
     return result
 
 

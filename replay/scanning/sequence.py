@@ -8,7 +8,7 @@ from zipfile import BadZipFile
 import numpy as np
 import polars as pl
 
-from oddlot._detectors.sequence.series import attention_divergences, training_span
+from oddlot._detectors.sequence.series import attention_divergences, training_ends
 from oddlot._detectors.state import Array, UnreadableStateError
 from oddlot._monitor.errors import OddlotError
 from oddlot._replay.scanning.job import Job, Result
@@ -49,11 +49,12 @@ def _train(job: Job) -> "tuple[Autoencoder, str]":
 
     options = job.options
     series = job.points(FEWEST_WINDOWS * options.window)
-    span = training_span(len(series))
     model = Autoencoder.train(series, options.window, options.epochs, options.classic, options.seed, options.progress)
-    return (
-        model,
-        f"The model was trained on the first {span:,} rows; the other {len(series) - span:,} were unseen.",
+    fitted, held_out = training_ends(len(series), options.window, not options.classic)
+    first, last = fitted[0] - options.window + 2, fitted[-1] + 1
+    return model, (
+        f"Of {len(series):,} complete rows in time order, the model was fitted to rows {first:,} to {last:,}, "
+        f"and checked on the next {held_out[-1] - fitted[-1]:,}."
     )
 
 

@@ -55,9 +55,9 @@ def press(app, label):
 
 
 def click_header(app, column):
-    """Of the page's first table."""
+    """Of the page's first table. None stands for the click that unselects it."""
     states = app._tree.get_widget_states()
-    selection = {"selection": {"rows": [], "columns": [column], "cells": []}}
+    selection = {"selection": {"rows": [], "columns": [column] if column else [], "cells": []}}
     table = app.dataframe[0].proto.id
     state = next((state for state in states.widgets if state.id == table), None) or states.widgets.add(id=table)
     state.string_value = json.dumps(selection)

@@ -1,22 +1,26 @@
+import json
 import tomllib
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
 
+import oddlot
 from oddlot._dashboards.charts.base import MOST_POINTS, bulk_of, thinned
-from oddlot._dashboards.workbench.results import monitor_toml
+from oddlot._dashboards.workbench import results
+from oddlot._dashboards.workbench.snippet import monitor_toml
 from oddlot._monitor.config import parse_config
 from oddlot._monitor.outcome import TIME
-from tests.dashboards.driving import change, checked, control, new_app, press, visit
+from tests.dashboards.driving import change, checked, click_header, control, new_app, press, text_of, visit
 from tests.support import shared
 
 METHOD_PAGES = ("explore", "fences", "forest", "bootlier", "distances")
 FENCE_EXAMPLE = [1, 4, 4, 4, 5, 5, 5, 5, 7, 7, 8, 10, 16, 30]
 
 
-def upload(name, content):
-    app = visit(new_app(), "data")
+def upload(name, content, app=None):
+    app = app or visit(new_app(), "data")
     app.file_uploader[0].upload(name, content)
     return checked(app.run())
 
@@ -47,8 +51,90 @@ def test_filters_hold_across_pages_and_search_finds_text_and_numbers():
 def test_a_file_that_cannot_be_read_is_explained_and_an_ambiguous_one_can_be_settled():
     assert upload("empty.csv", b"").error
     app = upload("days.csv", b"day,amount\n01/02/2024,5\n03/04/2024,6\n")
-    assert app.error
+    assert "Choose “Date order”" in app.error[0].value and "formats" not in app.error[0].value
     assert change(app, "Date order", "day-first").dataframe[0].value["day"][0].month == 2
+    assert change(app, "Date order", "month-first").dataframe[0].value["day"][0].month == 1
+
+
+def test_another_decimal_mark_reads_this_file_again_and_not_the_next():
+    content = b'name,amount\na,"1,250"\nb,"2,500"\n'
+    app = upload("first.csv", content)
+    assert app.dataframe[0].value["amount"][0] == 1250
+    assert change(app, "Decimal mark", ",").dataframe[0].value["amount"][0] == 1.25
+    assert upload("second.csv", content, app).dataframe[0].value["amount"][0] == 1250
+
+
+def test_a_refused_file_does_not_join_the_next():
+    app = upload("good.csv", b"day,amount\n2024-01-13,7\n", upload("days.csv", b"day,amount\n01/02/2024,5\n"))
+    assert app.dataframe[0].value["amount"].to_list() == [7] and not app.error
+
+
+def test_a_spending_file_opens_on_its_amounts_with_their_total_and_whole_ids():
+    app = upload("spend.csv", shared("data/messy/spend-10.csv").read_bytes())
+    assert control(app, "Variable").options == ["Spend"]
+    assert "<th>Total</th><td>874,200,601.28</td>" in app.main.get("html")[-1].proto.body
+    assert change(app, "Search", "RCT0043176").dataframe[0].value["Transaction Number"].to_list() == ["RCT0043176"]
+    assert control(upload("a.csv", b"Invoice no,Paid\n1001,5\n1002,6\n"), "Variable").options == ["Paid"]
+
+
+def trades_file():
+    """Two pairs a thousandfold apart, one unit error, and dates that read both ways."""
+    random = np.random.default_rng(0)
+    rows = ["Date;Pair;Amount"]
+    for row in range(2400):
+        pair, size = ("USD/ILS", 1e3) if row % 2 else ("USD/KRW", 1e6)
+        amount = size * random.lognormal(0, 0.1) * (1000 if row == 2001 else 1)
+        time = datetime(2024, 3, 1) + timedelta(minutes=5 * row)
+        rows.append(f"{time:%d/%m/%Y %H:%M};{pair};{amount:.2f}".replace(".", ","))
+    return "\n".join(rows).encode()
+
+
+def test_an_uploads_snippet_replays_that_file_with_its_segment_and_formats(tmp_path):
+    app = change(upload("trades.csv", trades_file()), "Date order", "month-first")
+    change(change(app, "Filter on", ["Pair"]), "Pair", ["USD/ILS"])
+    change(app, "Date order", "day-first")
+    (tmp_path / "oddlot.toml").write_text(change(visit(app, "fences"), "Method", "mad").code[0].value)
+    (tmp_path / "trades.csv").write_bytes(trades_file())
+    config = oddlot.load_config(tmp_path / "oddlot.toml")
+    assert (config.fields.segment, config.formats.date_order, config.formats.decimal) == (["Pair"], "day-first", ",")
+    alerts = oddlot.replay(tmp_path / "trades.csv", config).alerts
+    assert set(alerts.filter(pl.col("value") > 1e5, segment="USD/ILS")["time"].dt.date()) == {date(2024, 3, 7)}
+    assert len(alerts.filter(segment="USD/ILS")) < 1.5 * int(app.metric[1].value)
+
+
+@pytest.fixture
+def month():
+    days = pl.datetime_range(datetime(2024, 3, 1, 18), datetime(2024, 3, 30, 18), "1d", eager=True).cast(TIME)
+    app = new_app(frame=pl.DataFrame({"day": days, "amount": np.arange(30.0), "rate": [0.000748, 1337.25] * 15}))
+    return visit(app, "data")
+
+
+def amounts(app):
+    return app.dataframe[0].value["amount"].to_list()
+
+
+def test_ranges_of_dates_and_amounts_include_their_ends(month):
+    change(month, "Filter on", ["day", "amount"])
+    assert amounts(change(month, "day to", date(2024, 3, 4))) == [0, 1, 2, 3]
+    assert amounts(change(month, "amount to", 0.0)) == [0]
+    change(change(month, "amount to", None), "amount from", 2.0)
+    assert "2 of 30 rows" in text_of(visit(month, "explore"))
+
+
+def test_a_header_sorts_all_pages_and_a_download_holds_what_a_search_found(month, monkeypatch):
+    assert amounts(click_header(month, "amount"))[0] == 29
+    assert amounts(click_header(month, None))[0] == 0
+    for search in ("2024-03-25", "25/03/2024", "25 Mar 2024", "2024-03-25 18:00"):
+        assert amounts(change(month, "Search", search)) == [24], search
+    offered = []
+    monkeypatch.setattr(results, "downloads", lambda what, name, make, rows: offered.append(make()))
+    change(month, "Search", "1,337.25")
+    assert offered[-1]["amount"].to_list() == list(range(1, 30, 2))
+
+
+def test_numbers_are_shown_with_the_digits_that_are_used(month):
+    assert json.loads(month.dataframe[0].proto.columns)["rate"]["type_config"]["format"] == "%,.6f"
+    assert control(visit(month, "fences"), "α").proto.format % 2.25 == "2.25"
 
 
 def test_a_file_name_never_reaches_the_servers_files(tmp_path):

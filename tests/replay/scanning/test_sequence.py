@@ -35,6 +35,11 @@ def test_an_anomaly_is_dated_to_its_own_step(trained):
     assert scan.outlier.mean() < 0.15
 
 
+def test_the_note_names_only_the_rows_that_were_fitted(trained):
+    # Of 336 windows in the first 340 rows, 34 are held out, and 288 of the others fill whole batches.
+    assert "fitted to rows 15 to 306, and checked on the next 34." in trained[0].notes[-1]
+
+
 def test_the_network_shows_its_work(trained):
     scan, _ = trained
     assert_allclose(scan.arrays["errors"][4:, -1], scan.score[4:], rtol=1e-5)
