@@ -17,6 +17,7 @@ from oddlot._dashboards.triage.lists import LiveList
 from oddlot._dashboards.triage.session import Session
 from oddlot._dashboards.triage.tables import Row, incident_state, joined, severity_badge, state_badges
 from oddlot._dashboards.widgets import empty_state, facts, link, refresh_by_itself, sentence
+from oddlot._monitor.engine.slices import slice_of_move
 from oddlot._monitor.store import queries, queries_feed
 
 COUNTED_AS = {"late": "late", "duplicates": "duplicate", "rejects": "rejected"}
@@ -37,12 +38,13 @@ def show_incident(session: Session, incident_id: str) -> None:
     incident = found.row(0, named=True)
     members = queries.Filter(incident_id=incident_id)
     latest = queries.read_alerts(session.store, queries.find_alerts(session.store, members, most=1))
+    move = slice_of_move(found["updated_at"].to_physical().item(), incident["cause"])
     _summary(incident)
     left, right = st.columns([3, 2])
     with left:
         if not latest.is_empty():
             neighbour_chart(session, latest.row(0, named=True), "Its latest alert among its neighbours")
-        elif (values := queries.neighbours(session.store, incident_id)) is not None:
+        elif (values := queries.neighbours(session.store, move)) is not None:
             _values(incident, values)
         else:
             _traffic(session, incident)
@@ -72,7 +74,7 @@ def _summary(incident: Row) -> None:
 
 
 def _values(incident: Row, values: pl.DataFrame) -> None:
-    with st.card("The values that moved", caption="The segment's recent values when the incident opened"):
+    with st.card("The values that moved", caption="The segment's recent values, up to the move"):
         points = values.select(place="time", value=pl.col("value").cast(pl.Float64))
         draw(series.over_time(points, incident["field"] or "Value"), "The segment's values before and after", 340)
 

@@ -3,12 +3,11 @@
 import json
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from oddlot._detectors.contract import SECONDS_IN_A_DAY, Cause, Ratings, Shape
+from oddlot._detectors.contract import Cause, Ratings, Shape
 from oddlot._detectors.state import Array
 from oddlot._monitor import wording
 from oddlot._monitor.chunk import Chunk, Identity
@@ -17,9 +16,6 @@ from oddlot._monitor.engine.incidents import stable_id
 from oddlot._monitor.engine.scoring import Judged
 from oddlot._monitor.signals import OUTLIERS, Alert, if_finite, new_alerts
 from oddlot._monitor.wording import Observation
-
-SLICE_SHARED_BY = 16  # Consecutive records of a segment.
-SLICE_LIFETIME = 16_384  # Records. A forgotten segment counts from 0 again, so its count cannot name a slice alone.
 
 
 class AlertWriter:
@@ -60,22 +56,6 @@ class AlertWriter:
             for alert, ratings in zip(rated, _ratings(judged, np.array([a.rated_row for a in rated])), strict=True):
                 scored_by = judged.ratings.get(alert.detector, judged.ratings["density"])
                 alert.verdicts, alert.score = ratings, if_finite(scored_by.score[alert.rated_row])
-
-    def slices(self, alerts: list[Alert], chunk: Chunk) -> list[dict[str, Any]]:
-        """Tie alerts to their segments' recent values, and return those as rows of the SLICES table."""
-        past, slices = chunk.rows.past, {}
-        for alert in alerts:
-            if (i := alert.rated_row) is None:
-                continue
-            nearby = (int(past.seen[i]) // SLICE_SHARED_BY, alert.serial // SLICE_LIFETIME)
-            alert.slice_id = name = stable_id(self._stream, alert.segment, alert.field, *nearby)
-            if name not in slices:
-                values = self._window(chunk, i, self._fields.index(alert.field))
-                present = ~np.isnan(values)
-                days, seconds = past.tape[-2:, past.first[i] : past.own[i]][:, present].astype(np.int64)
-                times = (days * SECONDS_IN_A_DAY + seconds) * 1_000_000
-                slices[name] = {"slice_id": name, "times": times.tolist(), "values": values[present].tolist()}
-        return list(slices.values())
 
     def _explain(self, alert: Alert, chunk: Chunk, ratings: Ratings, i: int) -> None:
         field, past, alert.rated_row = int(ratings.field[i]), chunk.rows.past, i

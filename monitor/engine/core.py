@@ -26,6 +26,7 @@ from oddlot._monitor.engine.corrections import Amendments
 from oddlot._monitor.engine.incidents import Incidents
 from oddlot._monitor.engine.numbering import SeenRecords, shape_of
 from oddlot._monitor.engine.scoring import Scoring
+from oddlot._monitor.engine.slices import Slices
 from oddlot._monitor.hashing import hash_texts
 from oddlot._monitor.keys import NamedKeys
 from oddlot._monitor.outcome import (
@@ -85,6 +86,7 @@ class Engine:
         self._ahead = Ahead[Checked, Report](lambda checked: scoring.run_default_scorer(checked.chunk))
         self._candidates = BootlierCandidates(config.fields.values, stream)
         self._writer = AlertWriter(config, shape, stream)
+        self._slices = Slices(config.fields.values, shape, stream)
         self._amendments = Amendments(config.limits.ids // 4)
         self._incidents = Incidents(stream, config.alerts.close_after, abridging=context)
 
@@ -165,8 +167,9 @@ class Engine:
         alerts.sort(key=lambda alert: alert.raised_serial)
         self._writer.complete(alerts, chunk, judged)
         corrections = self._amendments.update(chunk, alerts) if self.config.fields.id else table([], CORRECTIONS)
-        self._gather(chunk.ticks, alerts, [signal for found in checked.found for signal in found.signals])
-        slices = self._writer.slices(alerts, chunk) if self._context else []
+        signals = [signal for found in checked.found for signal in found.signals]
+        self._gather(chunk.ticks, alerts, signals)
+        slices = self._slices.update(chunk, alerts, signals) if self._context else []
         if checked.ends_sweep:
             self._candidates.settle(self._scoring.suspects)
             self._amendments.evict()
@@ -199,6 +202,7 @@ class Engine:
 
     def _evict_idle(self) -> None:
         reporters, nodes = self._reporters.evict(), self._scoring.evict()
+        self._slices.wider.forget(nodes)
         for check in self._checks:
             check.forget(nodes, reporters)
 
@@ -275,6 +279,7 @@ class Engine:
             "seen": Learned(self._seen, "the records seen", "duplicates", fields("id", "reporter", "time", "values")),
             "amendments": Learned(self._amendments, "the corrections seen", "corrections", fields("id", "reference")),
             **self._scoring.learned(),
+            "slices": Learned(self._slices.wider, "the charts' values", "baselines", fields("values"), ("baselines",)),
             "suspects": Learned(self._candidates, "the baselines", "baselines", needs=("baselines",)),
             **{check.name: learned for check in self._checks if (learned := check.learned())},
         }

@@ -17,8 +17,7 @@ def delete_some(connection: sa.Connection, before: datetime) -> int:
         incidents: incidents.c.verdict.is_(None)
         & incidents.c.closed_at.is_not(None)
         & ~sa.exists().where(alerts.c.incident_id == incidents.c.incident_id),
-        slices: ~sa.exists().where(alerts.c.slice_id == slices.c.slice_id)
-        & ~sa.exists().where(incidents.c.incident_id == slices.c.slice_id),
+        slices: ~sa.exists().where(alerts.c.slice_id == slices.c.slice_id),
         rejects: sa.true(),
         findings: sa.true(),
         counts: sa.true(),

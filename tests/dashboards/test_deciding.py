@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from oddlot._monitor.engine.slices import slice_of_move
 from oddlot._monitor.store import Store, StreamWriter
 from oddlot._monitor.store.rows import now
 from oddlot._monitor.store.triage import open_triage
@@ -121,7 +122,8 @@ def test_a_header_sorts_every_page_of_a_list_by_value_and_not_by_spelling(url):
 
 
 def test_a_market_incident_shows_the_values_that_moved(url):
-    values = {"slice_id": "i3", "times": [NOON, NOON + timedelta(hours=1)], "values": [3.5, 3.9]}
+    name = slice_of_move(int(NOON.timestamp()) * 1_000_000, incident()["cause"])
+    values = {"slice_id": name, "times": [NOON, NOON + timedelta(hours=1)], "values": [3.5, 3.9]}
     stores.write(url, incidents=[incident(3, "market", reporter=None, field="RATE")], slices=[values])
     (chart,) = visit(new_app(url), "incident", id="i3").get("vega_lite_chart")
     assert "RATE" in chart.proto.spec and "Records an hour" not in chart.proto.spec

@@ -32,7 +32,7 @@ def test_a_monitor_goes_on_from_it(packed, tmp_path):
         shift = desk.incidents(kind="shift").row(0, named=True)
 
         recovery = writer.recover()
-        assert engine.restore(recovery.state) == recovery.notes == []
+        assert not recovery.notes and not any("Relearning" in note for note in engine.restore(recovery.state))
         assert (engine.received, writer.offsets) == (RECORDS, {0: RECORDS})
         outcome = engine.process(batch_of(feed()[RECORDS:], engine.config))
         writer.commit(outcome, {0: engine.received}, b"")
