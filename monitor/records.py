@@ -1,24 +1,21 @@
 """Turns columns as they arrived into the typed records that the engine takes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial, reduce
+from functools import reduce
 
-import numpy as np
 import polars as pl
 
-from oddlot._detectors.state import Array
 from oddlot._monitor.actions import ACTION_OF_OPERATION, CANCELS, CORRECTS, OPERATION, ORDINARY
-from oddlot._monitor.cells import parse_numbers, parse_times
 from oddlot._monitor.cells.following import followed_columns
 from oddlot._monitor.cells.matrix import CellMatrix, read_cells
-from oddlot._monitor.checks.rules import broken_rules
+from oddlot._monitor.cells.parsed import Cells
 from oddlot._monitor.config import Config
-from oddlot._monitor.hashing import OF_NOTHING, combined, hashed_labels
+from oddlot._monitor.hashing import combined
 from oddlot._monitor.outcome import TIME, Batch, Original
+from oddlot._monitor.rules.judging import Judgement
+from oddlot._monitor.rules.rulebook import rule_columns
 
-MOST_FIELD_BYTES = 1024
 NO_TEXT = pl.lit(None, pl.String)
-_TYPES = {"label": pl.String(), "number": pl.Float64(), "time": TIME}
 
 
 def type_records(
@@ -58,9 +55,9 @@ def type_records(
         "action": action,
         "reference": cells.label(fields.reference or fields.id),
         "late": (cells.time(fields.reported) - time > config.checks.late_after).fill_null(False),
-        **{f"rule{i}": broken for i, broken in enumerate(broken_rules(config, cells))},
-        **{f"filled{i}": cells.natural(name).is_not_null() for i, name in enumerate(config.columns)},
+        **{f"filled{i}": pl.lit(cells.filled(name)) for i, name in enumerate(config.columns)},
     }
+    judgements = [Judgement(rule, cells) for rule in config.rules]
     earlier = [pl.lit(reasons.cast(pl.String)) for reasons in (unreadable, *cells.too_long) if reasons is not None]
     columns["reason"] = pl.coalesce(*earlier, reason)
     typed = pl.DataFrame(cells.parsed).with_columns_seq(**columns).get_columns()[len(cells.parsed) :]
@@ -70,70 +67,32 @@ def type_records(
         **{f"level{i}": level for i, level in enumerate(fields.levels)},
     }
     typed += [pl.Series(f"hash of {key}", reduce(combined, map(cells.hashes, names))) for key, names in keys.items()]
+    typed += rule_columns(judgements, cells)
     return Batch(pl.DataFrame(typed), cells.matrix(), originals)
 
 
-class _Cells:
-    """Parses each column once for each way in which it is read, and names the result in an expression."""
-
-    def __init__(self, raw: pl.DataFrame, config: Config, written: Mapping[str, pl.Series]) -> None:
-        self._raw, self._config, self._written = raw, config, written
-        self._hashes: dict[str, Array] = {}
-        self.too_long: list[pl.Series] = []  # Reasons, by row, for each column that has such cells.
-        self.parsed: dict[str, pl.Series] = {}
+class _Cells(Cells):
+    """Names each parsed column in an expression."""
 
     def label(self, name: str | None) -> pl.Expr:
-        return self._parse("label", name, partial(self._labels, name)) if name else NO_TEXT
-
-    def hashes(self, name: str | None) -> Array:
-        """Of a column that has been read as labels."""
-        return self._hashes[name] if name else np.full(len(self._raw), OF_NOTHING)
-
-    def _labels(self, name: str, cells: pl.Series) -> pl.Series:
-        labels, self._hashes[name] = hashed_labels(cells)
-        return labels
+        return self._named("label", name, self.labels) if name else NO_TEXT
 
     def number(self, name: str) -> pl.Expr:
-        return self._parse("number", name, lambda cells: parse_numbers(cells, self._config.formats))
+        return self._named("number", name, self.numbers)
 
     def time(self, name: str | None) -> pl.Expr:
-        if not name:
-            return pl.lit(None, TIME)
-        return self._parse("time", name, lambda cells: parse_times(cells, self._config.formats))
+        return self._named("time", name, self.times) if name else pl.lit(None, TIME)
 
-    def natural(self, name: str) -> pl.Expr:
-        """The column as the configuration uses it."""
-        if name in self._config.time_columns:
-            return self.time(name)
-        return self.number(name) if name in self._config.number_columns else self.label(name)
+    def _named(self, kind: str, name: str, parse: Callable[[str], pl.Series]) -> pl.Expr:
+        parse(name)
+        return pl.col(f"{kind} {name}")
 
     def matrix(self) -> CellMatrix:
-        config, written = self._config, self._raw.to_dict() | dict(self._written)
+        config, written = self.feed, self.raw.to_dict() | dict(self.written)
         typed = {name: self.parsed[f"number {name}"] for name in config.fields.values}
         typed |= {name: self.parsed[f"time {name}"] for name in config.time_columns}
         followed = {name: written[name] for name in followed_columns(written, config)}
-        return read_cells(followed, typed, len(self._raw), config.formats)
-
-    def _parse(self, kind: str, name: str, parse: Callable[[pl.Series], pl.Series]) -> pl.Expr:
-        key = f"{kind} {name}"
-        if key not in self.parsed:
-            cells = self._column(name)
-            if name in self._written and self._raw[name].dtype == _TYPES[kind]:
-                cells = self._raw[name].alias("")
-            self.parsed[key] = parse(cells)
-        return pl.col(key)
-
-    def _column(self, name: str) -> pl.Series:
-        if (cells := self._written.get(name, self._raw.get_column(name, default=None))) is None:
-            return pl.Series(dtype=pl.String).clear(len(self._raw))
-        cells = cells.alias("")  # Polars would take some names for patterns.
-        if cells.dtype == pl.String and (long := cells.str.len_bytes() > MOST_FIELD_BYTES).any():
-            rows = long.arg_true()
-            self.too_long.append(
-                cells.clear(len(cells)).scatter(rows, f"{name!r} is longer than {MOST_FIELD_BYTES} bytes")
-            )
-            return cells.clone().scatter(rows, None)
-        return cells
+        return read_cells(followed, typed, len(self), config.formats)
 
 
 def _level_label(parts: list[pl.Expr]) -> pl.Expr:

@@ -31,9 +31,10 @@ class Config(FeedSettings):
 ConfigLike = Config | Mapping[str, Any] | str | PathLike[str]
 
 
-def parse_config(table: Mapping[str, Any], source: str = "The configuration") -> Config:
+def parse_config(table: Mapping[str, Any], source: str = "The configuration", folder: Path = Path()) -> Config:
+    """Files that the configuration names are looked for in `folder`."""
     try:
-        return Config.model_validate(dict(table))
+        return Config.model_validate(dict(table), context={"folder": folder})
     except ValidationError as error:
         raise OddlotError(f"{source}: {' '.join(_describe(problem) for problem in error.errors()[:3])}") from None
 

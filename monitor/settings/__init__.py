@@ -5,8 +5,9 @@ from typing import Any
 from pydantic import Field
 
 from oddlot._monitor.settings.base import Section
-from oddlot._monitor.settings.detection import Alerts, Calendar, Corrections, Fields, Limits, Rule
+from oddlot._monitor.settings.detection import Alerts, Calendar, Corrections, Fields, Limits
 from oddlot._monitor.settings.formats import Formats
+from oddlot._monitor.settings.rules import Rule
 
 
 class FeedSettings(Section):
@@ -30,7 +31,7 @@ class FeedSettings(Section):
         fields = self.fields
         names = [fields.id, fields.time, fields.reporter, *(name for level in fields.levels for name in level)]
         names += [*fields.values, fields.reported, fields.action, fields.reference]
-        names += [name for rule in self.rules for name in (rule.field, rule.other)]
+        names += [name for rule in self.rules for name in rule.columns]
         return [name for name in dict.fromkeys(names) if name]
 
     @property
@@ -46,5 +47,5 @@ class FeedSettings(Section):
 
     @property
     def number_columns(self) -> list[str]:
-        ranged = [rule.field for rule in self.rules if rule.min is not None or rule.max is not None]
+        ranged = [name for rule in self.rules for name in rule.number_columns]
         return list(dict.fromkeys([*self.fields.values, *ranged]))

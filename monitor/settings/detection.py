@@ -3,7 +3,7 @@
 import re
 from datetime import date, timedelta
 from functools import cache
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
@@ -130,33 +130,8 @@ class Calendar(Section):
         return codes
 
 
-Comparison = Literal["<", "<=", "==", "!=", ">=", ">"]
-
-
-class Rule(Section):
-    """A declared check on one column. An empty cell breaks only `required`."""
-
-    field: Column
-    name: str | None = None
-    required: bool = False
-    min: float | None = None
-    max: float | None = None
-    allowed: list[str | int] | None = None
-    compare: Comparison | None = None
-    other: Column | None = None
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if (self.compare is None) != (self.other is None):
-            raise ValueError("`compare` and `other` go together.")
-        if not self.required and all(test is None for test in (self.min, self.max, self.allowed, self.compare)):
-            raise ValueError("a rule needs `required`, `min`, `max`, `allowed` or `compare`.")
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError("`min` is above `max`.")
-        return self
-
-
 class Limits(Section):
     baselines: int = Field(250_000, ge=100)
     reporters: int = Field(10_000, ge=10)
     ids: int = Field(1_000_000, ge=100)
+    rule_keys: int = Field(250_000, ge=100)
