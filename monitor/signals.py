@@ -40,6 +40,7 @@ class Signal(NamedTuple):
     topic: str | None = None  # What to call it when counting it among others. Without one, the latest cause stands.
     since: int | None = None  # For a shift, the serial at which it began.
     ends: bool = False
+    subject: str | None = None  # A reporter has one incident of the kind for each subject, such as a rule.
     # These two count in the signal that opens an incident: when the fault began, if that was before `at`, and how
     # many records it had touched before this signal's.
     began_at: int | None = None
@@ -76,8 +77,9 @@ class Alert:
     variant: object = ""  # Tells apart one detector's alerts on one record.
     rated_row: int | None = None  # Its row in `chunk.rows`, if it should show the detectors' ratings and its window.
     incident_cause: str | None = None  # If its incident should say other than `explanation`.
-    topic: str | None = None  # As in a signal, like the next three.
+    topic: str | None = None  # As in a signal, like the next four.
     since: int | None = None
+    subject: str | None = None
     began_at: int | None = None
     earlier: int = 0
 
@@ -101,13 +103,15 @@ class Alert:
             field=self.field,
             topic=self.topic,
             since=self.since,
+            subject=self.subject,
             began_at=self.began_at or self.time,
             earlier=self.earlier,
         )
 
     def abridge(self) -> None:
         """Keep only what a query to the reporter needs."""
-        self.explanation = f"{self.field}: {self.cause}."
+        if self.detector != "rule":  # Only its sentence has a breach's values.
+            self.explanation = f"{self.field}: {self.cause}."
         self.record = self.rated_row = self.baseline = self.baseline_size = self.score = self.p_value = None
         self.verdicts = "{}"
 

@@ -26,10 +26,11 @@ class RuleCheck(Check):
         return self.kinds if self.feed.rules else ()
 
     def learned(self) -> Learned | None:
-        remembering = [rule.remembered_by for rule in self.feed.rules if rule.has_memory]
-        if not remembering:
+        if not (rules := [rule for rule in self.feed.rules if rule.has_memory]):
             return None
-        return Learned(self._rulebook, "what the rules remember", "rules", {"rules": remembering})
+        typed = {*self.feed.fields.values, *self.feed.time_columns}
+        remembered = [[rule.remembered_by, sorted(typed.intersection(rule.columns))] for rule in rules]
+        return Learned(self._rulebook, "what the rules remember", "rules", {"rules": remembered})
 
     def update(self, chunk: Chunk) -> Found:
         found = sorted(self._rulebook.breaches(chunk.records, chunk.accepted), key=lambda each: each[0])

@@ -69,6 +69,12 @@ def _with_beginnings(state: Snapshot) -> Snapshot:
     return state | {"open": to_json_array(incidents)}
 
 
+def _owner(signal: Signal) -> str | None:
+    """What tells apart the open incidents of one kind."""
+    reporter = None if KINDS[signal.kind].whole_feed else signal.reporter
+    return reporter if signal.subject is None else stable_id(reporter, signal.subject)
+
+
 def _beginning(signal: Signal) -> int:
     return signal.at if signal.began_at is None else min(signal.began_at, signal.at)
 
@@ -86,7 +92,7 @@ class Incidents(Stateful):
 
     def apply(self, signal: Signal, alert: Alert | None = None) -> None:
         """Take signals in the order of their serials. The signal's alert, if any, joins its incident."""
-        key = (signal.kind, None if KINDS[signal.kind].whole_feed else signal.reporter)
+        key = (signal.kind, _owner(signal))
         self._expire(key, signal.at)
         if signal.ends:
             self._close(key, signal.at)
@@ -145,8 +151,7 @@ class Incidents(Stateful):
         self._next_expiry = UNSET
 
     def _begin(self, signal: Signal) -> Incident:
-        owner = None if KINDS[signal.kind].whole_feed else signal.reporter
-        incident_id = stable_id(self._stream, signal.serial, signal.kind, owner)
+        incident_id = stable_id(self._stream, signal.serial, signal.kind, _owner(signal))
         about = (signal.kind, signal.reporter, signal.segment, signal.field)
         return Incident(incident_id, *about, signal.serial, signal.at, _beginning(signal), records=signal.earlier)
 

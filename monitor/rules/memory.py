@@ -48,10 +48,10 @@ def memory_columns(rule: Rule, cells: Cells, wanted: Array) -> pl.DataFrame:
 
 
 def _hashes(cells: Cells, name: str) -> Array:
-    """Numbers and times go by value, so that 1,000 and 1000.00 are the same amount."""
+    """Watched numbers and times go by value, so that 1,000 and 1000.00 are the same amount."""
     if name in cells.time_columns:
         return combined(cells.times(name).to_physical().fill_null(0).to_numpy().view(np.uint64), np.ones(1, np.uint64))
-    if name in cells.number_columns:
+    if name in cells.feed.fields.values:
         return combined((cells.numbers(name).fill_null(0).to_numpy() + 0.0).view(np.uint64), np.ones(1, np.uint64))
     return cells.hashes(name)
 

@@ -46,7 +46,7 @@ def tally_values(tallies: Array, slots: Array, values: Array, text_rows: Array) 
 def find_repeats(
     sightings: Array, revisions: Array, ids: Array, records: Array, serials: Array, period: int, text_rows: Array
 ) -> tuple[Array, Array, Array]:
-    """For each record: whether it repeats one within the period, that one's time, and the row that has its id's text."""
+    """For each record: whether it repeats one within the period, that one's time, and the row that has its id."""
     repeats = np.zeros(len(records), np.bool_)
     times, sources = np.zeros(len(records), np.int64), np.zeros(len(records), np.int64)
     for i in range(len(records)):

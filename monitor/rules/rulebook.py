@@ -14,7 +14,7 @@ from oddlot._monitor.settings.rules import Rule
 
 
 def rule_columns(judgements: Sequence[Judgement], cells: Cells) -> list[pl.Series]:
-    """Columns for the typed records: `rule0`… hold a sentence where a rule is broken, and `rule0 key`… feed memories."""
+    """For the typed records: `rule0`… hold a sentence where a rule is broken, and `rule0 key`… feed memories."""
     columns, unbroken = [], pl.Series(dtype=pl.String).clear(len(cells) if judgements else 0)
     for number, judgement in enumerate(judgements):
         rows = np.flatnonzero(judgement.broken)

@@ -76,6 +76,10 @@ class FeedFiles:
             order = rows[_FILE].cast(pl.Int64) * 2**40 + rows[LINE].cast(pl.Int64) if self.sort else None
             yield replace(batch, input_order=order)
 
+    def cells(self) -> Iterator[tuple[pl.DataFrame, dict[str, pl.Series]]]:
+        """What `type_records` takes: the columns, of which some are typed, and the text of those."""
+        return ((_own(rows), _written(rows)) for rows in self._rows(following=False))
+
     def _spellings(self, rows: pl.DataFrame) -> Iterator[pl.Series]:
         """Columns that only a rule types keep their spelling, wherever the configured formats read it rightly."""
         config = self.config
