@@ -40,7 +40,7 @@ def parse_config(table: Mapping[str, Any], source: str = "The configuration", fo
 
 
 def load_config(path: Path | str) -> Config:
-    return parse_config(read_toml(path), str(path))
+    return parse_config(read_toml(path), str(path), Path(path).parent)
 
 
 def read_toml(path: Path | str) -> dict[str, Any]:
