@@ -7,7 +7,6 @@ import polars as pl
 
 from oddlot._detectors.state import Array
 from oddlot._monitor.cells import TIME, parse_labels, parse_numbers, parse_times
-from oddlot._monitor.cells.text import as_text, trimmed
 from oddlot._monitor.hashing import OF_NOTHING, hashed_labels
 from oddlot._monitor.settings import FeedSettings
 
@@ -54,9 +53,9 @@ class Cells:
         return (self.numbers(name) if name in self.number_columns else self.labels(name)).is_not_null()
 
     def texts(self, name: str, rows: Array | None = None) -> pl.Series:
-        """A column's cells, or some of them, as the sender wrote them; null where empty."""
+        """A column's cells, or some of them, to be shown; null where empty."""
         cells = self.as_sent(name) if rows is None else self.as_sent(name).gather(rows)
-        return parse_labels(cells) if cells.dtype.is_numeric() else trimmed(as_text(cells))
+        return parse_labels(cells)
 
     def as_sent(self, name: str) -> pl.Series:
         return self.written[name].alias("") if name in self.written else self.as_read(name)

@@ -195,6 +195,7 @@ def _formula(rule: Rule, cells: Cells) -> Test:
     def complaint(rows: Array) -> list[Words]:
         values = [shown(cells.texts(name, rows)) for name in rule.terms]
         names, result = wording.formula(rule, rule.terms).item(), wording.figures(pl.Series(worked_out[rows]))
-        return [f", but {names} is ", *([wording.formula(rule, values), " = "] if len(values) > 1 else []), result]
+        working: list[Words] = [wording.formula(rule, values), " = "] if len(values) > 1 else []
+        return [f", but {names} is ", *working, result]
 
     return Test(pl.Series(broken).set(pl.Series(np.isnan(gap)), None), complaint)

@@ -117,12 +117,12 @@ class UsualValues(Memory):
         if len(broken := np.flatnonzero(agreeing)):
             rule, own = self._rule, columns[rows[broken]]
             usual = self._earlier_texts(columns["text0"], rows, slots[broken], sources[broken])
-            share = [
+            share: list[Words] = [
                 wording.figures(pl.Series(agreeing[broken])),
                 " of the ",
                 wording.figures(pl.Series(earlier[broken])),
             ]
-            parts = [f"{rule.field} is ", shown(own["text0"]), ", but ", *share, " earlier records with "]
+            parts: list[Words] = [f"{rule.field} is ", shown(own["text0"]), ", but ", *share, " earlier records with "]
             parts += [*_named_cells(rule.determined_by, own, first=1), " have ", shown(usual)]
             breaches = Breaches(rows[broken], wording.sentences(rule, *parts))
         self._store_texts(columns["text0"], rows, slots, text_rows)
@@ -165,7 +165,13 @@ class Repeats(Memory):
             record = ("record " + ids).fill_null("a record")
             time = pl.Series(times[broken]).cast(TIME).dt.to_string("%Y-%m-%d %H:%M UTC")
             names = list(dict.fromkeys([rule.field, *rule.unique_with]))
-            parts = [*_named_cells(names, columns[rows[broken]], first=0), " came already in ", record, " of ", time]
+            parts: list[Words] = [
+                *_named_cells(names, columns[rows[broken]], first=0),
+                " came already in ",
+                record,
+                " of ",
+                time,
+            ]
             ending = f", within {wording.spoken_duration(rule.unique_within)} of this one"
             breaches = Breaches(rows[broken], wording.sentences(rule, *parts, ending))
         self._store_texts(reports.records["id"], rows, slots, text_rows)

@@ -46,7 +46,7 @@ def breaches(rule, formats=None, **columns):
 def test_one_cell(rule, cells, broken):
     found = breaches(rule, x=cells)
     assert list(found) == broken
-    assert all(cells[row] in found[row] for row in broken if isinstance(cells[row], str))
+    assert all(cells[row].removesuffix(".00") in found[row] for row in broken if isinstance(cells[row], str))
 
 
 def test_conditions_choose_the_records():
