@@ -42,8 +42,7 @@ def invoices(days, **columns):
 def test_a_repeat_within_the_period_names_the_earlier_record():
     feed = invoices([0, 1, 29, 60], leg1=["1,000", "999", "1000.00", "1,000"])
     assert sentences(Run(feed, configured(rules=[ONCE]))) == {
-        2: "invoice “A-1” and leg1 1000 came already in record T0 of 2024-03-04 00:00 UTC, "
-        "within 30 days of this one."
+        2: "invoice “A-1” and leg1 1000 came already in record T0 of 2024-03-04 00:00 UTC, within 30 days of this one."
     }
 
 
