@@ -9,16 +9,33 @@ from pydantic import Field, field_serializer, field_validator, model_validator
 from oddlot._monitor.settings.base import Section
 from oddlot._monitor.settings.detection import Duration
 
+_HOST = r"(?:\[[^][/@]*\]|[^][:/?@,]*)(?::\d*)?"
+# SQLAlchemy's own pattern knows only one host, and takes an `@` among the options for the end of the password.
+DATABASE_URL = re.compile(
+    r"(?P<scheme>[\w+]+)://"
+    r"(?:(?P<user>[^:/?]*?)(?::(?P<password>(?:(?![?&]\w*(?:password|pwd)=)[^@])*))?@)??"
+    rf"(?P<hosts>{_HOST}(?:,{_HOST})*)"
+    r"(?:/(?P<database>(?<=///)[^?]*|[^?@]*))?"
+    r"(?:\?(?P<options>(?:\w+=.*)?))?",
+    re.DOTALL | re.IGNORECASE,
+)
+
 
 def without_secrets(url: str) -> str:
     """The URL with its password and its options, which can hold secrets too, left out."""
-    return re.sub(r"(://[^:/]*):.*@", r"\1:***@", url, flags=re.DOTALL).partition("?")[0]
+    if not (parts := DATABASE_URL.fullmatch(url)):
+        return "(an unreadable URL)"
+    address = url[: max(parts.end("hosts"), parts.end("database"))]
+    if parts["password"] is None:
+        return address
+    return f"{address[: parts.start('password')]}***{address[parts.end('password') :]}"
 
 
 class StoreSettings(Section):
     url: str = Field("sqlite:///oddlot.db", repr=False)
     password_env: str | None = None
     password_file: str | None = None
+    group: str | None = None
     retention: Duration | None = None
 
     @field_serializer("url", when_used="json")

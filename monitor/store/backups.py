@@ -13,10 +13,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.store.permissions import OWNER_ONLY
 from oddlot._monitor.store.schema import VERSION_TABLE
 
 SIDE_FILES = ("-wal", "-shm")
-OWNER_ONLY = 0o600
 
 
 def back_up(store: Path, to: Path) -> None:

@@ -12,8 +12,8 @@ import sqlalchemy as sa
 
 from oddlot._monitor.config.outputs import StoreSettings, without_secrets
 from oddlot._monitor.errors import OddlotError
-from oddlot._monitor.store import backups, schema
-from oddlot._monitor.store.connecting import create_engine, resolve_url
+from oddlot._monitor.store import backups, permissions, schema
+from oddlot._monitor.store.connecting import create_engine, require_recent_sqlite, resolve_url
 from oddlot._monitor.store.errors import NoStoreError, StoreUnavailableError
 from oddlot._monitor.store.rows import Query, to_frame
 
@@ -36,14 +36,18 @@ class Store:
         self.name = without_secrets(self.settings.url)
         if url.get_backend_name() == "sqlite":
             self.name = str(url.database)
+            require_recent_sqlite()
             self._check_file(Path(self.name), create)
             backups.refuse_foreign_log(Path(self.name))
+            permissions.create_private(Path(self.name))
         self.engine = create_engine(url)
         self._writing_engine = self.engine.execution_options(writes=True)
         self._repeatable_engine = self.engine.execution_options(writes=True, repeatable=True)
         self._opened = False
         try:
             self._bring_up_to_date(create)
+            if self.engine.name == "sqlite" and self.settings.group:
+                permissions.share(Path(self.name), self.settings.group)
         except BaseException:
             self.close()
             raise
@@ -94,7 +98,7 @@ class Store:
                 f"The store {self.name} refused the login: {reason}. Check `store.url` and the password."
             )
         passing = sa.exc.OperationalError | sa.exc.InterfaceError | sa.exc.InternalError
-        if isinstance(error, passing) or error.connection_invalidated:
+        if (isinstance(error, passing) or error.connection_invalidated) and not _is_wrong_statement(error.orig):
             return StoreUnavailableError(f"The store {self.name} is unavailable: {reason}.")
         if type(error.orig) is sqlite3.DatabaseError:
             return OddlotError(f"Cannot read {self.name}: {reason}. Check `store.url`, or restore a backup.")
@@ -142,6 +146,11 @@ class Store:
         settings = config.Config(attributes={"connection": connection})
         settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(settings, "head")
+
+
+def _is_wrong_statement(error: BaseException | None) -> bool:
+    """SQLite's driver puts a missing table in one class with a full disk, which can also end a transaction."""
+    return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR and "transaction" not in str(error)
 
 
 def _revision(connection: sa.Connection) -> str | None:

@@ -3,15 +3,18 @@
 import itertools
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from tests.support import free_port, program
+from tests.support import free_port, program, wait_for
 
 PASSWORD = "s3cret-of-the-tests"
+UNPRIVILEGED = "nobody" if os.getuid() == 0 else None  # Both servers refuse to run as root.
 
 
 class Postgres:
@@ -19,7 +22,7 @@ class Postgres:
         installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
         self._programs = (installed[-1] if installed else Path(program("pg_ctl"))).parent
         self._folder, self._data = folder, folder / "data"
-        self._user = "nobody" if os.getuid() == 0 else None  # PostgreSQL refuses to run as root.
+        self._user = UNPRIVILEGED
         self._numbers = itertools.count()
         self.port = free_port()
         if self._user:
@@ -50,6 +53,43 @@ class Postgres:
         command = [self._programs / name, "-D", self._data, *arguments]
         done = subprocess.run(command, user=self._user, cwd=self._folder, capture_output=True, text=True, timeout=120)
         assert done.returncode == 0, done.stdout + done.stderr
+
+
+@contextmanager
+def pgbouncer(server):
+    """The URL of a new database, through PgBouncer in transaction mode. Its sessions are in another time zone."""
+    import psycopg
+
+    executable, port = shutil.which("pgbouncer", path="/usr/sbin") or program("pgbouncer"), free_port()
+    with psycopg.connect(server.new_database(), autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE pooled{port}")
+        connection.execute(f"ALTER DATABASE pooled{port} SET TIME ZONE 'Asia/Tokyo'")
+    with tempfile.TemporaryDirectory(prefix="oddlot-pgbouncer-") as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "users").write_text(f'"oddlot" "{PASSWORD}"\n')
+        settings = {
+            "listen_addr": "127.0.0.1",
+            "listen_port": port,
+            "unix_socket_dir": "",
+            "auth_type": "scram-sha-256",
+            "auth_file": "users",
+            "pool_mode": "transaction",
+            # Nothing outlasts a transaction, as if each got another session.
+            "server_reset_query_always": 1,
+        }
+        lines = ["[databases]", f"* = host=127.0.0.1 port={server.port}", "[pgbouncer]"]
+        Path(folder, "ini").write_text("\n".join(lines + [f"{key} = {value}" for key, value in settings.items()]))
+        with subprocess.Popen([executable, "--quiet", "ini"], cwd=folder, user=UNPRIVILEGED) as process:
+            try:
+                wait_for(lambda: _listens(port), 30)
+                yield f"postgresql://oddlot:{PASSWORD}@127.0.0.1:{port}/pooled{port}"
+            finally:
+                process.kill()
+
+
+def _listens(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.fixture(scope="session")
