@@ -74,7 +74,14 @@ def _signed_in(section: Dashboard) -> bool:
         return False
     email = str(st.user.get("email") or "")
     st.sidebar.button("Sign out", on_click=st.logout, type="tertiary", icon=":material/logout:", help=plain(email))
-    if st.user.get("email_verified") in (False, "false") or not section.admits(email):
+    if not section.believes(st.user):
+        advice = (
+            "Your provider has not verified your e-mail address. If it never says so, and can be trusted, ask whoever "
+            f"runs oddlot to add {plain(str(st.user.get('iss') or 'it'))} to `dashboard.trusted_issuers`."
+        )
+        empty_state("You have no access", advice, "lock")
+        return False
+    if not section.admits(email):
         advice = f"Ask whoever runs oddlot to add {plain(email) or 'your verified address'} to `dashboard.users`."
         empty_state("You have no access", advice, "lock")
         return False

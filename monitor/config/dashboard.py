@@ -1,7 +1,8 @@
 """Who can reach the dashboard, and what they can do there."""
 
+from collections.abc import Mapping
 from ipaddress import ip_address
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,6 +14,7 @@ class Dashboard(Section):
     port: int = Field(default=8501, ge=1, le=65535)
     access: Literal["local", "login", "proxy"] = "local"
     users: list[str] = []
+    trusted_issuers: list[str] = []
     user_header: str | None = Field(default=None, pattern=r"^[A-Za-z0-9-]+$")
     hosts: list[str] = []
     read_only: bool = False
@@ -38,6 +40,12 @@ class Dashboard(Section):
         if self.user_header and self.access != "proxy":
             raise ValueError('`user_header` can be trusted only with access = "proxy".')
         return self
+
+    def believes(self, token: Mapping[str, Any]) -> bool:
+        """Whether a login's address is its user's. At some providers anyone can claim any address."""
+        if (verified := token.get("email_verified")) is not None:
+            return verified is True or verified == "true"
+        return str(token.get("iss")).rstrip("/") in [issuer.rstrip("/") for issuer in self.trusted_issuers]
 
     def admits(self, email: str) -> bool:
         _, at, domain = email.casefold().rpartition("@")

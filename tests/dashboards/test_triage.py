@@ -135,14 +135,17 @@ def test_read_only_offers_no_way_to_change_the_store(url):
     ("user", "admitted"),
     [
         ({"is_logged_in": False}, False),
-        ({"is_logged_in": True, "email": "ada@bank.example"}, True),
+        ({"is_logged_in": True, "email": "ada@bank.example", "email_verified": True}, True),
+        ({"is_logged_in": True, "email": "ada@bank.example", "iss": "https://trusted.example"}, True),
+        ({"is_logged_in": True, "email": "ada@bank.example", "iss": "https://other.example"}, False),
+        ({"is_logged_in": True, "email": "ada@bank.example"}, False),
         ({"is_logged_in": True, "email": "ada@bank.example", "email_verified": False}, False),
-        ({"is_logged_in": True, "email": "eve@notbank.example"}, False),
+        ({"is_logged_in": True, "email": "eve@notbank.example", "email_verified": True}, False),
         ({"is_logged_in": True}, False),
     ],
 )
 def test_a_login_admits_only_listed_users(url, user, admitted):
-    app = new_app(url, access="login", users=["@bank.example"])
+    app = new_app(url, access="login", users=["@bank.example"], trusted_issuers=["https://trusted.example/"])
     app.user = user
     assert bool(checked(app.run()).metric) == admitted
 
