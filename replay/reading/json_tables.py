@@ -14,6 +14,7 @@ from oddlot._monitor.config import Config
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.kafka.decoding import JsonDecoder, flatten, original_text
 from oddlot._replay.reading.layout import HEAD_ROWS
+from oddlot._replay.reading.sources import MOST_WHOLE_BYTES
 from oddlot._replay.reading.table import BATCH_ROWS, LINE, Piece, Table, with_faults
 from oddlot._replay.reading.text import JSON_LINES_NAME, NotATableError, Text
 
@@ -78,8 +79,15 @@ class JsonTable(Table):
                 yield list(filter(None, filled)), numbers, done
             first += len(lines)
 
+    def _require_small(self) -> None:
+        with self.source.open() as (stream, _):
+            stream.seek(MOST_WHOLE_BYTES)  # This unpacks, and keeps nothing.
+            if stream.read(1):
+                raise self.source.too_large(MOST_WHOLE_BYTES, "Export it as JSON Lines, which is streamed")
+
     def _document(self) -> list[bytes]:
         """The records of an array, of an object that wraps one, or of objects written one after another."""
+        self._require_small()
         text = "".join(block for block, _ in self._text.blocks())
         decode, values, at = json.JSONDecoder().raw_decode, [], 0
         try:

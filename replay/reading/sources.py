@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import sys
+import weakref
 import zipfile
 import zlib
 from collections import Counter
@@ -16,12 +17,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import mkdtemp
 from typing import IO, Any, Literal, Protocol, runtime_checkable
 
 from oddlot._monitor.errors import OddlotError, did_you_mean
 
 MOST_WRAPPINGS = 4
+# For what cannot be streamed. It takes several times as much memory, and a small archive can unpack to any size.
+MOST_WHOLE_BYTES = 512 << 20
+MOST_WORKBOOK_BYTES = 2 << 30  # Its sheets are wordy XML, which is not kept.
 TABLE_NAME = re.compile(r"\.(csv|tsv|tab|psv|txt|dat|xls[xmb]?|ods|parquet|pq|jsonl?|ndjson|zip|gz|bz2|xz)$", re.I)
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
@@ -69,7 +73,14 @@ class Source:
         if not self.steps:
             return self.origin
         with self.open() as (stream, _):
-            return stream.read()
+            if len(content := stream.read(MOST_WHOLE_BYTES + 1)) > MOST_WHOLE_BYTES:
+                raise self.too_large(MOST_WHOLE_BYTES, "Unpack it first")
+        return content
+
+    def too_large(self, limit: int, advice: str) -> OddlotError:
+        return OddlotError(
+            f"{self.name} holds more than {limit >> 20:,} MiB, the limit for a file that must be read whole. {advice}."
+        )
 
     def damaged(self, error: BaseException) -> OddlotError:
         cause = str(error).partition("\n")[0].rstrip(".")
@@ -137,10 +148,18 @@ def _file(path: Path, *, named: bool) -> Source:
 
 def _spooled(name: str, pipe: IO[bytes]) -> Source:
     """A pipe can be read only once, so it is copied to disk."""
-    copy = NamedTemporaryFile(prefix="oddlot-")  # noqa: SIM115
-    shutil.copyfileobj(pipe, copy)
-    copy.flush()
-    return Source(name, Path(copy.name), copy.tell(), spool=copy)
+    spool = _Spool()
+    with spool.path.open("wb") as copy:
+        shutil.copyfileobj(pipe, copy)
+    return Source(name, spool.path, spool.path.stat().st_size, spool=spool)
+
+
+class _Spool:
+    """A temporary file that lasts as long as this object. It is not held open: Windows could not open it again."""
+
+    def __init__(self) -> None:
+        self.path = Path(mkdtemp(prefix="oddlot-"), "piped")
+        weakref.finalize(self, shutil.rmtree, self.path.parent, ignore_errors=True)
 
 
 def _is_table(relative: str) -> bool:
@@ -172,6 +191,8 @@ def unwrapped(source: Source) -> list[Source]:
 
 def _members(archive: Source, members: list[zipfile.ZipInfo]) -> list[Source]:
     if any(member.filename in ("[Content_Types].xml", "mimetype") for member in members):
+        if sum(member.file_size for member in members) > MOST_WORKBOOK_BYTES:
+            raise archive.too_large(MOST_WORKBOOK_BYTES, "Save it as CSV")
         return [replace(archive, kind="workbook")]
     files = [member for member in members if not member.is_dir()]
     tables = files if len(files) == 1 else [member for member in files if _is_table(member.filename)]
