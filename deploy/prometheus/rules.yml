@@ -71,6 +71,15 @@ groups:
           summary: The store is down, locked or full, and the monitor is waiting
           runbook: docs/runbook.md#oddlotstoreunavailable
 
+      - alert: OddlotPartitionUnwatched
+        expr: sum by (job) (oddlot_streams) < max by (job) (oddlot_expected_streams)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No monitor owns some of the topic's partitions
+          runbook: docs/runbook.md#oddlotpartitionunwatched
+
       - alert: OddlotFallingBehind
         expr: oddlot_consumer_lag_records > 10000 and deriv(oddlot_consumer_lag_records[5m]) >= 0
         for: 10m

@@ -212,3 +212,25 @@ tests:
               summary: "Alerts are not reaching the alert topic"
               runbook: docs/runbook.md#oddlotoutboxstuck
       - {eval_time: 17m, alertname: OddlotOutboxStuck, exp_alerts: []}
+
+  - name: A partition that nobody takes over, though monitors run
+    interval: 1m
+    input_series:
+      - series: 'oddlot_expected_streams{job="oddlot", instance="m"}'
+        values: 3x20
+      - series: 'oddlot_expected_streams{job="oddlot", instance="n"}'
+        values: 3x20
+      - series: 'oddlot_streams{job="oddlot", instance="m"}'
+        values: 2x20
+      - series: 'oddlot_streams{job="oddlot", instance="n"}'
+        values: 1x6 0x6 1x6
+    alert_rule_test:
+      - {eval_time: 11m, alertname: OddlotPartitionUnwatched, exp_alerts: []}
+      - eval_time: 12m
+        alertname: OddlotPartitionUnwatched
+        exp_alerts:
+          - exp_labels: {job: oddlot, severity: critical}
+            exp_annotations:
+              summary: "No monitor owns some of the topic's partitions"
+              runbook: docs/runbook.md#oddlotpartitionunwatched
+      - {eval_time: 14m, alertname: OddlotPartitionUnwatched, exp_alerts: []}

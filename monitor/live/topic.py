@@ -147,6 +147,8 @@ class TopicSource(LiveSource):
     def _survey(self) -> None:
         before, self._extents = self._extents, self._ask_extents()
         self._reader.ends = {partition: extent.end for partition, extent in self._extents.items()}
+        if self._membership:
+            self.metrics.expect_streams(len(self._extents))
         if before and len(self._extents) > len(before):
             inform("partitions_added", f"The topic now has {len(self._extents)} partitions.")
         if before.keys() != self._extents.keys() or self._has_passed_an_end():

@@ -41,6 +41,7 @@ class MonitorMetrics:
         self._conditions = {"broker_up": False, "store_up": False, "recovering": False}
         self._declare_counters()
         self._declare_health()
+        self.expect_streams(1)
         for status in STATUSES:
             self._records.labels(status)
         for detector in (*config.alerts.detectors, "shift", "rule"):
@@ -68,6 +69,7 @@ class MonitorMetrics:
             return Gauge(f"oddlot_{name}", description, registry=self.registry)
 
         self._lag = gauge("consumer_lag_records", "Messages in the topic that are not yet read.")
+        self._expected_streams = gauge("expected_streams", "Streams that need an owner, among all monitors.")
         gauge("broker_up", "Whether Kafka answers.").set_function(lambda: self._conditions["broker_up"])
         gauge("store_up", "Whether the store takes writes.").set_function(lambda: self._conditions["store_up"])
         gauge("ready", "Whether /readyz answers 200.").set_function(lambda: not self.unready())
@@ -114,6 +116,9 @@ class MonitorMetrics:
             estimators, estimated_at = engine.gauges(self._settings.segments), moment
         owned_since = last.owned_since if last else moment
         self._streams.views[writer.stream] = StreamView(status, estimators, estimated_at, owned_since)
+
+    def expect_streams(self, count: int) -> None:
+        self._expected_streams.set(count)
 
     def forget(self, stream: str) -> None:
         self._streams.views.pop(stream, None)

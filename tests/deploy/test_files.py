@@ -38,6 +38,23 @@ def test_every_rule_has_a_runbook_entry_and_a_firing_and_a_quiet_case():
     assert {rule["labels"]["severity"] for rule in RULES} == {"critical", "warning", "info"}
 
 
+@pytest.mark.parametrize(
+    ("values", "minute", "shown"), [("_x69 40x99", 75, 40), ("_x69 40x99", 140, 0), ("7x69 47x99", 75, 40)]
+)
+def test_grafana_counts_a_reporters_first_alerts_too(tmp_path, values, minute, shown):
+    counter = "oddlot_reporter_alerts_total"
+    panels = (DEPLOY / "grafana/dashboards/oddlot.json").read_text()
+    [expression] = re.findall(rf'"expr": "(.*{counter}.*)"', panels)
+    expected = [{"labels": '{reporter="Alder"}', "value": shown}]
+    case = {
+        "interval": "1m",
+        "input_series": [{"series": f'{counter}{{kind="shift", reporter="Alder"}}', "values": values}],
+        "promql_expr_test": [{"expr": f"floor({expression})", "eval_time": f"{minute}m", "exp_samples": expected}],
+    }
+    (tmp_path / "case.yml").write_text(yaml.safe_dump({"tests": [case]}))
+    run("promtool", "test", "rules", tmp_path / "case.yml")
+
+
 @pytest.mark.parametrize(("severity", "receiver"), [("critical", "pager"), ("warning", "desk"), ("info", "nobody")])
 def test_alertmanager_routes_by_severity(severity, receiver):
     file = "--config.file=deploy/alertmanager/alertmanager.yml"
@@ -61,7 +78,7 @@ def test_the_image_gets_every_package_and_nothing_else():
     lines = [shlex.split(line) for line in (DEPLOY / "Dockerfile").read_text().splitlines() if line.startswith("COPY")]
     copied = {source for line in lines if "--from=build" not in line for source in line[1:-1]}
     wheel = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
-    assert copied >= set(wheel["packages"]) and all((ROOT / source).exists() for source in copied)
+    assert copied >= set(wheel["only-include"]) and all((ROOT / source).exists() for source in copied)
     assert copied == set(re.findall(r"^!(.+)$", (DEPLOY / "Dockerfile.dockerignore").read_text(), re.MULTILINE))
 
 
