@@ -1,6 +1,7 @@
 """What happens around a decision: links, reloads, second clicks, and a store or monitor that goes away."""
 
 import getpass
+import json
 from datetime import date, timedelta
 
 import pytest
@@ -142,3 +143,10 @@ def test_every_page_and_decision_works_on_postgresql(postgres_url):
     filters = {"reporter": "Birch", "kind": "shift", "status": "Muted", "time": "Last 7 days", "segment": "USD/ILS"}
     for page in ("alerts", "incidents"):
         assert visit(app, page, **filters).dataframe[0].value["Reporter"].to_list() == ["Birch"]
+
+
+def test_a_column_of_ranges_is_as_wide_as_its_longest(url):
+    stores.write(url, alerts=[alert(0, expected_low=1.25e6, expected_high=9.87e11)])
+    table = visit(new_app(url), "alerts").dataframe[0]
+    assert table.value["Expected"].iloc[-1] == "1,250,000 to 987,000,000,000"
+    assert json.loads(table.proto.columns)["Expected"]["width"] > 200
