@@ -72,6 +72,7 @@ class Broker:
         login = "listener.name.sasl_ssl.{}.sasl.jaas.config".format
         plain = "org.apache.kafka.common.security.plain.PlainLoginModule required"
         scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+        oauth = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required"
         return {
             "process.roles": "broker,controller",
             "node.id": 1,
@@ -97,10 +98,11 @@ class Broker:
             "ssl.truststore.type": "PEM",
             "ssl.truststore.location": self.folder / "client.crt",
             "listener.name.ssl.ssl.client.auth": "required",
-            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
             login("plain"): f'{plain} user_{USER}="{PASSWORD}";',
             login("scram-sha-256"): scram,
             login("scram-sha-512"): scram,
+            login("oauthbearer"): f'{oauth} unsecuredLoginStringClaim_sub="broker";',  # It takes unsigned tokens.
         }
 
     def _java(self, *arguments):

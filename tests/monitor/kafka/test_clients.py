@@ -1,6 +1,13 @@
 """One suite for both clients, on Apache Kafka."""
 
+import json
+import re
+import time
+import tomllib
+from base64 import urlsafe_b64encode
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import confluent_kafka
 import pytest
@@ -22,7 +29,7 @@ from oddlot._monitor.kafka.client import (
 from oddlot._monitor.kafka.embedded import embedded_broker
 from oddlot._monitor.kafka.sampling import read_extents, sample_topic
 from tests.services.kafka import PASSWORD, USER
-from tests.support import free_port, wait_for
+from tests.support import ROOT, free_port, wait_for
 
 
 @pytest.fixture(params=clients.ADAPTERS)
@@ -138,6 +145,31 @@ def test_sasl_over_tls(kafka, client, login, mechanism):
     settings = secured(kafka, client, "SASL_SSL", **login | {"mechanism": mechanism})
     assert everything(settings)[0].values.tolist() == [b"through"]
     assert PASSWORD not in repr(settings)
+
+
+class TokenEndpoint(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        parts = ({"alg": "none"}, {"sub": USER, "iat": int(time.time()), "exp": int(time.time()) + 600})
+        token = "".join(f"{urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip('=')}." for part in parts)
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"access_token": token}).encode())
+
+
+def test_the_manuals_example_of_oauthbearer(kafka, monkeypatch):
+    monkeypatch.setenv("OAUTH_SECRET", PASSWORD)
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    [example] = re.findall(r"```toml\n([^`]*OAUTHBEARER[^`]*)```", manual)
+    with HTTPServer(("127.0.0.1", 0), TokenEndpoint) as provider:
+        Thread(target=provider.serve_forever, args=[0.02], daemon=True).start()
+        options = tomllib.loads(example)["kafka"]["options"]
+        options["sasl.oauthbearer.token.endpoint.url"] = f"http://127.0.0.1:{provider.server_port}/token"
+        settings = secured(kafka, "confluent-kafka", "SASL_SSL").model_dump(include={"brokers", "topic"})
+        settings = Kafka(**settings, security={"ca_file": kafka.folder / "broker.crt"}, options=options)
+        assert everything(settings)[0].values.tolist() == [b"through"]
+        provider.shutdown()
 
 
 def test_mutual_tls(kafka, client):
