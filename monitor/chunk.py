@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,9 @@ from oddlot._detectors.state import Array
 from oddlot._monitor.clock import UNSET, Ticks
 from oddlot._monitor.outcome import Original
 from oddlot._monitor.wording import segment_label
+
+if TYPE_CHECKING:
+    from oddlot._monitor.cells.matrix import CellMatrix
 
 
 class Identity(NamedTuple):
@@ -31,6 +34,7 @@ class Chunk:
     """Every array has a row per record, but for the last two."""
 
     records: pl.DataFrame
+    cells: "CellMatrix"
     originals: Callable[[Sequence[int]], list[Original]]
     serials: Serials
     values: Values

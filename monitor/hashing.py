@@ -6,7 +6,7 @@ import polars as pl
 from oddlot._detectors.compiling import compiled
 from oddlot._detectors.state import Array
 from oddlot._monitor.cells import parse_labels
-from oddlot._monitor.cells.scanning import DOT, FNV_PRIME, LAST_ASCII, NINE, OF_NOTHING, SPACE, ZERO
+from oddlot._monitor.cells.constants import DOT, FNV_PRIME, LAST_ASCII, NINE, OF_NOTHING, SPACE, ZERO
 
 
 def hash_texts(texts: pl.Series) -> Array:

@@ -6,7 +6,7 @@ from functools import reduce
 import polars as pl
 
 from oddlot._monitor.actions import ACTION_OF_OPERATION, CANCELS, CORRECTS, OPERATION, ORDINARY
-from oddlot._monitor.cells.following import followed_columns
+from oddlot._monitor.cells.following import followed_columns, merge_aliases
 from oddlot._monitor.cells.matrix import CellMatrix, read_cells
 from oddlot._monitor.cells.parsed import Cells
 from oddlot._monitor.config import Config
@@ -34,7 +34,7 @@ def type_records(
     A file's reader types some columns of `raw` itself, and gives their text in `written`, for every other reading.
     """
     fields = config.fields
-    cells = _Cells(raw, config, written or {})
+    cells = _Cells(merge_aliases(raw, fields.aliases), config, written or {})
     values = [cells.number(name) for name in fields.values]
     time, action = cells.time(fields.time), _action(cells.label(fields.action), config)
     if OPERATION in raw:

@@ -10,7 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from oddlot._monitor.cells import parse_times
+from oddlot._monitor.cells.following import merge_aliases
+from oddlot._monitor.cells.parsed import Cells
 from oddlot._monitor.config import Config, ConfigLike, as_config
 from oddlot._monitor.engine import Engine
 from oddlot._monitor.errors import OddlotError
@@ -18,7 +19,7 @@ from oddlot._monitor.outcome import REJECTS, Batch, Original, Outcome
 from oddlot._monitor.records import type_records
 from oddlot._replay.reading import FeedFiles
 from oddlot._replay.reading.binary import flattened
-from oddlot._replay.reading.order import in_time_order, stack
+from oddlot._replay.reading.order import in_time_order, rows_by_time
 from oddlot._replay.reading.table import BATCH_ROWS
 from oddlot._replay.run import Results, replay_batches
 from oddlot._replay.writing import TableWriter, check_output, write_table
@@ -84,11 +85,11 @@ def _frame_batches(data: Any, config: Config, sort: bool) -> Iterator[Batch]:
 
     source = tables.as_table(data)
     frame = flattened(tables.select(source, map(str, source.columns)).lazy()).collect()
+    frame = merge_aliases(frame, config.fields.aliases)
     tables.select(frame, config.columns)
     order = pl.int_range(len(frame), eager=True)
     if sort:
-        timed = pl.DataFrame({"row": order, "time": parse_times(frame[config.fields.time], config.formats)})
-        order = stack([timed.clear(), *in_time_order([timed], "time")])["row"]
+        order = rows_by_time(Cells(frame, config, {}).times(config.fields.time))
     for start in range(0, len(frame), BATCH_ROWS):
         rows = order.slice(start, BATCH_ROWS)
         some = frame[rows] if sort else frame.slice(start, BATCH_ROWS)

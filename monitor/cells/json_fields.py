@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numba import njit
 
-from oddlot._detectors.compiling import compiled
+from oddlot._detectors.compiling import compiled, step
 from oddlot._detectors.state import Array
-from oddlot._monitor.cells.scanning import (
+from oddlot._monitor.cells.constants import (
     COLON,
     COMMA,
     DOT,
@@ -87,7 +86,7 @@ def _enter(names: _Names, hashes: Array, columns: Array) -> None:
         names.hashes[slot], names.columns[slot] = hashes[i], columns[i]
 
 
-@njit(forceinline=True)
+@step(forceinline=True)
 def _slot(hashes: Array, columns: Array, name: np.uint64) -> int:
     slot: Any = np.int64(name >> np.uint64(24)) & (len(hashes) - 1)
     while columns[slot] != FREE and hashes[slot] != name:
@@ -147,7 +146,7 @@ def _split(
     return width, count
 
 
-@njit(forceinline=True)
+@step(forceinline=True)
 def _copy_string(data: Array, at: int, out: Array, end: int) -> tuple[int, int]:
     """Unescape the string that opens at `at`. Returns the places after it, in `data` and in `out`."""
     at += 1
@@ -162,7 +161,7 @@ def _copy_string(data: Array, at: int, out: Array, end: int) -> tuple[int, int]:
     return at + 1, end
 
 
-@njit
+@step
 def _copy_character(data: Array, at: int, out: Array, end: int) -> tuple[int, int]:
     """Write a \\u escape, or a surrogate pair of them, as UTF-8."""
     code, at = _hex(data, at + 2), at + 6
@@ -175,7 +174,7 @@ def _copy_character(data: Array, at: int, out: Array, end: int) -> tuple[int, in
     return at, end + following + 1
 
 
-@njit
+@step
 def _hex(data: Array, at: int) -> int:
     value = 0
     for i in range(at, at + 4):
@@ -183,7 +182,7 @@ def _hex(data: Array, at: int) -> int:
     return value
 
 
-@njit(forceinline=True)
+@step(forceinline=True)
 def _copy_compactly(data: Array, at: int, out: Array, end: int) -> tuple[int, int]:
     """Copy any value but a string as it is written, without the space between its parts."""
     depth, quoted, escaped = 0, False, False

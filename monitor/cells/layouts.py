@@ -18,10 +18,10 @@ _PATTERNS = {
     **dict.fromkeys(("%m", "%d", "%H", "%I"), "[0-9]{1,2}"),
     **dict.fromkeys(("%M", "%S"), "[0-5][0-9]"),
 }
-_CLOCKS = ["", *(gap + clock for gap in " T" for clock in ("%H:%M", "%H:%M:%S%.f", "%H:%M:%S%.f%#z"))]
+_CLOCKS = ["", *(gap + clock for gap in " T;" for clock in ("%H:%M", "%H:%M:%S%.f", "%H:%M:%S%.f%#z"))]
 _CLOCKS += [" %I:%M %p", " %I:%M:%S%.f %p"]
 _FIXED_ISO = re.compile(
-    r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.(\d{3}|\d{6}|\d{9}))?(Z|([-+][01]\d):?([0-5]\d))?)?", re.ASCII
+    r"\d{4}-\d\d-\d\d(?:([T ;])\d\d:\d\d:\d\d(?:\.(\d{3}|\d{6}|\d{9}))?(Z|([-+][01]\d):?([0-5]\d))?)?", re.ASCII
 )
 
 

@@ -10,19 +10,8 @@ import pyarrow as pa
 
 from oddlot._detectors.state import Array
 from oddlot._monitor.cells import parse_numbers, parse_times
-from oddlot._monitor.cells.scanning import (
-    EMPTY,
-    LABEL,
-    MAYBE_NUMBER,
-    MAYBE_TIME,
-    MOST_EXACT_DIGITS,
-    NUMBER,
-    OF_NOTHING,
-    TIME,
-    put_values,
-    scan_texts,
-    sum_hashes,
-)
+from oddlot._monitor.cells.constants import EMPTY, LABEL, MOST_EXACT_DIGITS, NUMBER, OF_NOTHING, TIME
+from oddlot._monitor.cells.scanning import MAYBE_NUMBER, MAYBE_TIME, put_values, scan_texts, sum_hashes
 from oddlot._monitor.cells.text import as_text
 from oddlot._monitor.hashing import hash_texts
 from oddlot._monitor.settings.formats import Formats

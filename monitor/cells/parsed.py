@@ -7,6 +7,7 @@ import polars as pl
 
 from oddlot._detectors.state import Array
 from oddlot._monitor.cells import TIME, parse_labels, parse_numbers, parse_times
+from oddlot._monitor.cells.times import with_time_of_day
 from oddlot._monitor.hashing import OF_NOTHING, hashed_labels
 from oddlot._monitor.settings import FeedSettings
 
@@ -44,7 +45,13 @@ class Cells:
         return self._parse("number", name, lambda cells: parse_numbers(cells, self.feed.formats))
 
     def times(self, name: str) -> pl.Series:
-        return self._parse("time", name, lambda cells: parse_times(cells, self.feed.formats))
+        def parse(cells: pl.Series) -> pl.Series:
+            times, fields = parse_times(cells, self.feed.formats), self.feed.fields
+            if name == fields.time and fields.time_of_day:
+                return with_time_of_day(times, self.as_sent(fields.time_of_day), self.feed.formats)
+            return times
+
+        return self._parse("time", name, parse)
 
     def filled(self, name: str) -> pl.Series:
         """Whether each cell holds something, and is readable if the configuration takes it for a number or a time."""

@@ -11,17 +11,33 @@ from numba.extending import intrinsic
 
 from oddlot._detectors.compiling import compiled
 from oddlot._detectors.state import Array
+from oddlot._monitor.cells.constants import (
+    COLON,
+    COMMA,
+    DOLLAR,
+    DOT,
+    EMPTY,
+    FNV_PRIME,
+    LABEL,
+    LAST_ASCII,
+    MINUS,
+    MOST_EXACT_DIGITS,
+    NINE,
+    NUMBER,
+    OF_NOTHING,
+    PLUS,
+    SLASH,
+    SPACE,
+    TIME,
+    TO_LOWER,
+    ZERO,
+)
 
-EMPTY, LABEL, NUMBER, TIME = range(4)
 MAYBE_NUMBER, MAYBE_TIME = 4, 5  # Labels, unless the general readers can make more of them.
-OF_NOTHING = np.uint64(0xCBF29CE484222325)
-FNV_PRIME = np.uint64(0x100000001B3)
 
-SPACE, DOLLAR, PLUS, COMMA, MINUS, DOT, SLASH, ZERO, NINE, COLON, LAST_ASCII = b" $+,-./09:~"
-LOWER_A, LOWER_E, LOWER_Z, UPPER_T, UPPER_Z, TO_LOWER = b"aezTZ "
+LOWER_A, LOWER_E, LOWER_Z, UPPER_T, UPPER_Z = b"aezTZ"
 TRUE, ALSE = (int.from_bytes(word) for word in (b"true", b"alse"))
 LOWER_F, MOST_INLINE_BYTES = ord("f"), 12
-MOST_EXACT_DIGITS = 15  # A longer run of digits is an id, which a float would blur.
 POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # All that a float holds exactly.
 MONTH_DAYS = np.array([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 ROWS_IN_CACHE = 128

@@ -1,6 +1,7 @@
 """Times: ISO, epoch, spreadsheet serials, and dates as people write them."""
 
 import re
+from datetime import time
 from functools import partial
 
 import polars as pl
@@ -39,7 +40,7 @@ _ZONES |= {"est": -5, "edt": -4, "pst": -8, "pdt": -7}
 _PART = r"[0-9]{1,4}|[a-zäçéû]{3,10}"
 _WRITTEN = (
     rf"^(?<first>{_PART})[-/., ]+(?<middle>{_PART})[-/., ]+(?<last>[0-9]{{1,4}})\.?"
-    r"(?:(?:[t:_]|,? (?:at |- )?)(?<hour>[0-9]{1,2})"
+    r"(?:(?:[t:_;]|[,;]? (?:at |- )?)(?<hour>[0-9]{1,2})"
     r"(?:[:.](?<minute>[0-9]{2})(?:[:.](?<second>[0-9]{2})(?:[.,:](?<fraction>[0-9]+))?)?)?"
     r"(?: ?(?<half>[ap])\.?m\.?)?)?"
     rf" ?(?<zone>{'|'.join(_ZONES)})?(?: ?(?<east>[-+])(?<hours>[01]?[0-9])(?::?(?<minutes>[0-5][0-9]))?)?"
@@ -47,11 +48,12 @@ _WRITTEN = (
 )
 _RESPELLINGS = (
     (r"\s+", " "),
+    (r" as of .*", ""),  # A broker's statement adds the day from which the entry counts.
     (r"^'|\p{Cf}|^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
     (r"([0-9])(?:st|nd|rd|th)\b(?: of)?", "${1}"),
     (r"^([a-z]{3} [0-9]{1,2}) ([0-9:]{8}.*) ([0-9]{4})$", "${1} ${3} ${2}"),  # Jan 22 10:00:00 2024
     (r"^([0-9]{1,2})([a-z]{3})([0-9]{2})", "${1} ${2} ${3}"),  # 22JAN2024
-    (r"^([0-9]{4})([0-9]{2})([0-9]{2})[-t ]", "${1}-${2}-${3} "),  # 20240122-10:00:00
+    (r"^([0-9]{4})([0-9]{2})([0-9]{2})[-t ;]", "${1}-${2}-${3} "),  # 20240122-10:00:00
     (r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[t ]([0-9]{2})([0-9]{2})([0-9]{2})", "${1} ${2}:${3}:${4}"),
 )
 
@@ -67,6 +69,19 @@ def parse_times(cells: pl.Series, formats: Formats) -> pl.Series:
     else:
         micros = _from_text(as_text(cells), formats)
     return micros.cast(TIME).alias(cells.name)
+
+
+def with_time_of_day(times: pl.Series, clocks: pl.Series, formats: Formats) -> pl.Series:
+    """Join dates with their times of day. A time that is past midnight already, or has no readable clock, stays."""
+    local, clock = pl.col("time").dt.convert_time_zone(formats.time_zone), pl.col("clock").str.strip_chars()
+    # A spreadsheet gives a clock as a share of a day, or on a date of its own. 93000 has lost its leading zero.
+    share = pl.when(clock.str.contains(r"^0[.,][0-9]+$")).then(clock.str.replace(",", ".")).cast(pl.Float64)
+    from_share = ((share * 86_400).round().clip(0, 86_399).cast(pl.Int64) * 10**9).cast(pl.Time).cast(pl.String)
+    written = clock.str.replace(r"^[0-9-]{10}[T ]", "").str.replace(r"^([0-9]{1,2})([0-9]{2})([0-9]{2})?$", "$1:$2:$3")
+    joined = pl.concat_str(local.dt.date(), from_share.fill_null(written.str.strip_suffix(":")), separator=" ")
+    frame = pl.DataFrame({"time": times, "clock": as_text(clocks)})
+    texts = frame.select(pl.when(local.dt.time() == time()).then(joined)).to_series()
+    return parse_times(texts, formats).fill_null(times).alias(times.name)
 
 
 def _possible(micros: pl.Series) -> pl.Series:

@@ -138,6 +138,7 @@ class Engine:
         self._position.received += length
         return Chunk(
             records,
+            batch.cells.slice(start, length),
             lambda places: batch.originals([start + place for place in places]),
             *(serials, values, times, actions, reporters, rejected, duplicate, ticks, valued, rows),
         )

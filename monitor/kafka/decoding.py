@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oddlot._monitor.cells.following import MOST_COLUMNS
+from oddlot._monitor.cells.following import MOST_COLUMNS, merge_aliases
 from oddlot._monitor.cells.json_fields import FRACTION, OTHER, split_fields
 from oddlot._monitor.cells.text import canonical_text
 from oddlot._monitor.config import Config
@@ -62,19 +62,23 @@ class JsonDecoder:
         sizes = blobs.bin.size().fill_null(0).to_numpy()
         reasons = _refusals(blobs, sizes) | dict(refused or {})
         objects = _valid_objects(messages, reasons)
-        texts, forms = split_fields(objects, self._columns, [], MOST_COLUMNS if self._following else 0)
-        has_decimal_comma = self._following and self._following.formats.decimal == ","
+        config = self._following
+        aliases, ignored = (config.fields.aliases, config.fields.ignore) if config else ({}, [])
+        named = list(dict.fromkeys(chain(self._columns, *aliases.values())))
+        texts, forms = split_fields(objects, named, ignored, MOST_COLUMNS if config else 0)
+        has_decimal_comma = config and config.formats.decimal == ","
         columns = {}
         for name, cells in texts.items():
             if name in self._numbers and np.count_nonzero(forms[name] != OTHER) == cells.count():
                 cells = cells.cast(pl.Float64)
-            elif (has_decimal_comma or name in self._columns) and (fractions := forms[name] == FRACTION).any():
+            elif (has_decimal_comma or name in named) and (fractions := forms[name] == FRACTION).any():
                 cells = canonical_text(cells.cast(pl.Float64, strict=False)).zip_with(pl.Series(fractions), cells)
             columns[name] = cells
+        raw = merge_aliases(pl.DataFrame(columns), aliases)
         if not reasons:
-            return Decoded(pl.DataFrame(columns), None)
+            return Decoded(raw, None)
         unreadable = pl.Series(dtype=pl.String).clear(len(blobs)).scatter(*zip(*sorted(reasons.items()), strict=True))
-        return Decoded(pl.DataFrame(columns), unreadable)
+        return Decoded(raw, unreadable)
 
 
 def _valid_objects(messages: Sequence[Any], reasons: dict[int, str]) -> list[bytes]:

@@ -1,8 +1,8 @@
 """The part of the configuration that describes the feed. Checks read it, and `config` builds on both."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from oddlot._monitor.settings.base import Section
 from oddlot._monitor.settings.detection import Alerts, Calendar, Corrections, Fields, Limits
@@ -20,6 +20,13 @@ class FeedSettings(Section):
     rules: list[Rule] = []
     limits: Limits = Field(default_factory=Limits)
 
+    @model_validator(mode="after")
+    def _check_aliases(self) -> Self:
+        for column, others in self.fields.aliases.items():
+            for alias in set(others).intersection(self.columns):
+                raise ValueError(f"{alias!r} is an alias of {column!r}, so write {column!r} in its place.")
+        return self
+
     def of_fields(self, *keys: str) -> dict[str, Any]:
         """Some of `[fields]`, as saved state records what it was learned under."""
         table = self.fields.model_dump(mode="json")
@@ -30,7 +37,7 @@ class FeedSettings(Section):
         """Every column that the configuration names, once."""
         fields = self.fields
         names = [fields.id, fields.time, fields.reporter, *(name for level in fields.levels for name in level)]
-        names += [*fields.values, fields.reported, fields.action, fields.reference]
+        names += [*fields.values, fields.reported, fields.action, fields.reference, fields.time_of_day]
         names += [name for rule in self.rules for name in rule.columns]
         return [name for name in dict.fromkeys(names) if name]
 

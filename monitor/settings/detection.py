@@ -41,6 +41,7 @@ Column = Annotated[str, Field(min_length=1)]
 class Fields(Section):
     id: Column | None = None
     time: Column
+    time_of_day: Column | None = None
     reporter: Column | None = None
     segment: list[Column | Annotated[list[Column], Field(min_length=1)]] = Field([], max_length=MOST_SEGMENT_LEVELS)
     values: list[Column] = Field(min_length=1, max_length=MOST_VALUE_FIELDS)
@@ -48,6 +49,8 @@ class Fields(Section):
     reported: Column | None = None
     action: Column | None = None
     reference: Column | None = None
+    aliases: dict[Column, list[Column]] = {}
+    ignore: list[Column] = []
 
     @property
     def levels(self) -> list[list[str]]:
@@ -77,6 +80,9 @@ class Fields(Section):
             raise ValueError("`action` needs `id`, so that a correction can find its original.")
         if self.reference and not (self.action and self.id):
             raise ValueError("`reference` needs `action` and `id`.")
+        names = [name for column, others in self.aliases.items() for name in (column, *others)]
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"{repeated!r} stands in `aliases` twice. A name can mean only one column.")
         _ = self.signed_relations
         return self
 

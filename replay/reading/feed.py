@@ -10,9 +10,11 @@ import polars as pl
 from oddlot._monitor.cells import TIME, canonical_text, parse_labels, parse_numbers, parse_times
 from oddlot._monitor.cells.following import followed_columns
 from oddlot._monitor.cells.text import as_text
+from oddlot._monitor.cells.times import with_time_of_day
 from oddlot._monitor.config import Config
 from oddlot._monitor.errors import OddlotError, did_you_mean
 from oddlot._monitor.outcome import Batch, Original
+from oddlot._replay.reading.aliases import with_aliases
 from oddlot._replay.reading.inference import Inference
 from oddlot._replay.reading.kinds import Kind, kind_of
 from oddlot._replay.reading.opening import open_tables
@@ -40,7 +42,8 @@ class FeedFiles:
         self.sources = find_sources(sources)  # Another reader can be given these, even for a pipe.
         self.progress = 0.0
         self._notes: list[str] = []
-        self._tables = _with_columns(open_tables(self.sources, self._notes), config, also, self._notes)
+        tables = with_aliases(open_tables(self.sources, self._notes), config.fields.aliases)
+        self._tables = _with_columns(tables, config, also, self._notes)
         self._kinds, self._spelled = self._column_kinds(also), config.label_columns
         self.inference = Inference(self._tables, config.formats)
         self._disorder = Disorder()
@@ -162,6 +165,11 @@ class FeedFiles:
         for name, kind in self._kinds.items():
             if name not in columns:
                 columns[name] = pl.Series(dtype=_DTYPES[kind]).clear(len(records.cells))
+        fields = self.config.fields
+        if fields.time_of_day:
+            columns[fields.time] = with_time_of_day(
+                columns[fields.time], columns[fields.time_of_day], self.config.formats
+            )
         return pl.DataFrame(({} if self.whole else dict.fromkeys(self._kinds)) | columns | beside)
 
     def _positions(self, rows: pl.DataFrame) -> pl.Series:

@@ -15,7 +15,7 @@ MOST_EMPTY_COLUMNS = 50
 # Loose patterns, good for both Python and Polars. They tell data from names, and do not read it.
 DATE = (
     r"^\W*(?:[A-Za-z]{3,9},? )?"
-    r"(?:\d{1,4}[-/. ]+(?:\d{1,2}|[^\W\d]{3,9})[-/. ]+\d{2,4}|[A-Za-z]{3,9}\.? \d{1,2}\w*,? \d{2}|\d{8}[T-]\d)"
+    r"(?:\d{1,4}[-/. ]+(?:\d{1,2}|[^\W\d]{3,9})[-/. ]+\d{2,4}|[A-Za-z]{3,9}\.? \d{1,2}\w*,? \d{2}|\d{8}[T;-]\d)"
 )
 NUMBER = r"^\W*(?:[A-Z]{3} |[A-Z]{1,2}\$)?\W*\d[\d.,'\s]*(?:[eE][-+]?\d+)?\W*(?:[A-Z]{2,3})?$"
 VALUE = f"{DATE}|{NUMBER}"

@@ -83,6 +83,12 @@ def in_time_order(frames: Iterable[pl.DataFrame], time: str) -> Iterator[pl.Data
             yield stack(run).sort(KEYS).drop(KEYS)
 
 
+def rows_by_time(times: pl.Series) -> pl.Series:
+    """The row numbers in the order of `in_time_order`."""
+    rows = pl.DataFrame({"time": times}).with_row_index("row")
+    return stack([rows.clear(), *in_time_order([rows], "time")])["row"]
+
+
 def _keyed(frames: Iterable[pl.DataFrame], time: str) -> Iterator[pl.DataFrame]:
     last, serial = -(2**62), 0
     for frame in filter(len, frames):

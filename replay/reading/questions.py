@@ -41,7 +41,7 @@ def _decimal_votes(cells: pl.Series) -> pl.Series:
 
 
 def _order_votes(cells: pl.Series) -> pl.Series:
-    dates = cells.str.replace(r"[ T][0-9]+:.*", "")
+    dates = cells.str.replace(r"[ T;][0-9]+:.*", "")
     distinct = dates.filter(dates.str.contains(r"[0-9][-/., ]+[0-9]+[-/., ]+[0-9]")).unique()
     first, middle, last = (pl.col(name).cast(pl.Int32, strict=False) for name in ("first", "middle", "last"))
     bears = (pl.col("first").str.len_bytes() < 3) & (first > 0) & (middle > 0)

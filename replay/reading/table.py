@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from oddlot._monitor.cells.following import fold
 from oddlot._monitor.config import Config
 from oddlot._replay.reading.layout import Layout
 from oddlot._replay.reading.sources import Source
@@ -73,11 +74,6 @@ class Table(ABC):
             return name
         alike = [column for column in self.columns if fold(column) == fold(name)]
         return alike[0] if alike else None
-
-
-def fold(name: str) -> str:
-    """A header without what varies between exports: case, spacing and underscores."""
-    return "".join(name.replace("_", "").casefold().split())
 
 
 def common_names(tables: Sequence[Table]) -> dict[Table, dict[str, str]]:

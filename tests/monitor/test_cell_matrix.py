@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oddlot._monitor.cells import parse_numbers, parse_times
+from oddlot._monitor.cells.constants import EMPTY, LABEL, NUMBER, OF_NOTHING, TIME
 from oddlot._monitor.cells.following import MOST_COLUMNS
 from oddlot._monitor.cells.json_fields import split_fields
 from oddlot._monitor.cells.matrix import read_cells
-from oddlot._monitor.cells.scanning import EMPTY, LABEL, NUMBER, OF_NOTHING, TIME
 from oddlot._monitor.config import parse_config
 from oddlot._monitor.kafka.decoding import JsonDecoder, flatten
 from oddlot._monitor.records import type_records
