@@ -25,17 +25,24 @@ USER = "monitor"
 PASSWORD = "only-for-tests-7f3a"
 
 
-def fetch_jars():
-    HOME.mkdir(exist_ok=True)
-    with open(HOME / "lock", "w") as lock:
+def fetch_jars(pom=POM, home=HOME):
+    """Return their class path."""
+    program("java")
+    home.mkdir(parents=True, exist_ok=True)
+    with open(home / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        fetched = HOME / "fetched.xml"
-        if not fetched.exists() or fetched.read_bytes() != POM.read_bytes():
-            for stale in HOME.glob("libs/*.jar"):
+        fetched = home / "fetched.xml"
+        if not fetched.exists() or fetched.read_bytes() != pom.read_bytes():
+            for stale in home.glob("libs/*.jar"):
                 stale.unlink()
-            copy = ["dependency:copy-dependencies", f"-DoutputDirectory={HOME / 'libs'}"]
-            subprocess.run([program("mvn"), "--quiet", "--batch-mode", "--file", POM, *copy], check=True)
-            fetched.write_bytes(POM.read_bytes())
+            copy = ["dependency:copy-dependencies", f"-DoutputDirectory={home / 'libs'}"]
+            subprocess.run([program("mvn"), "--quiet", "--batch-mode", "--file", pom, *copy], check=True)
+            fetched.write_bytes(pom.read_bytes())
+    return home / "libs/*"
+
+
+def write_properties(path, settings):
+    path.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
 
 
 def make_certificate(folder, name):
@@ -54,14 +61,13 @@ class Broker:
         self.listeners = {name: f"127.0.0.1:{port}" for name, port in ports.items()}
         self.address = self.listeners["PLAINTEXT"]
         self._process = self._admin = None
-        program("java")
-        fetch_jars()
+        self._jars = fetch_jars()
         for name in ("broker", "client", "stranger"):
             make_certificate(self.folder, name)
         pem = (self.folder / "broker.key").read_text() + (self.folder / "broker.crt").read_text()
         (self.folder / "broker.pem").write_text(pem)
         self._properties = self.folder / "server.properties"
-        self._properties.write_text("".join(f"{key}={value}\n" for key, value in self._settings().items()))
+        write_properties(self._properties, self._settings())
         cluster = base64.urlsafe_b64encode(b"oddlot-test-node").decode().rstrip("=")
         users = [f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in (256, 512)]
         formatting = self._java("kafka.tools.StorageTool", "format", "-t", cluster, "-c", self._properties, *users)
@@ -106,7 +112,7 @@ class Broker:
         }
 
     def _java(self, *arguments):
-        command = [program("java"), *JVM_FLAGS, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", HOME / "libs/*"]
+        command = [program("java"), *JVM_FLAGS, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", self._jars]
         with open(self.folder / "kafka.log", "a") as log:
             return subprocess.Popen([*command, *arguments], stdout=log, stderr=log, stdin=subprocess.DEVNULL)
 

@@ -3,6 +3,7 @@
 import json
 import tomllib
 from base64 import b64encode
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -10,9 +11,12 @@ from confluent_kafka import Producer
 from typer.testing import CliRunner
 
 from oddlot._monitor.config.kafka import Kafka
+from oddlot._monitor.kafka.client import open_consumer
 from oddlot._monitor.kafka.unpacking import Unpacker
 from oddlot.cli import app
+from tests.services.debezium import debezium
 from tests.services.kafka import PASSWORD, USER
+from tests.support import wait_for
 
 START = 1_704_153_600_000  # 2024-01-02, in milliseconds.
 DECIMAL = {"type": "bytes", "name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}
@@ -90,21 +94,35 @@ def test_changes_are_trades_corrections_and_cancellations(make_site, path):
     assert site.run()["received"] == 0
 
 
-def test_init_drafts_all_of_it_through_the_configured_security(make_site, kafka, tmp_path, monkeypatch):
+TABLE = """CREATE TABLE trades (seq bigint PRIMARY KEY, bank text NOT NULL, executed_at timestamp NOT NULL,
+    settles_on date NOT NULL, ends_on date, amount numeric(18, 2) NOT NULL, fee numeric NOT NULL)"""
+INSERT = f"""INSERT INTO trades SELECT n, 'bank ' || mod(n, 2), timestamp '2024-01-02' + n * interval '1 minute',
+    '2024-01-04', 'infinity', usual * CASE WHEN n IN {WRONG} THEN 1000 ELSE 1 END, 2.5
+    FROM (SELECT n, 1000 + 100 * sin(n * n) AS usual FROM generate_series({{}}, {{}}) n) amounts"""
+
+
+def test_init_drafts_all_of_a_real_debezium_through_the_configured_security(make_site, kafka, tmp_path, monkeypatch):
+    topic = kafka.topic(name="fx.public.trades")
+    with (
+        debezium(kafka, "fx", f"{TABLE}; {INSERT.format(0, 99)}") as (database, check),
+        closing(open_consumer(Kafka(brokers=kafka.address, topic=topic))) as consumer,
+    ):
+        wait_for(lambda: check() or consumer.extents()[0].end == 100)
+        database.execute(INSERT.format(100, 599))
+        database.execute(f"UPDATE trades SET amount = amount / 1000 WHERE seq = {WRONG[0]}")
+        database.execute(f"DELETE FROM trades WHERE seq = {WRONG[1]}")
+        wait_for(lambda: check() or consumer.extents()[0].end == 603)
     monkeypatch.setenv("KAFKA_PASSWORD", PASSWORD)
     login = {"mechanism": "PLAIN", "username": USER, "password": {"env": "KAFKA_PASSWORD"}}
     secured = {"brokers": kafka.listeners["SASL_SSL"], "security": login | {"ca_file": f"{kafka.folder}/broker.crt"}}
-    site = make_site(kafka=secured | {"options": {"client.rack": "north"}})
-    send(site, changes())
-    out = tmp_path / "draft.toml"
-    done = CliRunner().invoke(app, ["init", "--topic", site.topic, "--config", str(site.path), "--out", str(out)])
+    site, out = make_site(kafka=secured | {"options": {"client.rack": "north"}}), tmp_path / "draft.toml"
+    done = CliRunner().invoke(app, ["init", "--topic", topic, "--config", str(site.path), "--out", str(out)])
     assert done.exit_code == 0, done.exception
     draft = tomllib.loads(out.read_text())
     expected = {"id": "seq", "time": "executed_at", "reporter": "bank", "values": ["amount"], "action": "__op"}
     assert expected.items() <= draft["fields"].items()
     assert secured.items() <= draft["kafka"].items()
-    drafted = make_site(base=out.read_text(), kafka=draft["kafka"], alerts={"rate": 0.01})
-    assert_followed(drafted)
+    assert_followed(make_site(base=out.read_text(), kafka=draft["kafka"], alerts={"rate": 0.01}))
 
 
 @pytest.mark.parametrize(
