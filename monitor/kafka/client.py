@@ -11,8 +11,8 @@ from oddlot._monitor.kafka.messages import Messages
 
 ANSWER_SECONDS = 4  # How long a broker may take to answer before it counts as unreachable.
 DELIVERY_SECONDS = 30
-# A topic's `max.message.bytes` limits whole batches, and a producer may lack the right to ask for it. This is
-# the default of Java's client, so every topic in use takes it. A larger message travels alone.
+# A topic's `max.message.bytes` limits whole batches. Where it is not known, this size serves: it is the default of
+# Java's client, so every topic in use takes it. A larger message travels alone.
 BATCH_BYTES = 16_384
 ADAPTERS = {"confluent-kafka": "oddlot._monitor.kafka.confluent", "kafka-python": "oddlot._monitor.kafka.kafka_python"}
 # The clients word these differently, so they are known by what OpenSSL and the broker say.

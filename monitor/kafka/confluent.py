@@ -12,6 +12,7 @@ from typing import Any
 import confluent_kafka
 import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource
 
 from oddlot._monitor.config.kafka import Kafka
 from oddlot._monitor.kafka import client
@@ -40,7 +41,6 @@ CONSUMING = {
 PRODUCING = {
     "enable.idempotence": True,
     "partitioner": "murmur2_random",
-    "batch.size": client.BATCH_BYTES,
     "message.timeout.ms": DELIVERY_SECONDS * 1000,
     "topic.metadata.propagation.max.ms": 10_000,
     "queue.buffering.max.kbytes": 64 << 10,
@@ -186,15 +186,30 @@ def _columns(messages: list[Message]) -> Messages:
     )
 
 
-class Producer(_Connection):
-    def __init__(self, settings: Kafka, topic: str) -> None:
-        super().__init__(confluent_kafka.Producer, settings, PRODUCING)
-        self._topic = topic
-        self._failure: str | None = None
+class _Admin(_Connection):
+    def __init__(self, settings: Kafka) -> None:
+        super().__init__(AdminClient, settings, {"allow.auto.create.topics": True})  # As a producer would.
+
+    def batch_bytes(self, topic: str) -> int:
+        """As large as the topic takes, because small batches cost three times as much."""
         try:
-            self._client.list_topics(topic, timeout=2 * ANSWER_SECONDS)
+            cluster = self._client.list_topics(topic, timeout=2 * ANSWER_SECONDS)
         except KafkaException as error:
             raise self._unreachable(error) from None
+        with suppress(KafkaException):  # Not every user may ask.
+            if cluster.controller_id in cluster.brokers:  # The embedded broker has none to answer.
+                asked = [ConfigResource("topic", topic)]
+                [answer] = self._client.describe_configs(asked, request_timeout=ANSWER_SECONDS).values()
+                return int(answer.result()["max.message.bytes"].value)
+        return client.BATCH_BYTES
+
+
+class Producer(_Connection):
+    def __init__(self, settings: Kafka, topic: str) -> None:
+        batch_bytes = _Admin(settings).batch_bytes(topic)
+        super().__init__(confluent_kafka.Producer, settings, {**PRODUCING, "batch.size": batch_bytes})
+        self._topic = topic
+        self._failure: str | None = None
 
     def send(self, keys: Iterable[bytes | None], values: Iterable[bytes]) -> None:
         produce, topic, report = self._client.produce, self._topic, self._report

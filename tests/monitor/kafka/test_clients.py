@@ -100,8 +100,9 @@ def test_a_message_that_the_broker_refuses_is_an_error(kafka, client):
         producer.flush()
 
 
-def test_batches_fit_a_topic_that_takes_only_small_ones(kafka, client):
-    settings = Kafka(brokers=kafka.address, topic=kafka.topic(settings={"max.message.bytes": 200_000}), client=client)
+@pytest.mark.parametrize("limit", [20_000, 200_000])
+def test_batches_fit_a_topic_that_takes_only_small_ones(kafka, client, limit):
+    settings = Kafka(brokers=kafka.address, topic=kafka.topic(settings={"max.message.bytes": limit}), client=client)
     with closing(open_producer(settings, settings.topic)) as producer:
         producer.send([b"bank"] * 5000, [b"x" * 700] * 5000)
         producer.flush()
