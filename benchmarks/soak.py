@@ -1,15 +1,21 @@
-"""The long trials of the live monitor, on Apache Kafka: `python -m benchmarks.soak [kills] [partitions] [growth]`."""
+"""The long trials of the live monitor: `python -m benchmarks.soak [kills] [partitions] [growth] [folder] [table]`."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from benchmarks.timing import scaled, scratch
 from tests.monitor.live import drills
 from tests.monitor.live.site import Site, trades
+from tests.replay.sources import drills as source_drills
+from tests.replay.sources.sites import FolderSite, TableSite
 from tests.services.kafka import Broker, apache_kafka
+from tests.services.postgres import Postgres
 
 MOST_BYTES = 1e9
 
@@ -50,10 +56,37 @@ def growth(broker: Broker, folder: Path) -> None:
     assert median(costs[15:]) < 1.3 * median(costs[5:10]), "The monitor has slowed."
 
 
-TRIALS = {trial.__name__: trial for trial in (kills, partitions, growth)}
+def folder(_: object, place: Path) -> None:
+    (files, settings), count = source_drills.credit_days(), scaled(20)
+    with FolderSite(place, settings) as site:
+        found = source_drills.drill_folder(site, files, count)
+    print(
+        f"After {count} kills in {found['received']:,} records from files, {found['alerts']:,} alerts equal a replay's."
+    )
+
+
+def table(server: Postgres, place: Path) -> None:
+    (files, settings), count = source_drills.credit_days(), scaled(20)
+    with TableSite(place, server.new_database(), settings) as site:
+        found = source_drills.drill_table(site, files, count)
+    print(f"After {count} kills, each of {found['received']:,} rows from concurrent writers is counted once.")
+
+
+@contextmanager
+def postgresql() -> Iterator[Postgres]:
+    with TemporaryDirectory(prefix="oddlot-postgres-") as place:
+        server = Postgres(Path(place))
+        server.start()
+        try:
+            yield server
+        finally:
+            server.stop("immediate")
+
+
+SERVERS = {kills: apache_kafka, partitions: apache_kafka, growth: apache_kafka, folder: nullcontext, table: postgresql}
+TRIALS = {trial.__name__: trial for trial in SERVERS}
 
 if __name__ == "__main__":
-    with apache_kafka() as kafka:
-        for name in sys.argv[1:] or TRIALS:
-            with scratch() as place:
-                TRIALS[name](kafka, Path(place))
+    for trial in map(TRIALS.__getitem__, sys.argv[1:] or TRIALS):
+        with SERVERS[trial]() as server, scratch() as place:
+            trial(server, Path(place))

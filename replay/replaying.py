@@ -22,6 +22,7 @@ from oddlot._replay.reading.binary import flattened
 from oddlot._replay.reading.order import in_time_order, rows_by_time
 from oddlot._replay.reading.table import BATCH_ROWS
 from oddlot._replay.run import Results, replay_batches
+from oddlot._replay.sources.copying import files_of
 from oddlot._replay.writing import TableWriter, check_output, write_table
 
 _ORDER = "__order"
@@ -40,13 +41,13 @@ class Replay:
 
 
 def replay(data: Any, config: ConfigLike, *, sort: bool = False) -> Replay:
-    """Run the monitor's engine over a pandas or Polars frame, or over files.
+    """Run the monitor's engine over a pandas or Polars frame, over files, or with None over the `[source]`.
 
     `config` is a configuration, its path, or a dict shaped like its TOML. With `sort`, records go in time order.
     """
     config = as_config(config)
     is_frame = hasattr(data, "columns")
-    files = None if is_frame else FeedFiles(data, config, sort, whole=True)
+    files = None if is_frame else FeedFiles(files_of(config.source) if data is None else data, config, sort, whole=True)
     engine, results = Engine(config, context=True), Results()
     rejects = [REJECTS.to_frame()]
 
@@ -104,12 +105,16 @@ def _rows_of(frame: pl.DataFrame, rows: Any, numbers: Sequence[int]) -> list[Ori
 class FileReplay:
     """A replay that streams its tables to files, so that it needs little memory however long it is."""
 
-    def __init__(self, sources: list[str], config: Config, sort: bool, outputs: dict[str, Path], store: str | None):
+    def __init__(
+        self, sources: list[str] | None, config: Config, sort: bool, outputs: dict[str, Path], store: str | None
+    ):
         for path in outputs.values():
             check_output(path)
         self._outputs, self._store = outputs, store
         keeps_records = bool(store) or "rejects" in outputs
-        self.files = FeedFiles(sources, config, sort, whole=keeps_records or "alerts" in outputs)
+        self.files = FeedFiles(
+            sources or files_of(config.source), config, sort, whole=keeps_records or "alerts" in outputs
+        )
         _refuse_overwriting(self.files.paths, list(outputs.values()))
         self._engine = Engine(config, context=keeps_records)
         self.results = Results()

@@ -8,7 +8,7 @@ from oddlot._monitor.checks.rejects import RejectCheck
 from oddlot._monitor.checks.rhythm.check import RhythmCheck
 from oddlot._monitor.checks.rules import RuleCheck
 from oddlot._monitor.checks.shift.check import ShiftCheck
-from oddlot._monitor.signals import OUTLIERS
+from oddlot._monitor.signals import OUTLIERS, Kind
 
 CHECKS: list[type[Check]] = [
     RhythmCheck,
@@ -20,5 +20,6 @@ CHECKS: list[type[Check]] = [
     RuleCheck,
 ]
 
-KINDS = {kind.name: kind for kind in (OUTLIERS, *(kind for check in CHECKS for kind in check.kinds))}
+SOURCE = Kind("source", "warning")  # Trouble with a file or a table. The live monitor raises it, not a check.
+KINDS = {kind.name: kind for kind in (OUTLIERS, SOURCE, *(kind for check in CHECKS for kind in check.kinds))}
 SEVERITY_OF_KIND = {name: kind.severity for name, kind in KINDS.items()}

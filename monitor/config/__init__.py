@@ -12,6 +12,7 @@ from oddlot._monitor.checks.registry import CHECKS
 from oddlot._monitor.config.dashboard import Dashboard
 from oddlot._monitor.config.kafka import Kafka
 from oddlot._monitor.config.outputs import Metrics, StoreSettings
+from oddlot._monitor.config.source import SourceSettings
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.settings import FeedSettings
 from oddlot._monitor.settings.base import Section
@@ -22,6 +23,7 @@ Checks: Any = type("Checks", tuple({check.Settings: None for check in CHECKS if 
 
 class Config(FeedSettings):
     checks: Checks = Field(default_factory=Checks)
+    source: SourceSettings = Field(default_factory=SourceSettings)
     kafka: Kafka = Field(default_factory=Kafka)
     store: StoreSettings = Field(default_factory=StoreSettings)
     metrics: Metrics = Field(default_factory=Metrics)

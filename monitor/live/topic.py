@@ -158,6 +158,7 @@ class TopicSource(LiveSource):
         offsets: dict[int, int] = {}
         self._identities = {}
         for name, stream in streams.items():
+            self.retrier.call(stream.writer.set_source_incidents, {})  # Left by a folder or a table.
             offsets |= self._offsets_of(name, stream)
         self._reader.start(offsets)
         self._stored |= offsets

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from oddlot._monitor import outcome
 
-REVISION = "0003"
+REVISION = "0004"
 VERSION_TABLE = "oddlot_version"
 
 
@@ -204,6 +204,21 @@ batch_log = sa.Table(
     sa.Column("sequence", sa.BigInteger, primary_key=True),
     sa.Column("payload", sa.LargeBinary),
     sa.Column("accepted_incident", sa.Text),
+)
+source_parts = sa.Table(
+    "source_parts",
+    metadata,
+    sa.Column("source", sa.Text, primary_key=True),
+    sa.Column("part", sa.Text, primary_key=True),  # A file, or a stretch of a table.
+    sa.Column("facts", sa.JSON, nullable=False),
+)
+taken_rows = sa.Table(
+    "taken_rows",
+    metadata,
+    sa.Column("source", sa.Text, primary_key=True),
+    sa.Column("part", sa.Text, primary_key=True),
+    sa.Column("start", sa.BigInteger, primary_key=True),
+    sa.Column("hashes", sa.LargeBinary, nullable=False),  # Little-endian uint64.
 )
 snapshots = sa.Table(
     "snapshots",

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from oddlot._detectors.state import Array, Snapshot
-from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.errors import IncompatibleStateError
 from oddlot._monitor.store.database import Store
 from oddlot._monitor.store.rows import now, replacing
 from oddlot._monitor.store.schema import batch_log, chunks, snapshots
@@ -24,6 +24,7 @@ from oddlot._monitor.store.schema import batch_log, chunks, snapshots
 FORMAT = 1
 CHUNK_BYTES = 1 << 17
 CHUNKS_A_STATEMENT = 64
+WAY_OUT = "relearn with `oddlot reset all`, which keeps results, decisions and offsets."
 Digests = dict[tuple[str, int], bytes]  # By array and first byte.
 
 
@@ -139,19 +140,16 @@ def load(connection: sa.Connection, stream: str) -> Saved:
                 f"The snapshot of {row.stored_at:%Y-%m-%d %H:%M:%S} UTC is damaged; using the state before it."
             )
     if len(rows) > 1:
-        raise OddlotError(
-            "Both snapshots in the store are damaged. Restore a backup, or set `store.url` to a new store to relearn "
-            "the baselines; `oddlot export` still reads this one."
-        )
+        raise IncompatibleStateError(f"Both snapshots in the store are damaged. Restore a backup, or {WAY_OUT}")
     # The log is first shortened by the second snapshot, so here it is still complete.
     return Saved(None, 1 - rows[0].slot if rows else 1, 0, {}, notes)
 
 
 def _read(connection: sa.Connection, row: sa.Row[Any], notes: list[str]) -> Saved:
     if row.format != FORMAT:
-        raise OddlotError(
+        raise IncompatibleStateError(
             f"The store's snapshot has format {row.format}; this release reads {FORMAT}. "
-            "Run the release that wrote it, or set `store.url` to a new store to relearn the baselines."
+            f"Run the release that wrote it, or {WAY_OUT}"
         )
     if not isinstance(row.manifest, bytes) or sha256(row.manifest).hexdigest() != row.checksum:
         raise DamagedSnapshotError

@@ -7,12 +7,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from oddlot._detectors.state import Array, Snapshot
-from oddlot._monitor.checks.registry import SEVERITY_OF_KIND
+from oddlot._monitor.checks.registry import SEVERITY_OF_KIND, SOURCE
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.outcome import Outcome
 from oddlot._monitor.store import outbox, retention, schema, snapshots
@@ -162,20 +163,8 @@ class StreamWriter:
 
     def open_topic_silence(self, cause: str) -> None:
         """Open the one incident that goes by the wall clock, unless it is open already."""
-        at = now()
-        name = f"silence-{at:%Y%m%dT%H%M%S.%f}"
-        incident = {"incident_id": name, "kind": "silence", "severity": SEVERITY_OF_KIND["silence"], "records": 0}
-        incident |= {
-            "cause": clean_text(cause),
-            "opened_at": at,
-            "updated_at": at,
-            "stored_at": at,
-            "first_stored_at": at,
-        }
         with self._owning() as connection:
-            insert = upsert(connection.dialect.name, incidents).on_conflict_do_nothing()
-            connection.execute(insert, {**incident, "stream": self.stream, "historical": False, "wall_clock": True})
-            self._enqueue(connection, [name])
+            self._open(connection, f"silence-{now():%Y%m%dT%H%M%S.%f}", "silence", cause, wall_clock=True)
 
     def close_topic_silence(self) -> None:
         with self._owning() as connection:
@@ -184,10 +173,33 @@ class StreamWriter:
     def close_forgotten(self, still_open: Collection[str], clock: datetime | None) -> None:
         """Close the incidents that a recovered engine no longer knows, as nothing else ever would."""
         mine = (incidents.c.stream == self.stream) & ~incidents.c.wall_clock & incidents.c.closed_at.is_(None)
+        mine &= incidents.c.kind != SOURCE.name
         with self._owning() as connection:
             stored = set(connection.scalars(sa.select(incidents.c.incident_id).where(mine)))
             for part in in_parts(sorted(stored - set(still_open))):
                 self._close(connection, incidents.c.incident_id.in_(part), clock or now())
+
+    def set_source_incidents(self, causes: Mapping[str, str]) -> None:
+        """Have one incident open for each of these troubles with the source, by any lasting key, and no others."""
+        is_open = (incidents.c.kind == SOURCE.name) & incidents.c.closed_at.is_(None)
+        wanted, at = (
+            {sha256(os.fsencode(key)).hexdigest()[:12]: clean_text(text) for key, text in causes.items()},
+            now(),
+        )
+        with self._owning() as connection:
+            stored = connection.execute(sa.select(incidents.c.incident_id, incidents.c.cause).where(is_open)).all()
+            for name, cause in stored:
+                if (new := wanted.pop(name.partition("-")[0], None)) is None:
+                    self._close(connection, incidents.c.incident_id == name, at)
+                elif new != cause:
+                    connection.execute(incidents.update().filter_by(incident_id=name).values(cause=new, updated_at=at))
+            for key, cause in wanted.items():
+                self._open(connection, f"{key}-{at:%Y%m%dT%H%M%S.%f}", SOURCE.name, cause, wall_clock=False)
+
+    def write(self, change: Callable[[sa.Connection], None]) -> None:
+        """Make a change that only the stream's owner may make."""
+        with self._owning() as connection:
+            change(connection)
 
     def unsent(self, most: int = 1000) -> list[outbox.Message]:
         table = schema.outbox
@@ -233,6 +245,16 @@ class StreamWriter:
         muted = write_outcome(connection, outcome, self.stream, historical=False)
         self._enqueue(connection, outcome.incidents["incident_id"].to_list(), outcome.alerts["alert_id"].to_list())
         return muted
+
+    def _open(self, connection: sa.Connection, name: str, kind: str, cause: str, wall_clock: bool) -> None:
+        """An incident that no engine knows of."""
+        times = dict.fromkeys(("opened_at", "updated_at", "stored_at", "first_stored_at"), now())
+        incident = {"incident_id": name, "kind": kind, "severity": SEVERITY_OF_KIND[kind], "cause": clean_text(cause)}
+        origin = {"stream": self.stream, "historical": False, "wall_clock": wall_clock, "records": 0}
+        connection.execute(
+            upsert(connection.dialect.name, incidents).on_conflict_do_nothing(), incident | origin | times
+        )
+        self._enqueue(connection, [name])
 
     def _close(self, connection: sa.Connection, which: sa.ColumnElement[bool], at: datetime) -> None:
         close = incidents.update().where(which, incidents.c.closed_at.is_(None))

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from oddlot.commands.options import DEFAULT_CONFIG, ConfigPath, Files
+from oddlot.commands.options import DEFAULT_CONFIG, ConfigPath, FilesOrSource
 from oddlot.commands.terminal import printable, progress_bar
 
 
 def backtest(
-    files: Files,
+    files: FilesOrSource = None,
     report: Annotated[Path, typer.Option(metavar="F.html", help="The page to write.")] = Path("backtest.html"),
     config: ConfigPath = DEFAULT_CONFIG,
     against: Annotated[Path | None, typer.Option(metavar="CONFIG", help="A configuration to compare with.")] = None,
@@ -29,7 +29,13 @@ def backtest(
 
     with progress_bar("Backtesting") as on_progress:
         result = run_backtest(
-            files, settings, report=report, against=against, label=label, label_value=label_value, progress=on_progress
+            files or None,
+            settings,
+            report=report,
+            against=against,
+            label=label,
+            label_value=label_value,
+            progress=on_progress,
         )
     for note in result.notes:
         typer.echo(printable(note), err=True)

@@ -25,19 +25,30 @@ def init(
     config: Annotated[
         Path | None, typer.Option("--config", "-c", help="Reach the topic with this file's Kafka settings.")
     ] = None,
+    url: Annotated[str | None, typer.Option("--url", metavar="URL", help="The database that holds --table.")] = None,
+    table: Annotated[str | None, typer.Option(help="Read this table or view instead of files.")] = None,
+    cursor: Annotated[str | None, typer.Option(help="A column that rises.", show_default="a numbered key")] = None,
+    password_env: Annotated[str | None, typer.Option(help="The variable that holds the database's password.")] = None,
 ) -> None:
     """Look at your data and draft a configuration for it."""
     from oddlot._monitor.settings.formats import Formats
-    from oddlot._replay.profiling import draft_from_files, draft_from_topic
+    from oddlot._replay.profiling import draft_from_files, draft_from_topic, places
     from oddlot._replay.profiling.wording import account, as_toml
     from oddlot._replay.writing import check_writable, replacing
 
-    if bool(files) == bool(topic):
-        raise OddlotError("Give either files, as in `oddlot init trades.csv`, or a Kafka topic with --topic.")
+    if sum(map(bool, (files, topic, table))) != 1 or bool(url) != bool(table):
+        raise OddlotError(
+            "Give either files, as in `oddlot init trades.csv`, or a Kafka topic with --topic, "
+            "or a table with --url and --table."
+        )
     if check_writable(out).exists() and not force:
         raise OddlotError(f"{out} exists already. Choose another name with --out, or replace it with --force.")
     formats = Formats(decimal=decimal, date_order=date_order)
-    if files:
+    if url and table:
+        draft, step = places.draft_from_table(url, table, cursor, password_env, formats), "oddlot run"
+    elif files and len(files) == 1 and Path(files[0]).expanduser().is_dir():
+        draft, step = places.draft_from_folder(files[0], formats), "oddlot run"
+    elif files:
         draft = draft_from_files(files, formats)
         step = f"oddlot backtest {shlex.join(files) if len(files) <= 3 else 'FILE...'} --report report.html"
     else:

@@ -9,6 +9,10 @@ DEFAULT_CONFIG = Path("oddlot.toml")
 
 ConfigPath = Annotated[Path, typer.Option("--config", "-c", help="The configuration file.")]
 Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders or globs; - for standard input.")]
+FilesOrSource = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[FILE]...", help="Files, folders or globs; - for standard input; or else the [source]."),
+]
 Sort = Annotated[bool, typer.Option("--sort", help="Take the records in time order, not file order.")]
 Decimal = Annotated[
     Literal[".", ","] | None, typer.Option("--decimal", help="The decimal mark, where the data cannot show it.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oddlot.commands.options import DEFAULT_CONFIG, ConfigPath, Files, Sort
+from oddlot.commands.options import DEFAULT_CONFIG, ConfigPath, FilesOrSource, Sort
 from oddlot.commands.store import Output
 from oddlot.commands.terminal import printable, progress_bar
 
@@ -18,7 +18,7 @@ SHOWN = 5
 
 
 def replay(
-    files: Files,
+    files: FilesOrSource = None,
     config: ConfigPath = DEFAULT_CONFIG,
     sort: Sort = False,
     scores: Output = None,

@@ -17,7 +17,7 @@ def run(
     config: ConfigPath = DEFAULT_CONFIG,
     stop_at_end: Annotated[bool, typer.Option("--stop-at-end", help="Stop cleanly once all has been read.")] = False,
 ) -> None:
-    """Watch the Kafka topic: store alerts and incidents, and serve metrics."""
+    """Watch the folder, table or Kafka topic: store alerts and incidents, and serve metrics."""
     stop = Event()
 
     def stop_in_time() -> None:
@@ -38,6 +38,7 @@ def run(
 
     from oddlot._monitor.live.logs import log_to_stderr
     from oddlot._monitor.live.service import run_monitor
+    from oddlot._replay.sources.choosing import source_type
 
     log_to_stderr()
-    run_monitor(settings, stop, stop_at_end)
+    run_monitor(settings, stop, stop_at_end, source_type(settings))

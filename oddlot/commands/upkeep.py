@@ -36,7 +36,23 @@ def restore(file: Backup, config: ConfigPath = DEFAULT_CONFIG, store: StoreUrl =
         typer.echo(f"The store as it was, with any later decisions, is in {kept}.")
 
 
-COMMANDS = (backup, restore)
+def reset(
+    parts: Annotated[list[str], typer.Argument(metavar="PART...", help="clock, baselines, rhythms, all, and others.")],
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """Forget some of what has been learned. Results, decisions and the place in the source stay."""
+    from oddlot._monitor.config import load_config
+
+    settings = load_config(config)
+
+    from oddlot._monitor.live import resetting
+    from oddlot._replay.sources.choosing import source_type
+
+    for note in resetting.reset(settings, parts, source_type(settings)) or ["Nothing had been learned."]:
+        typer.echo(note)
+
+
+COMMANDS = (backup, restore, reset)
 
 
 def _settings(config: Path, url: str | None) -> "StoreSettings":

@@ -20,6 +20,7 @@ from oddlot._replay.backtest.result import Backtest
 from oddlot._replay.backtest.trials import Planting, Trials
 from oddlot._replay.reading import FeedFiles
 from oddlot._replay.reading.sources import Sources
+from oddlot._replay.sources.copying import files_of
 from oddlot._replay.writing import check_writable, replacing
 
 READING = 0.15  # Its rough share of the work.
@@ -44,7 +45,9 @@ def backtest(
         raise OddlotError(f"The report is a web page. Give it a name that ends in .html, not {report}.")
     if label_value is not None and not label:
         raise OddlotError("--label-value needs --label, which names the column that holds it.")
-    files = FeedFiles(_as_sources(data), as_config(config), sort=True, also=[label] if label else [])
+    config = as_config(config)
+    sources = files_of(config.source) if data is None else _as_sources(data)
+    files = FeedFiles(sources, config, sort=True, also=[label] if label else [])
     rival = FeedFiles(files.sources, as_config(against), sort=True) if against else None
     with TemporaryDirectory(prefix="oddlot-backtest-") as folder:
         result = _study(files, rival, Path(folder), label, label_value, progress)

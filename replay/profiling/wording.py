@@ -12,7 +12,7 @@ HINTS = {
     "formats": '# time_zone = "Europe/London"  # For times that name no zone. The default is UTC.',
     "alerts": "rate = 0.001  # At most about this share of ordinary records raises an alert.",
 }
-KAFKA_HINT = '# For `oddlot run`:\n# [kafka]\n# brokers = "localhost:9092"\n# topic = "transactions"'
+KAFKA_HINT = '# For `oddlot run` to watch a topic:\n# [kafka]\n# brokers = "localhost:9092"\n# topic = "transactions"'
 
 
 def as_toml(draft: Draft) -> str:
@@ -24,7 +24,10 @@ def as_toml(draft: Draft) -> str:
     for name, settings in sections.items():
         lines += ["", f"[{name}]", *(f"{key} = {toml_value(value)}" for key, value in settings.items())]
         lines += [HINTS[name]] if name in HINTS else []
-    return "\n".join([*lines, *([] if "kafka" in sections else ["", KAFKA_HINT])]) + "\n"
+    return (
+        "\n".join([*lines, *([] if "kafka" in sections or "table" in sections.get("source", ()) else ["", KAFKA_HINT])])
+        + "\n"
+    )
 
 
 def account(draft: Draft) -> list[str]:

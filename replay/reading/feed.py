@@ -1,6 +1,6 @@
 """Files as a configured feed, streamed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,7 @@ from oddlot._replay.reading.table import BATCH_ROWS, FAULT, LINE, TEXT, Table, c
 
 POSITION = "__position"
 _FILE, _WRITTEN = "__file", "__written "
+Positions = Callable[[pl.DataFrame], pl.Series]
 _DTYPES = {"time": TIME, "number": pl.Float64(), "text": pl.String()}
 
 
@@ -32,18 +33,24 @@ class FeedFiles:
     """The records of some files, in file order or with `sort` in time order. They can be read more than once.
 
     Batches carry every followed column, and frames the configured ones and those in `also`, as labels.
-    With `whole`, both carry all columns.
+    With `whole`, both carry all columns. Some file must have each `required` column: by default, all that are named.
     """
 
     def __init__(
-        self, sources: Sources, config: Config, sort: bool = False, whole: bool = False, also: Sequence[str] = ()
+        self,
+        sources: Sources,
+        config: Config,
+        sort: bool = False,
+        whole: bool = False,
+        also: Sequence[str] = (),
+        required: Sequence[str] | None = None,
     ) -> None:
         self.config, self.sort, self.whole = config, sort, whole
         self.sources = find_sources(sources)  # Another reader can be given these, even for a pipe.
         self.progress = 0.0
-        self._notes: list[str] = []
-        tables = with_aliases(open_tables(self.sources, self._notes), config.fields.aliases)
-        self._tables = _with_columns(tables, config, also, self._notes)
+        self.opening_notes: list[str] = []  # On what was passed over or is lacking. They quote no cell.
+        tables = with_aliases(open_tables(self.sources, self.opening_notes), config.fields.aliases)
+        self._tables = _with_columns(tables, config, also, required, self.opening_notes)
         self._kinds, self._spelled = self._column_kinds(also), config.label_columns
         self.inference = Inference(self._tables, config.formats)
         self._disorder = Disorder()
@@ -56,7 +63,7 @@ class FeedFiles:
     @property
     def notes(self) -> list[str]:
         """What the user should know about the reading. It is complete once the last record has been read."""
-        notes = [*self._notes, *(note for table in self._tables for note in table.notes), self._disorder.note()]
+        notes = [*self.opening_notes, *(note for table in self._tables for note in table.notes), self._disorder.note()]
         return [note for note in notes if note]
 
     def frames(self, positions: bool = False) -> Iterator[pl.DataFrame]:
@@ -71,13 +78,14 @@ class FeedFiles:
             yield frame.with_columns(self._positions(rows)) if positions else frame
 
     def batches(self) -> Iterator[Batch]:
-        from oddlot._monitor.records import type_records  # It loads Numba, which a scan can do without.
-
         for rows in self._rows(following=True):
-            faults = rows.get_column(FAULT, default=None)
-            batch = type_records(_own(rows), self.config, partial(self._originals, rows), faults, _written(rows))
+            batch = batch_of(rows, self.config, self._positions)
             order = rows[_FILE].cast(pl.Int64) * 2**40 + rows[LINE].cast(pl.Int64) if self.sort else None
             yield replace(batch, input_order=order)
+
+    def rows(self) -> Iterator[pl.DataFrame]:
+        """Frames that can be put away, and made into batches later by `batch_of`."""
+        return (rows.with_columns(self._positions(rows)) for rows in self._rows(following=True))
 
     def cells(self) -> Iterator[tuple[pl.DataFrame, dict[str, pl.Series]]]:
         """What `type_records` takes: the columns, of which some are typed, and the text of those."""
@@ -176,19 +184,31 @@ class FeedFiles:
         files = pl.Series([f"{table.name}:" for table in self._tables]).gather(rows[_FILE])
         return (files + rows[LINE].cast(pl.String)).alias(POSITION)
 
-    def _originals(self, rows: pl.DataFrame, numbers: Sequence[int]) -> list[Original]:
-        if not len(numbers):
-            return []
-        some = rows[pl.Series(numbers, dtype=pl.Int64)]
-        cells = [_as_written(some, name) for name in some.columns if not _is_internal(name)]
-        texts = pl.DataFrame(cells).to_struct().struct.json_encode()
-        if TEXT in some:
-            texts = some[TEXT].fill_null(texts)
-        return list(map(Original, self._positions(some), texts))
+
+def batch_of(rows: pl.DataFrame, config: Config, positions: Positions = lambda rows: rows[POSITION]) -> Batch:
+    from oddlot._monitor.records import type_records  # It loads Numba, which a scan can do without.
+
+    faults = rows.get_column(FAULT, default=None)
+    return type_records(_own(rows), config, partial(_originals, rows, positions), faults, _written(rows))
+
+
+def written_cells(rows: pl.DataFrame) -> list[pl.Series]:
+    """The columns as the file has them, and the text of any rows that could not be read."""
+    return [_as_written(rows, name) for name in rows.columns if name == TEXT or not _is_internal(name)]
+
+
+def _originals(rows: pl.DataFrame, positions: Positions, numbers: Sequence[int]) -> list[Original]:
+    if not len(numbers):
+        return []
+    some = rows[pl.Series(numbers, dtype=pl.Int64)]
+    texts = pl.DataFrame(written_cells(some)).drop(TEXT, strict=False).to_struct().struct.json_encode()
+    if TEXT in some:
+        texts = some[TEXT].fill_null(texts)
+    return list(map(Original, positions(some), texts))
 
 
 def _is_internal(name: str) -> bool:
-    return name in (LINE, FAULT, TEXT, _FILE) or name.startswith(_WRITTEN)
+    return name in (LINE, FAULT, TEXT, POSITION, _FILE) or name.startswith(_WRITTEN)
 
 
 def _own(rows: pl.DataFrame) -> pl.DataFrame:
@@ -219,13 +239,15 @@ def _in_batches(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield stack(held)
 
 
-def _with_columns(tables: list[Table], config: Config, also: Sequence[str], notes: list[str]) -> list[Table]:
+def _with_columns(
+    tables: list[Table], config: Config, also: Sequence[str], required: Sequence[str] | None, notes: list[str]
+) -> list[Table]:
     """The tables that hold the feed. A column must be in one of them, and counts as empty in the others."""
     wanted = [*config.columns, *also]
     for table in tables:
         if not all(map(table.column_like, wanted)):
             table.find_late_columns()
-    for name in wanted:
+    for name in required or wanted:
         if not any(table.column_like(name) for table in tables):
             where = tables[0].name if len(tables) == 1 else f"any of the {len(tables)} files"
             others = [column for table in tables for column in table.columns]

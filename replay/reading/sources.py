@@ -129,16 +129,16 @@ def _on_disk(name: str) -> list[Source]:
     if path.is_file():
         return [_file(path, named=True)]
     if path.is_dir():
-        inside = [file for file in path.rglob("*") if file.is_file() and _is_table(file.relative_to(path).as_posix())]
+        inside = [file for file in path.rglob("*") if file.is_file() and is_table(file.relative_to(path).as_posix())]
         if not inside:
             raise OddlotError(f"The folder {name} holds no CSV, Excel, Parquet or JSON file. Name the files to read.")
-        return [_file(file, named=False) for file in sorted(inside, key=_natural_order)]
+        return [_file(file, named=False) for file in sorted(inside, key=natural_order)]
     if path.exists():
         with path.open("rb") as pipe:
             return [_spooled(name, pipe)]
-    if matches := sorted(filter(os.path.isfile, glob.glob(name, recursive=True)), key=_natural_order):
+    if matches := sorted(filter(os.path.isfile, glob.glob(name, recursive=True)), key=natural_order):
         return [_file(Path(match), named=False) for match in matches]
-    beside = sorted(filter(_is_table, os.listdir(path.parent))) if path.parent.is_dir() else []
+    beside = sorted(filter(is_table, os.listdir(path.parent))) if path.parent.is_dir() else []
     raise OddlotError(f"There is no file at {name}. {did_you_mean(path.name, beside) or 'Check the path.'}")
 
 
@@ -162,12 +162,12 @@ class _Spool:
         weakref.finalize(self, shutil.rmtree, self.path.parent, ignore_errors=True)
 
 
-def _is_table(relative: str) -> bool:
+def is_table(relative: str) -> bool:
     hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in relative.split("/"))
     return not hidden and bool(TABLE_NAME.search(relative))
 
 
-def _natural_order(path: object) -> list[Any]:
+def natural_order(path: object) -> list[Any]:
     """Puts day9 before day10."""
     return [int(part) if at % 2 else part for at, part in enumerate(re.split("([0-9]+)", str(path).casefold()))]
 
@@ -195,7 +195,7 @@ def _members(archive: Source, members: list[zipfile.ZipInfo]) -> list[Source]:
             raise archive.too_large(MOST_WORKBOOK_BYTES, "Save it as CSV")
         return [replace(archive, kind="workbook")]
     files = [member for member in members if not member.is_dir()]
-    tables = files if len(files) == 1 else [member for member in files if _is_table(member.filename)]
+    tables = files if len(files) == 1 else [member for member in files if is_table(member.filename)]
     if not tables:
         raise OddlotError(f"{archive.name} holds no CSV, Excel, Parquet or JSON file.")
     if any(member.flag_bits & 1 or member.compress_type not in _ZIP_METHODS for member in tables):
@@ -203,7 +203,7 @@ def _members(archive: Source, members: list[zipfile.ZipInfo]) -> list[Source]:
     alone = len(tables) == 1
     return [
         source
-        for member in sorted(tables, key=lambda member: _natural_order(member.filename))
+        for member in sorted(tables, key=lambda member: natural_order(member.filename))
         for source in unwrapped(
             replace(
                 archive,

@@ -27,6 +27,7 @@ from oddlot._monitor.store import Store, schema
 from oddlot._replay.publish import Publisher
 from oddlot._replay.run import Results
 from oddlot._replay.simulation import CONFIG_TOML, faulty_feed
+from oddlot._replay.sources.choosing import source_type
 from tests.feeds import batch_of
 from tests.support import ODDLOT, free_port, wait_for
 
@@ -82,7 +83,7 @@ class Site:
 
     def run(self):
         """Run a monitor in this process until it has caught up."""
-        return run_monitor(self.config, Event(), stop_at_end=True)
+        return run_monitor(self.config, Event(), True, source_type(self.config))
 
     @contextmanager
     def running(self):
@@ -90,7 +91,7 @@ class Site:
         stop = Event()
         self.received()  # Creates the store: Alembic cannot run in two threads at once.
         with ThreadPoolExecutor(1) as pool:
-            self._monitor = pool.submit(run_monitor, self.config, stop)
+            self._monitor = pool.submit(run_monitor, self.config, stop, False, source_type(self.config))
             try:
                 yield self._monitor
             finally:

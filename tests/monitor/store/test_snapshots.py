@@ -97,7 +97,7 @@ def test_a_damaged_first_snapshot_falls_back_to_the_whole_log(store, writer):
 def test_what_cannot_be_read_is_refused_with_a_way_out(store, writer, harm, message):
     run(writer, [1, 2])
     damage(store, harm)
-    with pytest.raises(OddlotError, match=rf"{message}.*new store"):
+    with pytest.raises(OddlotError, match=rf"{message}.*oddlot reset all"):
         recover(store)
 
 
