@@ -28,7 +28,7 @@ def type_records(
     """Type the configured columns, and give a reason to each record that cannot be scored.
 
     The result has fixed names, whatever the user's are: `id`, `time`, `reporter`, `level0`…, `value0`…, `action`,
-    `reference`, `late`, `rule0`…, `reason`, `filled0`… for each configured column, and `hash of id` and the like.
+    `reference`, `late`, `rule0`…, `reason`, and `hash of id` and the like.
     Every column, configured or not, also goes into the batch's `cells`.
 
     A file's reader types some columns of `raw` itself, and gives their text in `written`, for every other reading.
@@ -55,7 +55,6 @@ def type_records(
         "action": action,
         "reference": cells.label(fields.reference or fields.id),
         "late": (cells.time(fields.reported) - time > config.checks.late_after).fill_null(False),
-        **{f"filled{i}": pl.lit(cells.filled(name)) for i, name in enumerate(config.columns)},
     }
     judgements = [Judgement(rule, cells) for rule in config.rules]
     earlier = [pl.lit(reasons.cast(pl.String)) for reasons in (unreadable, *cells.too_long) if reasons is not None]

@@ -12,7 +12,7 @@ from oddlot._dashboards.widgets import kept
 from oddlot._monitor.checks.registry import SEVERITY_OF_KIND
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.store import queries
-from oddlot._monitor.store.triage import MOST_NOTE_CHARACTERS, Triage
+from oddlot._monitor.store.triage import ACCEPTABLE_KINDS, MOST_NOTE_CHARACTERS, Triage
 
 UNITS = {"minutes": "m", "hours": "h", "days": "d", "weeks": "w"}
 REPEATS_MUTED_DAYS = 30
@@ -43,7 +43,7 @@ def decide(
         with st.container(horizontal=True):
             if scope:
                 _mute_menu(session, subject, {part: value for part, value in scope.items() if value})
-            if incident and incident["kind"] == "shift" and incident["closed_at"] is None:
+            if incident and incident["kind"] in ACCEPTABLE_KINDS and incident["closed_at"] is None:
                 _accept_menu(session, subject)
         _receipt(session, subject)
 

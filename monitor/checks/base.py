@@ -78,7 +78,7 @@ class Check(ABC):
     def sweep(self) -> None:  # noqa: B027
         """Called at fixed counts of records. Evict here whatever is over a cap."""
 
-    def accept(self, kind: str, reporter: int | None) -> bool:
+    def accept(self, kind: str, reporter: int | None, subject: str | None) -> bool:
         """A person takes an open incident as the new normal. Returns whether this check could learn that."""
         return False
 

@@ -1,7 +1,7 @@
 """Every check, in the order in which they run."""
 
 from oddlot._monitor.checks.base import Check
-from oddlot._monitor.checks.columns import ColumnCheck
+from oddlot._monitor.checks.columns.check import ColumnCheck
 from oddlot._monitor.checks.duplicates import DuplicateCheck
 from oddlot._monitor.checks.late import LateCheck
 from oddlot._monitor.checks.rejects import RejectCheck

@@ -211,9 +211,18 @@ class Engine:
         """Take an open incident as the new normal, and close it. If no check can learn that, it is left as it is."""
         if incident := self._incidents.find(incident_id):
             (slot,) = self._reporters.find(hash_texts(pl.Series([incident.reporter or ""]))).tolist()
-            if any(check.accept(incident.kind, slot if slot >= 0 else None) for check in self._checks):
+            if any(
+                check.accept(incident.kind, slot if slot >= 0 else None, incident.subject) for check in self._checks
+            ):
                 self._incidents.apply(
-                    Signal(self.received, self._clock.now, incident.kind, incident.reporter, ends=True)
+                    Signal(
+                        self.received,
+                        self._clock.now,
+                        incident.kind,
+                        incident.reporter,
+                        ends=True,
+                        subject=incident.subject,
+                    )
                 )
         return self.process_nothing()
 

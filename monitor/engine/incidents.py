@@ -37,10 +37,11 @@ class Incident:
     alerts: int = 0
     cause: str = ""
     topics: dict[str, int] = field(default_factory=dict)
+    subject: str | None = None
 
     def add(self, signal: Signal) -> None:
         self.updated_at = max(self.updated_at, signal.at, signal.until)
-        self.records += signal.records
+        self.records, self.subject = self.records + signal.records, signal.subject
         self.cause = signal.cause or self.cause
         self.reporter = self.reporter if self.reporter == signal.reporter else None
         self.segment = self.segment if self.segment == signal.segment else None

@@ -24,6 +24,8 @@ MOST_NOTE_CHARACTERS = 10_000
 LONGEST_MUTE = timedelta(days=3660)
 DECISION_LOCK = 0x0DD108
 
+ACCEPTABLE_KINDS = ("shift", "column")
+
 
 class Triage:
     """A desk on a store. Each decision is logged under `user` and returns its action's id, which `undo` takes."""
@@ -128,9 +130,11 @@ class Triage:
         """Ask the monitor to close an open shift and learn its level as normal. A stopped one does so on starting."""
         with self._deciding() as connection:
             found = _incident(connection, incident)
-            if found.kind != "shift" or found.closed_at:
+            if found.kind not in ACCEPTABLE_KINDS or found.closed_at:
                 state = "closed" if found.closed_at else f"of kind {found.kind}"
-                raise OddlotError(f"Only an open shift has a level to accept, and incident {incident} is {state}.")
+                raise OddlotError(
+                    f"Only an open shift or change in a column can be accepted, and incident {incident} is {state}."
+                )
             waiting = sa.select(actions.c.id).filter_by(kind="accept", incident_id=incident, undone_at=None)
             summary = f"Accepted the new level of incident {incident}{summaries.of_incident(found)}"
             entry = self._entry("accept", summary, note, incident_id=incident)

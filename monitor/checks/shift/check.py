@@ -45,7 +45,7 @@ class ShiftCheck(Check):
     def forget(self, nodes: Nodes, reporters: Reporters) -> None:
         self._shifts.forget(nodes, reporters)
 
-    def accept(self, kind: str, reporter: int | None) -> bool:
+    def accept(self, kind: str, reporter: int | None, subject: str | None) -> bool:
         if kind == SHIFT.name and reporter is not None:
             self._shifts.accept(reporter)
         return kind == SHIFT.name

@@ -20,7 +20,7 @@ every_check = pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.n
 
 @pytest.fixture(scope="module")
 def feed():
-    return faulty_feed(seed=3)[0]
+    return faulty_feed(seed=3)[0].with_columns(dropped=pl.when(ROW < 3_000).then(pl.lit("x")))
 
 
 @pytest.fixture

@@ -24,20 +24,6 @@ def test_only_an_exact_repeat_is_a_duplicate():
     assert Run(pl.concat([trade, trade]), configured({"id": None})).summary["duplicate"] == 0
 
 
-@pytest.mark.parametrize("column", ["time", "rate", "pair", "id"])
-def test_a_renamed_column_is_one_incident_that_names_it(column):
-    feed = trades(4_000)
-    run = Run(feed[:3_000]).feed(feed[3_000:].rename({column: "renamed"}), size=70)
-    (incident,) = run.of_kind("rejects")
-    assert repr(column) in incident["cause"]
-    assert run.summary["received"] == 4_000
-
-
-def test_a_column_that_is_often_empty_is_not_taken_for_renamed():
-    feed = trades(6_000).with_columns(rate=pl.when(ROW % 200 < 120).then(None).otherwise("rate"))
-    assert not Run(feed).of_kind("rejects")
-
-
 def test_records_without_any_time_are_rejected_with_an_incident():
     run = Run(trades(100).with_columns(time=pl.lit("soon")))
     assert run.summary["rejected"] == run.of_kind("rejects")[0]["records"] == 100
@@ -133,7 +119,7 @@ def test_a_cancellation_under_a_shared_id_speaks_for_its_reporter_alone(own, sta
 def test_many_bare_cancellations_are_not_a_renamed_column():
     right, _ = with_an_error()
     bare = right[:200].with_columns(action=pl.lit("EROR"), rate=pl.lit(None, pl.Float64))
-    assert not Run(pl.concat([right, bare]), configured({"action": "action"})).of_kind("rejects")
+    assert not Run(pl.concat([right, bare]), configured({"action": "action"})).of_kind("rejects", "column")
 
 
 def test_one_reporters_wrong_month_does_not_move_the_clock():

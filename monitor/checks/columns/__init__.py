@@ -1,0 +1,1 @@
+"""Notices a lasting change in how a reporter fills a column."""
