@@ -28,6 +28,9 @@ class Cells:
     def __len__(self) -> int:
         return len(self.raw)
 
+    def rows(self, rows: Array) -> "Cells":
+        return Cells(self.raw[rows], self.feed, {name: cells.gather(rows) for name, cells in self.written.items()})
+
     def labels(self, name: str) -> pl.Series:
         def parse(cells: pl.Series) -> pl.Series:
             labels, self._hashes[name] = hashed_labels(cells)

@@ -1,13 +1,13 @@
 """Which texts are valid codes of a standard, and which are misspellings of known ones."""
 
 import importlib
+import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
 import numpy as np
 import polars as pl
 
-from oddlot._detectors.state import Array
 from oddlot._monitor.settings.rules import Standard
 
 STANDARD_NAMES: dict[Standard, str] = {
@@ -33,19 +33,21 @@ SHAPES: dict[Standard, str] = {
 OTHER_CURRENCIES = ("CNH", "ANG", "BGN", "CUC", "HRK", "SLL", "ZWL")
 OTHER_COUNTRIES = ("XK", "XKX")
 REMEMBERED_CODES = 100_000
-
-# A misspelling changes one character, or up to this share of a long text.
-MOST_CHANGED = 0.25
+_NUMBER, _WORD = re.compile("[0-9]+"), re.compile(r"\w+")
 
 
 def not_in_standard(labels: pl.Series, standard: Standard) -> pl.Series:
-    """Whether each label is no valid code. Check digits are worked out once for each distinct one."""
+    """Whether each label is no valid code, nor a list of them such as "USD;EUR". Each distinct one is tried once."""
+    cells = labels.unique().drop_nulls().to_frame("label")
+    cells = cells.with_columns(code=pl.col("label").str.split(";")).explode("code")
+    codes = cells["code"].str.strip_chars()
     if standard in ("currency", "country"):
-        return ~labels.is_in(_iso_codes(standard))
-    distinct = labels.unique().drop_nulls()
-    shaped = distinct.filter(distinct.str.contains(SHAPES[standard]))
-    valid = pl.Series([_is_valid(standard, code) for code in shaped.to_list()], dtype=pl.Boolean)
-    return ~labels.is_in(shaped.filter(valid).implode())
+        valid = codes.is_in(_iso_codes(standard))
+    else:
+        valid = codes.str.contains(SHAPES[standard])
+        shaped = valid.arg_true()
+        valid.scatter(shaped, pl.Series([_is_valid(standard, code) for code in codes.gather(shaped)], dtype=pl.Boolean))
+    return labels.is_in(cells["label"].filter(~valid).implode())
 
 
 @cache
@@ -64,42 +66,41 @@ def _is_valid(standard: Standard, code: str) -> bool:
 
 
 def meant_spellings(labels: pl.Series, spellings: Sequence[str]) -> pl.Series:
-    """For each label that is nearly one of the spellings, that spelling. Null for the others."""
+    """For each label that is a misspelling of one of the spellings, the nearest such. Null for the others."""
     from rapidfuzz.distance import OSA
     from rapidfuzz.process import cdist
 
-    known = pl.Series(spellings, dtype=pl.String)
-    unknown = labels.filter(~labels.is_in(known.implode())).unique()
-    if unknown.is_empty() or known.is_empty():
+    unknown = labels.filter(~labels.is_in(spellings)).unique().to_list()
+    if not unknown or not spellings:
         return labels.clear(len(labels))
-    limits = np.maximum(1, (MOST_CHANGED * known.str.len_chars().to_numpy()).astype(np.int32))
-    edits = cdist(unknown.str.to_lowercase().to_list(), known.str.to_lowercase().to_list(), scorer=OSA.distance)
-    is_near = edits <= limits
-    nearest = known.gather(np.where(is_near, edits, edits.max() + 1).argmin(axis=1))
-    misspelt = pl.Series(is_near.any(axis=1)) & ~_are_renumbered(unknown, nearest)
-    return labels.replace_strict(
-        unknown.filter(misspelt), nearest.filter(misspelt), default=None, return_dtype=pl.String
+    edits = cdist(unknown, spellings, scorer=OSA.distance, processor=str.lower)
+    near = np.argwhere(edits <= [max(1, len(spelling) // 2) for spelling in spellings])
+    meant: dict[str, str] = {}
+    for row, column in near[np.argsort(edits[tuple(near.T)], kind="stable")].tolist():
+        if unknown[row] not in meant and is_misspelling(unknown[row], spellings[column]):
+            meant[unknown[row]] = spellings[column]
+    return labels.replace_strict(meant, default=None, return_dtype=pl.String) if meant else labels.clear(len(labels))
+
+
+@lru_cache(REMEMBERED_CODES)
+def is_misspelling(text: str, spelling: str) -> bool:
+    """Whether the text has a slip or two, or one character wrong throughout, as after a wrong code page."""
+    from rapidfuzz.distance import OSA
+
+    text, spelling = text.lower(), spelling.lower()
+    if _NUMBER.sub("0", text) == _NUMBER.sub("0", spelling):
+        return text == spelling  # Series 42 is not a misspelling of Series 41.
+    edits = OSA.distance(text, spelling)
+    if edits == 1 or (len(text) == len(spelling) and len({*zip(text, spelling, strict=True)} - _alike(spelling)) == 1):
+        return True
+    # Two slips in a short word make another word.
+    words, right = _WORD.findall(text), _WORD.findall(spelling)
+    return (
+        edits == 2
+        and len(words) == len(right)
+        and all(OSA.distance(word, other) <= len(other) // 4 for word, other in zip(words, right, strict=True))
     )
 
 
-def are_near(texts: pl.Series, others: pl.Series, share: float) -> Array:
-    """Whether each text differs from its counterpart in one character, or in up to this share of them."""
-    from rapidfuzz.distance import OSA
-    from rapidfuzz.process import cpdist
-
-    edits = cpdist(texts.to_list(), others.to_list(), scorer=OSA.distance) if len(texts) else np.zeros(0)
-    is_near = edits <= np.maximum(1, share * others.str.len_chars().to_numpy())
-    return is_near & ~_are_renumbered(texts, others).to_numpy()
-
-
-def _are_renumbered(texts: pl.Series, others: pl.Series) -> pl.Series:
-    """Series 42 is not a misspelling of Series 41."""
-    return (_without_numbers(texts) == _without_numbers(others)) & (_digits(texts) != _digits(others))
-
-
-def _without_numbers(texts: pl.Series) -> pl.Series:
-    return texts.str.replace_all("[0-9]+", "0")
-
-
-def _digits(texts: pl.Series) -> pl.Series:
-    return texts.str.replace_all("[^0-9]", "")
+def _alike(text: str) -> set[tuple[str, str]]:
+    return {(character, character) for character in text}

@@ -13,6 +13,7 @@ from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.profiling.columns import Choice, Column
 from oddlot._replay.profiling.identity import Actions, choose_corrections, choose_reporter, find_actions, id_candidates
+from oddlot._replay.profiling.rules import DraftedRule, draft_rules
 from oddlot._replay.profiling.segments import choose_segment
 from oddlot._replay.profiling.times import choose_reported, choose_time
 from oddlot._replay.profiling.values import choose_values
@@ -28,6 +29,7 @@ KEY_ORDER = ("id", "time", "reporter", "segment", "values", "reported", "action"
 class Draft:
     choices: list[Choice]
     sections: dict[str, dict[str, Any]] = field(default_factory=dict)  # Those other than [fields].
+    rules: list[DraftedRule] = field(default_factory=list)
     rows: int = 0
     usable: int = 0  # Rows with a time and a value.
     span: list[datetime] = field(default_factory=list)
@@ -36,7 +38,9 @@ class Draft:
     @property
     def config(self) -> Config:
         fields = {choice.key: choice.value for choice in self.choices if choice.value}
-        return parse_config({"fields": fields, **self.sections}, "The draft")
+        return parse_config(
+            {"fields": fields, **self.sections, "rules": [rule.keys for rule in self.rules]}, "The draft"
+        )
 
 
 def draft_from_files(given: Sources, formats: Formats) -> Draft:
@@ -69,6 +73,8 @@ def draft_from_files(given: Sources, formats: Formats) -> Draft:
         choices += corrections
         draft.sections["corrections"] = {"correct": actions.correct, "cancel": actions.cancel}
     choices.sort(key=lambda choice: KEY_ORDER.index(choice.key))
+    draft.rules, found = draft_rules(sources, draft.config, actions.column.name if actions else None)
+    draft.sections["formats"] = found | draft.sections["formats"]
     return draft
 
 

@@ -37,6 +37,10 @@ def choose_values(columns: list[Column]) -> Choice:
     return Choice("values", [column.name for column in columns if column in chosen], reason, others)
 
 
+def is_measure(column: Column) -> bool:
+    return _is_named(column) or not (column.says(CODES) or _not_a_measure(Column(column.present)))
+
+
 def _is_named(column: Column) -> bool:
     """In "Invoice amount" and in "Cost centre", the word that comes last says what the column is."""
     if column.words[:2] in (["number", "of"], ["no", "of"]):

@@ -5,6 +5,7 @@ from typing import Any
 
 from oddlot._replay.profiling.columns import Choice
 from oddlot._replay.profiling.draft import Draft
+from oddlot._replay.profiling.rules.wording import comment, findings
 from oddlot._replay.reading.table import counted
 
 MOST_OTHERS = 4
@@ -24,10 +25,11 @@ def as_toml(draft: Draft) -> str:
     for name, settings in sections.items():
         lines += ["", f"[{name}]", *(f"{key} = {toml_value(value)}" for key, value in settings.items())]
         lines += [HINTS[name]] if name in HINTS else []
-    return (
-        "\n".join([*lines, *([] if "kafka" in sections or "table" in sections.get("source", ()) else ["", KAFKA_HINT])])
-        + "\n"
-    )
+    lines += [] if "kafka" in sections or "table" in sections.get("source", ()) else ["", KAFKA_HINT]
+    for rule in draft.rules:
+        lines += ["", *comment(rule), "[[rules]]"]
+        lines += [f"{key} = {toml_value(value)}" for key, value in rule.keys.items()]
+    return "\n".join(lines) + "\n"
 
 
 def account(draft: Draft) -> list[str]:
@@ -35,7 +37,7 @@ def account(draft: Draft) -> list[str]:
     lines = [f"Read {counted(draft.rows, 'row')}, from {first:%Y-%m-%d} to {last:%Y-%m-%d}."]
     if draft.usable < draft.rows:
         lines.append(f"{counted(draft.rows - draft.usable, 'row')} had no readable time or no value.")
-    lines += [*draft.notes, ""]
+    lines += ["", *findings(draft.rules), "", *draft.notes, *[""] * bool(draft.notes)]
     for choice in draft.choices:
         lines += [f"{choice.key:<10} {toml_value(choice.value) if choice.value else 'none'}", *_why(choice)]
     if formats := draft.sections["formats"]:
