@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from oddlot._detectors.state import Array
 from oddlot._monitor.cells.parsed import Cells
 from oddlot._monitor.settings import FeedSettings
 from oddlot._replay.profiling.rules.candidates import FEWEST_JUDGED, MOST_BROKEN, Candidate, Exceptions, Merit
@@ -42,7 +41,7 @@ def filled_rules(sample: Sample) -> Iterator[Candidate]:
     rows = evenly(np.arange(len(sample)), PROBED_ROWS)
     filled = np.array([column.filled[rows] for column in sometimes], np.float32)
     together = filled @ filled.T
-    choices = _choices(sample, rows)
+    choices = _choices(sample)
     by_value = np.array([column.codes[rows] == code for column, code in choices], np.float32).reshape(-1, len(rows))
     with_value = (filled @ by_value.T) >= (1 - 2 * MOST_BROKEN) * by_value.sum(axis=1)
     for at, column in enumerate(sometimes):
@@ -56,8 +55,10 @@ def filled_rules(sample: Sample) -> Iterator[Candidate]:
             yield best
 
 
-def _choices(sample: Sample, rows: Array) -> list[tuple[SampledColumn, int]]:
-    columns = sorted((c for c in sample.categories if 1 < c.distinct <= MOST_CHOICES), key=lambda c: c.distinct)
+def _choices(sample: Sample) -> list[tuple[SampledColumn, int]]:
+    """The values that may be conditions. They are of well-filled columns, as a product or a type is."""
+    columns = [column for column in sample.categories if column.size > len(sample) / 2]
+    columns = sorted((c for c in columns if 1 < c.distinct <= MOST_CHOICES), key=lambda column: column.distinct)
     choices = [(column, code) for column in columns for code in np.flatnonzero(column.counts >= FEWEST_JUDGED / 2)]
     return choices[:MOST_CONDITIONS]
 

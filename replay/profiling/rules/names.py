@@ -102,7 +102,9 @@ def _determined(
         pairs[1], usual[key.counts >= 3]
     )
     texts = zip(column.labels.gather(pairs[1]), column.labels.gather(usual[pairs[0]]), strict=True)
-    is_typo &= np.array([is_misspelling(*pair) for pair in texts], np.bool_)
+    is_typo &= np.array(
+        [text.lower() != right.lower() and is_misspelling(text, right) for text, right in texts], np.bool_
+    )
     keys = {"field": column.name, "determined_by": key.name}
     is_one_to_one = any(each.key is column and each.column is key for each in all_of_them)
     share = len(broken) / len(judged)
@@ -120,7 +122,7 @@ def _determined(
         return None
     if is_one_to_one:
         # One way round is enough: the code determines the name.
-        is_name = (_length(column), column.name) > (_length(key), key.name)
+        is_name = (_length(column), column.name) > (_length(key), key.name) and _length(column) > SHORT_CODE
         return (
             (quality, Candidate(keys, Merit.STRONG, 5 * MOST_BROKEN)) if is_name and share <= 5 * MOST_BROKEN else None
         )
