@@ -27,6 +27,7 @@ bench: .venv/development
 
 bench-quality: .venv/development
 	$(BIN)/python -m benchmarks.quality
+	$(BIN)/python -m benchmarks.quality_rules
 
 soak: .venv/development
 	$(BIN)/python -m benchmarks.soak

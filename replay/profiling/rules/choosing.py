@@ -38,7 +38,7 @@ def choose(sample: Sample, candidates: Iterable[Candidate]) -> list[Candidate]:
 
 
 def _stands_alone(tried: _Tried) -> bool:
-    """Whether to keep a rule whose breaches other rules raise too: it may be chance, or an amount or date is at stake."""
+    """Whether to keep a rule whose breaches others raise too: that may be chance, or it guards an amount or date."""
     candidate = tried.candidate
     is_vital = candidate.merit == Merit.CERTAIN and candidate.keys.keys().isdisjoint(TYPO_KEYS)
     return candidate.guards and (is_vital or np.count_nonzero(tried.broken) == 1)

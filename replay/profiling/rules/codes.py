@@ -9,6 +9,7 @@ import polars as pl
 from oddlot._monitor.rules.codes import SHAPES, not_in_standard
 from oddlot._monitor.rules.judging import Judgement
 from oddlot._monitor.settings.rules import Standard, whole_cell
+from oddlot._replay.profiling.columns import share
 from oddlot._replay.profiling.rules.candidates import MOST_BROKEN, MOST_MISTYPED, Candidate, Exceptions, Merit
 from oddlot._replay.profiling.rules.sample import Sample, SampledColumn
 from oddlot._replay.reading.kinds import vocabulary
@@ -139,7 +140,7 @@ def _common_pattern(column: SampledColumn, classes: list[str]) -> str | None:
 def _may_grow(column: SampledColumn, labels: pl.Series) -> bool:
     """A count or a running number gains a digit some day, unless it is padded with zeros."""
     is_running = column.distinct > column.size / 2 and labels.str.contains("^[^0-9]*[0-9]+$").all()
-    is_count = labels.str.contains("^[^0-9]*[0-9]{1,3}[^0-9]*$").mean() > 0.9  # type: ignore[operator]
+    is_count = share(labels.str.contains("^[^0-9]*[0-9]{1,3}[^0-9]*$")) > 0.9
     return (is_running or is_count) and not labels.str.contains("^[^0-9]*0[0-9]").any()
 
 

@@ -38,7 +38,7 @@ def date_rules(sample: Sample) -> Iterator[Candidate]:
     for earlier, later in permutations(dates, 2):
         gaps = later.days - earlier.days
         gaps = gaps[~np.isnan(gaps)]
-        broken = np.count_nonzero(gaps < -_days_of_grace(earlier, later))
+        broken = int(np.count_nonzero(gaps < -_days_of_grace(earlier, later)))
         limit = _most_broken(earlier, later) * len(gaps)
         if len(gaps) >= FEWEST_JUDGED and broken <= limit and np.mean(gaps > 0) >= FEWEST_LATER:
             breaches[earlier, later] = broken

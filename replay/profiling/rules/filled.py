@@ -59,7 +59,7 @@ def _choices(sample: Sample) -> list[tuple[SampledColumn, int]]:
     """The values that may be conditions. They are of well-filled columns, as a product or a type is."""
     columns = [column for column in sample.categories if column.size > len(sample) / 2]
     columns = sorted((c for c in columns if 1 < c.distinct <= MOST_CHOICES), key=lambda column: column.distinct)
-    choices = [(column, code) for column in columns for code in np.flatnonzero(column.counts >= FEWEST_JUDGED / 2)]
+    choices = [(column, int(code)) for column in columns for code in np.flatnonzero(column.counts >= FEWEST_JUDGED / 2)]
     return choices[:MOST_CONDITIONS]
 
 

@@ -31,7 +31,7 @@ class _Formula(NamedTuple):
 def formula_rules(sample: Sample) -> Iterator[Candidate]:
     columns = [column for column in sample.measures if column.distinct > 2][:MOST_COLUMNS]
     numbers = np.array([sample.numbers(column) for column in columns])
-    groups = [*combinations(range(len(columns)), 2)]
+    groups: list[tuple[int, ...]] = [*combinations(range(len(columns)), 2)]
     groups += combinations(range(min(len(columns), MOST_COLUMNS_FOR_THREE_TERMS)), 3)
     usable = ~np.isnan(numbers)
     found = [formula for group in groups for formula in _formulas(columns, numbers, usable, list(group))]

@@ -65,4 +65,4 @@ def _counts(column: SampledColumn, rows: Array) -> Array:
 def _is_shared(sample: Sample, rows: Array) -> bool:
     """What one reporter alone does may be its fault. What several do is the nature of the record."""
     reporter = sample.reporter
-    return reporter is None or reporter.distinct == 1 or np.count_nonzero(_counts(reporter, rows)) > 1
+    return reporter is None or reporter.distinct == 1 or int(np.count_nonzero(_counts(reporter, rows))) > 1

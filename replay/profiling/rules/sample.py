@@ -71,7 +71,9 @@ class Sample:
     def columns(self) -> list[SampledColumn]:
         """Those that a rule may name. A record is rejected if a column that a rule names is very long."""
         names = [name for name in self.cells.raw.columns if name and _is_short(self.cells.as_sent(name))]
-        names = [name for name in names if not (self.action and name == self.action.name)]
+        fields = self.feed.fields
+        passed_over = {self.action and self.action.name, fields.time_of_day, *fields.ignore}
+        names = [name for name in names if name not in passed_over]
         return [column for name in names if (column := SampledColumn(name, self.cells)).size]
 
     def named(self, name: str | None) -> SampledColumn | None:

@@ -53,7 +53,7 @@ def clinics(seed):
 
 
 def mistyped(table, seed, share=0.03):
-    """The table with typos, and their (row, column). A letter is wrong throughout, dropped, or swapped with the next."""
+    """The table with typos, and their (row, column). A letter is wrong throughout, dropped or swapped."""
     random, columns, typos = np.random.default_rng(seed), table.to_dict(as_series=False), set()
     for name, cells in columns.items():
         for row in np.flatnonzero(random.random(len(cells)) < share).tolist():
