@@ -84,8 +84,8 @@ def read_cells(
         elif values is None or values.null_count() > cells.null_count():
             texts[column] = as_text(cells.fill_nan(None) if cells.dtype.is_float() else cells)
     unread = {column for column, name in enumerate(written) if name not in typed}
-    for column in _scan(texts, unread, formats, matrix):
-        _settle(texts[column], column, formats, matrix)
+    if doubtful := _scan(texts, unread, formats, matrix):
+        _settle({column: texts[column] for column in doubtful}, formats, matrix)
     return matrix
 
 
@@ -121,11 +121,15 @@ def _scan(texts: dict[int, pl.Series], unread: set[int], formats: Formats, matri
     return np.flatnonzero(scan_texts(*described, *settings, matrix.kinds, matrix.hashes, matrix.symbols)).tolist()
 
 
-def _settle(texts: pl.Series, column: int, formats: Formats, matrix: CellMatrix) -> None:
+def _settle(texts: dict[int, pl.Series], formats: Formats, matrix: CellMatrix) -> None:
+    """Give the general readers the cells of all columns at once, as each call has a high fixed cost."""
+    columns, kinds = np.array(list(texts)), matrix.kinds[:, list(texts)].T
     for maybe, kind, parse in ((MAYBE_NUMBER, NUMBER, parse_numbers), (MAYBE_TIME, TIME, parse_times)):
-        if len(rows := np.flatnonzero(matrix.kinds[:, column] == maybe)):
-            values = _floats(parse(texts.gather(rows), formats))
+        places, rows = np.nonzero(kinds == maybe)
+        if len(rows):
+            cells = pl.concat(texts[columns[place]].gather(rows[places == place]) for place in np.unique(places))
+            values, at = _floats(parse(cells, formats)), (rows, columns[places])
             is_read = ~np.isnan(values)
-            matrix.kinds[rows, column] = np.where(is_read, kind, LABEL)
-            matrix.numbers[rows[is_read], column] = values[is_read] + 0.0
-            matrix.symbols[rows if kind == TIME else rows[~is_read], column] = 0
+            matrix.kinds[at] = np.where(is_read, kind, LABEL)
+            matrix.hashes[at] = np.where(is_read, (values + 0.0).view(np.uint64), matrix.hashes[at])
+            matrix.symbols[at] *= is_read & (kind == NUMBER)

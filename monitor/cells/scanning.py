@@ -37,7 +37,9 @@ MAYBE_NUMBER, MAYBE_TIME = 4, 5  # Labels, unless the general readers can make m
 
 LOWER_A, LOWER_E, LOWER_Z, UPPER_T, UPPER_Z = b"aezTZ"
 TRUE, ALSE = (int.from_bytes(word) for word in (b"true", b"alse"))
-LOWER_F, MOST_INLINE_BYTES = ord("f"), 12
+LOWER_F, SEMICOLON = b"f;"
+MOST_INLINE_BYTES = 12  # Arrow keeps a shorter text in its view.
+LONGEST_VALUE = 40
 POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # All that a float holds exactly.
 MONTH_DAYS = np.array([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 ROWS_IN_CACHE = 128
@@ -198,8 +200,10 @@ def _plain_number(text: Any, size: int, decimal: int) -> tuple[int, float]:
 def _resembled(text: Any, size: int) -> int:
     """What the general readers should try: 22/01/2024 and 22-Jan-24 as times; $5, (5.00) and 5e-7 as numbers."""
     digits, letters, gaps, exponents, signed = 0, 0, 0, 0, False
-    for at in range(min(size, 40)):
+    for at in range(size):
         byte = text[at]
+        if byte == SEMICOLON or at == LONGEST_VALUE:  # A list, or prose.
+            return LABEL
         digits += _is_digit(byte)
         letters += LOWER_A <= byte | TO_LOWER <= LOWER_Z
         exponents += byte | TO_LOWER == LOWER_E and 0 < at < size - 1 and _is_digit(text[at - 1])
@@ -207,7 +211,7 @@ def _resembled(text: Any, size: int) -> int:
         signed |= byte == DOLLAR or byte > LAST_ASCII
     if gaps == 2 and digits >= 4 and _is_digit(text[0]) and not signed and not exponents:
         return MAYBE_TIME
-    return MAYBE_NUMBER if digits and letters == exponents <= 1 and size <= 40 else LABEL
+    return MAYBE_NUMBER if digits and letters == exponents <= 1 else LABEL
 
 
 @njit
@@ -229,6 +233,8 @@ def _iso_time(text: Any, size: int, in_utc: bool) -> tuple[int, float]:
         return LABEL, 0.0
     is_leap = year % 4 == 0 and (year % 100 != 0 or year == 2000)
     if day > MONTH_DAYS[month] + (month == 2 and is_leap):
+        return LABEL, 0.0
+    if size > LONGEST_VALUE or (size > 15 and text[15] == MINUS):  # A list or a range of dates.
         return LABEL, 0.0
     zoned = size > 19 and text[size - 1] == UPPER_Z
     size, micros = size - zoned, 0

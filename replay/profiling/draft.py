@@ -13,16 +13,20 @@ from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.profiling.columns import Choice, Column
 from oddlot._replay.profiling.identity import Actions, choose_corrections, choose_reporter, find_actions, id_candidates
+from oddlot._replay.profiling.renames import choose_aliases
 from oddlot._replay.profiling.rules import DraftedRule, draft_rules
 from oddlot._replay.profiling.segments import choose_segment
-from oddlot._replay.profiling.times import choose_reported, choose_time
+from oddlot._replay.profiling.times import choose_reported, choose_time, choose_time_of_day, is_clock
 from oddlot._replay.profiling.values import choose_values
 from oddlot._replay.reading import FeedFiles
+from oddlot._replay.reading.aliases import with_aliases
+from oddlot._replay.reading.belonging import belonging
+from oddlot._replay.reading.opening import open_tables
 from oddlot._replay.reading.sources import Sources, find_sources
 from oddlot._replay.reading.whole import sample_tables
 
 MOST_ID_CANDIDATES = 3
-KEY_ORDER = ("id", "time", "reporter", "segment", "values", "reported", "action", "reference")
+KEY_ORDER = ("id", "time", "time_of_day", "reporter", "segment", "values", "reported", "action", "reference", "aliases")
 
 
 @dataclass
@@ -45,14 +49,19 @@ class Draft:
 
 def draft_from_files(given: Sources, formats: Formats) -> Draft:
     sources = find_sources(given)
-    sample = sample_tables(sources, formats)
+    tables = belonging(open_tables(sources, []), [])
+    aliases = choose_aliases(tables, formats)
+    sample = sample_tables(with_aliases(tables, aliases.value if aliases else {}), formats)
     if sample.is_empty():
         raise OddlotError(f"{sources[0].name} holds no records. Give a file that has some.")
     columns = {cells.name: Column(cells) for cells in sample}
-    time = choose_time([column for column in columns.values() if column.filled])
+    clocks = [column for column in columns.values() if is_clock(column)]
+    time = choose_time([column for column in columns.values() if column.filled and column not in clocks])
+    time_of_day = choose_time_of_day(clocks, columns[time.value])
+    sample = pl.DataFrame([column.cells for column in columns.values() if column not in clocks])
     if sample[time.value].dtype == pl.Datetime:
         sample = sample.filter(sample[time.value].is_not_null())
-        columns = {cells.name: Column(cells) for cells in sample}
+    columns = {cells.name: Column(cells) for cells in sample}
     values = choose_values([column for name, column in columns.items() if column.filled and name != time.value])
     rest = [column for name, column in columns.items() if name not in (time.value, *values.value)]
     actions = find_actions(rest)
@@ -62,7 +71,7 @@ def draft_from_files(given: Sources, formats: Formats) -> Draft:
     reporter = choose_reporter(rest)
     rest = [column for column in rest if column.name != reporter.value]
     choices = [time, reporter, choose_segment(rest, [columns[name] for name in values.value]), values]
-    choices += filter(None, [choose_reported(rest, sample[time.value])])
+    choices += filter(None, [time_of_day, aliases, choose_reported(rest, sample[time.value])])
 
     draft = Draft(choices, {"formats": formats.model_dump(exclude_defaults=True)})
     candidates, others = id_candidates(rest, actions)
@@ -89,7 +98,7 @@ def _try_out(draft: Draft, sources: Sources, ids: list[str], actions: Actions | 
         valued = pl.DataFrame([frame[name] for name in fields.values]).select(pl.any_horizontal(pl.all().is_not_null()))
         times = frame[fields.time].filter(valued.to_series()).drop_nulls()
         draft.rows, draft.usable = draft.rows + len(frame), draft.usable + len(times)
-        ends.append(times.sort().gather([0, -1]) if len(times) else times)
+        ends.append(pl.concat([times.bottom_k(1), times.top_k(1)]))
         timed = frame.filter(frame[fields.time].is_not_null())
         ordinary = timed.filter(actions.is_ordinary(timed[actions.column.name])) if actions else timed
         for name in ids:

@@ -6,7 +6,6 @@ from itertools import combinations
 import polars as pl
 
 from oddlot._replay.profiling.columns import Choice, Column, share
-from oddlot._replay.profiling.values import IDENTIFIERS
 from oddlot._replay.reading.kinds import vocabulary
 
 MOST_LEVELS = 3
@@ -49,7 +48,7 @@ def choose_segment(columns: list[Column], values: list[Column]) -> Choice:
         fits = [_refined(fit, level, _within(groups, level, step)) for level in levels]
         gains = {" + ".join(column.name for column in new.level): fit.left - new.left for new in fits}
         # Amounts in different currencies cannot be compared, whatever the sample shows.
-        currencies = [new for new in fits if not chosen and new.level[0].says(CURRENCY) and new.level[0].filled > 0.9]
+        currencies = [new for new in fits if not chosen and new.level[0].says(CURRENCY) and _filled(new.level[0]) > 0.9]
         worth = {new: (fit.left - new.left) * _preference(new.level) for new in fits}
         best = max(currencies or fits, key=lambda new: worth[new])
         if not currencies and worth[best] < WORTHWHILE:
@@ -69,11 +68,17 @@ def choose_segment(columns: list[Column], values: list[Column]) -> Choice:
 
 
 def _may_segment(column: Column) -> bool:
-    if not column.is_label or column.says(UNFIT) or column.filled < 0.6:
+    if not column.is_label or column.says(UNFIT) or _filled(column) < 0.6:
         return False
-    is_serial = column.says(IDENTIFIERS - {"code", "id"}) and not column.says(KINDS)
     is_flag = column.matching(r"(?i)^(?:y|n|yes|no|true|false|0|1)$") == 1
-    return not is_serial and not is_flag and 2 <= column.distinct <= len(column.present) / FEWEST_ROWS_EACH
+    return not is_flag and 2 <= column.distinct <= len(column.present) / FEWEST_ROWS_EACH
+
+
+def _filled(column: Column) -> float:
+    """A currency that only later files have counts from where it starts."""
+    if column.says(CURRENCY) and column.filled:
+        return share(column.cells.is_not_null()[column.cells.is_not_null().arg_max() :])
+    return column.filled
 
 
 def _currency_pairs(columns: list[Column]) -> list[list[Column]]:

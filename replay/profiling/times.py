@@ -17,6 +17,29 @@ TERMS = vocabulary(
     "period termination opened"
 )
 REPORT = vocabulary("report reporting reported received submitted submission dissemination ingested loaded inserted")
+DURATIONS = vocabulary("duration elapsed length wait hours spent taken")
+CLOCK = r"(?i)^(?:[01]?[0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:[.,][0-9]+)?)? ?(?:[ap]\.?m\.?|z|[-+][0-9:]+)?$"
+BARE_CLOCK = r"^(?:[01]?[0-9]|2[0-3])[0-5][0-9](?:[0-5][0-9])?$"
+SPREADSHEET_CLOCK = r"^(?:1899-12-3[01]|190[04]-01-01) "
+
+
+def is_clock(column: Column) -> bool:
+    """Whether it holds times of day without dates."""
+    if not column.filled or column.says(DURATIONS):
+        return False
+    patterns = [CLOCK, SPREADSHEET_CLOCK, *[BARE_CLOCK] * (column.words[-1:] == ["time"])]
+    return column.cells.dtype == pl.Time or any(column.matching(pattern) > 0.95 for pattern in patterns)
+
+
+def choose_time_of_day(clocks: list[Column], date: Column) -> Choice | None:
+    """Trade time goes with Trade date, and not Settlement time."""
+    own = set(date.words)
+    fit = [clock for clock in clocks if clock.filled > 0.5 and not clock.says((TERMS | REPORT) - own)]
+    if not fit or not date.is_time or _has_clock(date):
+        return None
+    best, *rest = sorted(fit, key=lambda clock: (len(own.intersection(clock.words)), clock.filled), reverse=True)
+    others = {clock.name: "could serve too" for clock in rest}
+    return Choice("time_of_day", best.name, f"times of day, where {date.name!r} has only dates", others)
 
 
 def choose_time(columns: list[Column]) -> Choice:

@@ -7,11 +7,13 @@ from oddlot._replay.profiling.columns import Choice, Column, share
 from oddlot._replay.reading.kinds import AMOUNT_WORDS, ID_WORDS, vocabulary
 
 MOST_VALUES = 6
+FEWEST_AMOUNTS = 5
+ROWS_FOR_EACH_CODE = 10
 MEASURES = AMOUNT_WORDS | vocabulary("rate spread yield quantity qty volume size unit share fee tax vat premium")
 IDENTIFIERS = ID_WORDS | {"uti", "lei"}
 CODES = IDENTIFIERS | vocabulary(
     "account acct centre center zip postcode phone year month period week day hour notation indicator flag type class "
-    "label status version multiplier index row line seq sequence registration date time"
+    "label status version multiplier index row line seq sequence registration date time product category sku mcc"
 )
 
 
@@ -50,7 +52,8 @@ def _is_named(column: Column) -> bool:
 
 
 def _merit(column: Column) -> float:
-    return 3 * column.filled + 2 * _is_named(column) + column.says(AMOUNT_WORDS) + (not column.is_whole) / 2
+    named = 2 * _is_named(column) + column.says(AMOUNT_WORDS)
+    return 3 * column.filled + named + (not column.is_whole) / 2 - 4 * (not column.present.cast(pl.Float64).abs().sum())
 
 
 def _not_a_measure(column: Column) -> str | None:
@@ -83,8 +86,14 @@ def _adds_little(column: Column, chosen: list[Column]) -> str | None:
         return None
     if column.filled < 0.5:
         return f"filled in {column.filled:.0%} of rows"
-    if share(column.present == column.present.mode()[0]) > (0.9 if _is_named(column) else 0.5):
+    # Zero often stands for none, as in the credit of a debit.
+    amounts = column.present.filter(column.present != 0)
+    if len(amounts) < min(FEWEST_AMOUNTS, len(column.present) / 2) or share(amounts == amounts.mode()[0]) > (
+        0.9 if _is_named(column) else 0.5
+    ):
         return "is nearly always the same"
     if column.is_whole and not _is_named(column) and _is_named(chosen[0]):
         return "whole numbers with no name of a measure"
+    if column.is_whole and not _is_named(column) and len(amounts) > ROWS_FOR_EACH_CODE * column.distinct:
+        return "whole numbers that repeat like a code"
     return next((f"repeats {other.name}" for other in chosen if column.cells.equals(other.cells)), None)

@@ -37,19 +37,19 @@ def account(draft: Draft) -> list[str]:
     lines = [f"Read {counted(draft.rows, 'row')}, from {first:%Y-%m-%d} to {last:%Y-%m-%d}."]
     if draft.usable < draft.rows:
         lines.append(f"{counted(draft.rows - draft.usable, 'row')} had no readable time or no value.")
-    lines += ["", *findings(draft.rules), "", *draft.notes, *[""] * bool(draft.notes)]
+    lines += ["", *findings(draft.rules), ""]
     for choice in draft.choices:
-        lines += [f"{choice.key:<10} {toml_value(choice.value) if choice.value else 'none'}", *_why(choice)]
+        lines += [f"{choice.key:<11} {toml_value(choice.value) if choice.value else 'none'}", *_why(choice)]
     if formats := draft.sections["formats"]:
-        lines.append(f"{'formats':<10} {', '.join(f'{key} = {toml_value(value)}' for key, value in formats.items())}")
-    return lines
+        lines.append(f"{'formats':<11} {', '.join(f'{key} = {toml_value(value)}' for key, value in formats.items())}")
+    return [*lines, *[""] * bool(draft.notes), *draft.notes]
 
 
 def _why(choice: Choice) -> list[str]:
     others = [f"not {toml_value(name)}: {why}" for name, why in choice.others.items()]
     if len(others) > MOST_OTHERS + 1:
         others[MOST_OTHERS:] = [f"nor {len(others) - MOST_OTHERS} more"]
-    return [f"{'':<10}   {line}" for line in (choice.reason, *others)]
+    return [f"{'':<11}   {line}" for line in (choice.reason, *others)]
 
 
 def toml_value(value: Any) -> str:

@@ -14,7 +14,6 @@ SEPARATORS = "\t;|,"
 SPARE_COLUMNS = 2
 LAYOUT_CHARS = 200_000
 MOST_LINE_CHARS = 1_000_000
-OPEN_QUOTE = "a quote in the row is never closed"
 TOO_WIDE = "the row has more cells than the header"
 
 
@@ -45,18 +44,18 @@ class DelimitedTable(Table):
             if start == len(block):
                 continue
             block = rest + block[start:] + (b"" if block.endswith(b"\n") else b"\n")
-            rows = cut_rows(block, self.separator, is_last=False)
+            rows = cut_rows(block, self.separator, self.layout, is_last=False)
             yield self._chunk(rows, columns, line, done)
             line, rest = line + int(rows.lines[-1]), rows.rest
         if rest:
-            yield self._chunk(cut_rows(rest, self.separator, is_last=True), columns, line, 1.0)
+            yield self._chunk(cut_rows(rest, self.separator, self.layout, is_last=True), columns, line, 1.0)
 
     def _chunk(self, rows: SplitRows, columns: Sequence[str], line: int, done: float) -> Piece:
         names = self.layout.names
         places, spare = [names.index(name) for name in columns], range(len(names), len(names) + SPARE_COLUMNS)
         found = rows.cells([*places, *spare], spare.stop)
         cells = pl.DataFrame([*(found[str(at)].alias(names[at]) for at in places), rows.numbered(line)])
-        faults = dict.fromkeys(rows.unsplit(), OPEN_QUOTE)
+        faults = rows.faults()
         if any(found[str(at)].count() for at in spare):
             faults |= dict.fromkeys(self._shifted(rows.cells(range(spare.stop), spare.stop)), TOO_WIDE)
         cells = with_faults(cells, {row: (reason, rows.text(row)) for row, reason in faults.items()})
@@ -81,7 +80,7 @@ class DelimitedTable(Table):
 
 def _try_separator(lines: list[str], separator: str) -> tuple[Layout, str, int] | None:
     found = list(islice(split_rows(lines, separator), HEAD_ROWS))
-    layout = find_layout([list(map(str.strip, row or ())) for _, row in found])
+    layout = find_layout([[] if isinstance(row, str) else list(map(str.strip, row)) for _, row in found])
     if layout is None:
         return None
     return layout, separator, found[layout.first - 1][0] if layout.first else 0

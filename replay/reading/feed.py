@@ -15,8 +15,10 @@ from oddlot._monitor.config import Config
 from oddlot._monitor.errors import OddlotError, did_you_mean
 from oddlot._monitor.outcome import Batch, Original
 from oddlot._replay.reading.aliases import with_aliases
+from oddlot._replay.reading.belonging import belonging
 from oddlot._replay.reading.inference import Inference
 from oddlot._replay.reading.kinds import Kind, kind_of
+from oddlot._replay.reading.notes import folded
 from oddlot._replay.reading.opening import open_tables
 from oddlot._replay.reading.order import Disorder, in_time_order, stack
 from oddlot._replay.reading.records import Records, read_records
@@ -64,7 +66,7 @@ class FeedFiles:
     def notes(self) -> list[str]:
         """What the user should know about the reading. It is complete once the last record has been read."""
         notes = [*self.opening_notes, *(note for table in self._tables for note in table.notes), self._disorder.note()]
-        return [note for note in notes if note]
+        return folded(filter(None, notes), [table.name for table in self._tables])
 
     def frames(self, positions: bool = False) -> Iterator[pl.DataFrame]:
         """Times as UTC, numbers as Float64 and labels as text: values that mean the same under any formats.
@@ -254,16 +256,14 @@ def _with_columns(
             taken = set(map(fold, config.columns))
             others = [column for column in others if fold(column) not in taken] or others
             raise OddlotError(f"There is no column {name!r} in {where}. {did_you_mean(name, others)}")
-    kept = []
-    for table in tables:
+    kept = belonging(tables, notes, [config.fields.time, *config.fields.values])
+    if not any(table.column_like(config.fields.time) or table.source.named for table in kept):
+        notes += [f"{table.name} was passed over: it has no column {config.fields.time!r}." for table in kept]
+        return []
+    for table in kept:
         missing = [name for name in config.columns if not table.column_like(name)]
-        is_foreign = config.fields.time in missing and 2 * len(missing) >= len(config.columns)
         if len(missing) == len(config.columns) and table.source.named:
             raise OddlotError(f"{table.name} has none of the configured columns, such as {missing[0]!r}. Leave it out.")
-        if is_foreign and not table.source.named:
-            notes.append(f"{table.name} was passed over: it has no column {config.fields.time!r}.")
-            continue
         if missing:
             notes.append(f"{table.name} lacks {', '.join(map(repr, missing))}, which counts as empty there.")
-        kept.append(table)
     return kept

@@ -25,6 +25,7 @@ TIME_WORDS = vocabulary("timestamp ts dt day at on when epoch created posted boo
 ID_WORDS = vocabulary("id identifier no nr num number # code ref reference key")
 AMOUNT_WORDS = vocabulary(
     "amount amt notional value price spend spent cost total sum gross net debit credit balance expenditure nominal "
+    "inflow outflow deposit withdrawal "
     "principal gbp usd eur betrag umsatz preis montant prix importe importo valor bedrag belopp kwota סכום"
 )
 

@@ -70,6 +70,12 @@ class Layout:
             kinds.append(None if len(seen) > 1 else any(seen))
         return kinds
 
+    def fits(self, row: Row) -> bool:
+        """Whether a row is as wide as the table, with numbers and dates in just the columns that hold them."""
+        cells = [(cell, kind) for cell, kind in zip(row, self.holds_values, strict=False) if cell.strip(' "')]
+        in_place = all(kind is None or bool(_is_value(cell)) == kind for cell, kind in cells)
+        return len(row) == len(self.names) and in_place and any(kind is not False for _, kind in cells)
+
     @property
     def merit(self) -> tuple[bool, bool, bool, int]:
         """How much this looks like the file's main table."""

@@ -11,8 +11,10 @@ import polars as pl
 from oddlot._monitor.cells.text import as_text, trimmed
 from oddlot._monitor.config import parse_config
 from oddlot._monitor.settings.formats import Formats
+from oddlot._replay.reading.belonging import belonging, header_of
 from oddlot._replay.reading.inference import Inference, UndecidedError
 from oddlot._replay.reading.kinds import Kind, kind_of
+from oddlot._replay.reading.notes import folded
 from oddlot._replay.reading.opening import open_tables
 from oddlot._replay.reading.records import Records, read_records
 from oddlot._replay.reading.sources import Sources
@@ -53,7 +55,7 @@ def read_table(
     tables = open_tables(sources, notes)
     for table in tables:
         table.find_late_columns()
-    tables = _belonging(tables, notes)
+    names, tables = [table.name for table in tables], belonging(tables, notes)
     inference = Inference(tables, formats or Formats())
     as_written: set[str] = set()
     while True:
@@ -64,17 +66,21 @@ def read_table(
                 raise
             as_written.add(fold(error.column))
         else:
-            notes += [note for table in tables for note in table.notes]
+            notes[:] = folded([*notes, *(note for table in tables for note in table.notes)], names)
             if findings is not None:
                 findings |= inference.findings()
             return frame
 
 
-def sample_tables(sources: Sources, formats: Formats) -> pl.DataFrame:
-    """The first rows of a few files, to choose columns by. Where their formats are in doubt, any reading serves."""
-    tables = _belonging(open_tables(sources, []), [])
+def sample_tables(tables: Sequence[Table], formats: Formats) -> pl.DataFrame:
+    """The first rows of a few tables, to choose columns by. Where their formats are in doubt, any reading serves."""
     largest = max(tables, key=lambda table: table.source.size)
-    tables = list(dict.fromkeys([*tables[:: len(tables) // SAMPLE_TABLES + 1], largest]))
+    chosen = {*tables[:: len(tables) // SAMPLE_TABLES + 1], largest, tables[-1]}
+    # Columns come and go, so each needs a table that has it.
+    for table in tables:
+        if len(chosen) < 2 * SAMPLE_TABLES and set(header_of(table)).difference(*map(header_of, chosen)):
+            chosen.add(table)
+    tables = [table for table in tables if table in chosen]
     starts = {table: list(islice(table.chunks(table.columns), 1)) for table in tables}
     keep = min(1.0, SAMPLE_ROWS / max(sum(len(chunk.cells) for start in starts.values() for chunk in start), 1))
 
@@ -82,24 +88,6 @@ def sample_tables(sources: Sources, formats: Formats) -> pl.DataFrame:
         return [replace(chunk, cells=chunk.cells.head(int(keep * len(chunk.cells)) + 1)) for chunk in starts[table]]
 
     return _stacked(tables, start_of, Inference(tables, formats, guessing=True), set())
-
-
-def _belonging(tables: Sequence[Table], notes: list[str]) -> list[Table]:
-    """Leave out what else lies in a folder or a workbook: a read-me, a cover sheet, a list of codes."""
-
-    def weight(table: Table) -> tuple[Any, ...]:
-        merit = table.layout.merit if table.layout else (True,)
-        return merit[0], table.source.size, merit
-
-    main = max(tables, key=weight)
-    main_columns = set(map(fold, main.columns))
-    kept = []
-    for table in tables:
-        if table.source.named or 2 * len(main_columns.intersection(map(fold, table.columns))) > len(main_columns):
-            kept.append(table)
-        else:
-            notes.append(f"{table.name} was passed over: its columns are not those of {main.name}.")
-    return kept
 
 
 def _stacked(

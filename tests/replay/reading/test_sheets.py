@@ -4,6 +4,7 @@ import csv
 import io
 import random
 
+import polars as pl
 import pytest
 
 from oddlot._monitor.errors import OddlotError
@@ -65,6 +66,9 @@ def test_skipped_rows_are_counted_and_shown():
         ('2024-01-15,"Cut off,rent,5', "a quote in the row is never closed"),
         ("2024-01-15,Société,rent,1,234.50", "the row has more cells than the header"),
         ("2024-01-15,Smith, Jones,rent,5", "the row has more cells than the header"),
+        ('2024-01-15,"Acme,rent",5', "a stray quote has shifted the row's cells"),
+        ('2024-01-15,"Acme,"rent",5', "a stray quote has shifted the row's cells"),
+        ('2024-01-15,Acme "A, B" Ltd,rent,', "a stray quote has shifted the row's cells"),
         ("2024-01-15,Caf", "no readable value in 'Amount'"),
         (",Total Gas,fuel,5", "no readable time in 'Date'"),
         (",,,5", "no readable time in 'Date'"),
@@ -123,3 +127,15 @@ def test_rows_and_lines_survive_any_cut_into_blocks(monkeypatch, stray_quotes):
     monkeypatch.setattr(text, "MOST_BLOCK_BYTES", 150)
     frames = feed_of(file.getvalue()).frames(positions=True)
     assert [row for frame in frames for row in frame.select("Supplier", "Amount", POSITION).rows()] == expected
+
+
+def test_two_stray_quotes_swallow_no_records_between_them():
+    rows = [[ROWS[2][0], '"Acme', *ROWS[2][2:]], *ROWS[3:6], [ROWS[6][0], 'Pipes 5"', *ROWS[6][2:]]]
+    feed = feed_of(lines([HEADER, *ROWS[:2], *rows, *ROWS[7:]]))
+    assert [position for position, _, _ in rejects_of(feed)] == ["0.csv:4"]
+    assert frame_of(feed)["Amount"].drop_nulls().equals(EXPECTED["Amount"].filter(pl.arange(0, 12, eager=True) != 2))
+
+
+def test_a_short_row_may_hold_a_quoted_separator():
+    text = "Date,Supplier,Amount,Fee\n" + "2024-01-15,Acme,5,1\n" * 9 + '2024-01-15,"A, B",6\n2024-01-15,C,"7,000"\n'
+    assert frame_of(feed_of(text))["Amount"].to_list()[-2:] == [6, 7000]
