@@ -10,6 +10,7 @@ from oddlot._detectors.state import Array
 from oddlot._monitor.cells import parse_labels, parse_numbers, parse_times
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.settings.formats import Formats
+from oddlot._replay.reading.order import rows_by_time
 
 LARGEST = 1e150  # Larger values count as this, so that sums of their squares stay finite.
 
@@ -80,7 +81,8 @@ def time_order(cells: pl.Series) -> Array:
             f"Most cells of {cells.name!r} cannot be read as times. Choose another column, "
             "or none if the rows are already in order."
         )
-    return pl.DataFrame({"time": times}).with_row_index().drop_nulls().sort("time", "index")["index"].to_numpy()
+    rows = rows_by_time(times)
+    return rows.filter(times.gather(rows).is_not_null()).to_numpy()
 
 
 def group_rows(frame: pl.DataFrame, names: tuple[str, ...]) -> Groups:
