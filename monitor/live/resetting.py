@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from oddlot._monitor.config import Config
 from oddlot._monitor.engine import Engine
 from oddlot._monitor.engine.persistence import EVERYTHING
-from oddlot._monitor.errors import IncompatibleStateError, OddlotError, did_you_mean
+from oddlot._monitor.errors import IncompatibleStateError, OddlotError
 from oddlot._monitor.live import loop
 from oddlot._monitor.live.recovery import relearn
 from oddlot._monitor.live.retrier import Retrier
@@ -29,7 +29,7 @@ def reset(config: Config, parts: Collection[str], source_type: type[LiveSource])
     """Return a sentence for each thing that starts afresh."""
     choices = Engine(config).resettable() + [SOURCE] * bool(config.source.folder or config.source.table)
     for name in set(parts).difference(choices):
-        raise OddlotError(f"There is no part called {name!r} to reset. {did_you_mean(name, choices)}")
+        raise OddlotError(f"There is no part called {name!r} to reset. The parts are {', '.join(choices)}.")
     forget, notes, metrics = set(parts) - {SOURCE}, [], MonitorMetrics(config)
     with Store(config.store) as store:
         retrier = Retrier(Event(), metrics, source_type.log_name)

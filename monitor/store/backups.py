@@ -29,7 +29,7 @@ def back_up(store: Path, to: Path) -> None:
     with _explaining(f"Cannot back up {store} to {to}"), TemporaryDirectory(dir=to.parent, prefix=".oddlot-") as folder:
         copy = Path(folder, "copy")
         copy.touch(OWNER_ONLY)
-        _copy(store, copy)
+        _copy(store, copy, in_use=True)
         for leftover in _side_files(to):
             leftover.unlink(missing_ok=True)
         os.replace(copy, to)
@@ -41,18 +41,18 @@ def restore(backup: Path, store: Path) -> Path | None:
         raise OddlotError(f"There is no backup at {backup}. Check the path.")
     if store.exists() and backup.samefile(store):
         raise OddlotError(f"{backup} is the store itself. Name a backup of it.")
-    if not _is_sound(backup):
+    if not _is_sound(backup, in_use=False):
         raise OddlotError(f"{backup} is damaged, or is not a backup of an oddlot store. Nothing was changed.")
     with _explaining(f"Cannot restore {store} from {backup}"):
         kept = _unused_name(store) if store.exists() else None
-        if kept and not _has_foreign_log(store) and _is_sound(store):
+        if kept and not _has_foreign_log(store) and _is_sound(store, in_use=True):
             back_up(store, kept)
         elif kept:
             for old, new in zip((store, *_side_files(store)), (kept, *_side_files(kept)), strict=True):
                 if old.exists():
                     old.rename(new)
         store.touch(backup.stat().st_mode & 0o660 | OWNER_ONLY)  # SQLite discards any log beside an empty file.
-        _copy(backup, store)  # Under SQLite's locks, so programs that have the store open see the change.
+        _copy(backup, store, in_use=False)  # Under SQLite's locks, so programs that have the store open see it.
     return kept
 
 
@@ -85,20 +85,25 @@ def _counter_and_note(database: sqlite3.Connection) -> list[int]:
     return [database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("schema_version", "user_version")]
 
 
-def _copy(source: Path, target: Path) -> None:
-    with closing(_connect(source, "mode=rw")) as old, closing(sqlite3.connect(target)) as new:
+def _copy(source: Path, target: Path, in_use: bool) -> None:
+    with closing(_open(source, in_use)) as old, closing(sqlite3.connect(target)) as new:
         old.backup(new)
 
 
-def _is_sound(path: Path) -> bool:
+def _is_sound(path: Path, in_use: bool) -> bool:
     try:
-        with closing(_connect(path, "mode=rw")) as database:
+        with closing(_open(path, in_use)) as database:
             is_store = database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [VERSION_TABLE]).fetchone()
             return bool(is_store) and database.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
     except sqlite3.OperationalError as error:
         raise OddlotError(f"Cannot read {path}: {error}.") from None
     except sqlite3.DatabaseError:
         return False
+
+
+def _open(path: Path, in_use: bool) -> sqlite3.Connection:
+    """A backup may lie where nothing can be written, not even the index of a log that it does not have."""
+    return _connect(path, "mode=rw" if in_use or _side_files(path)[0].exists() else "immutable=1")
 
 
 def _connect(path: Path, option: str) -> sqlite3.Connection:
