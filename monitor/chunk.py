@@ -31,7 +31,7 @@ class Identity(NamedTuple):
 
 @dataclass(frozen=True)
 class Chunk:
-    """Every array has a row per record, but for the last two."""
+    """Every array has a row per record, up to `valued`."""
 
     records: pl.DataFrame
     cells: "CellMatrix"
@@ -46,6 +46,7 @@ class Chunk:
     ticks: Ticks
     valued: Places  # The accepted records that have a value,
     rows: Rows  # and the same as detectors take them.
+    is_merged: bool = False  # From several partitions, which a second reading may merge in another order.
 
     @property
     def accepted(self) -> Mask:

@@ -59,7 +59,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: The monitor cannot reach Kafka
+          summary: The monitor cannot reach its source
           runbook: docs/runbook.md#oddlotbrokerunreachable
 
       - alert: OddlotStoreUnavailable

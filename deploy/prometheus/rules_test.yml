@@ -125,7 +125,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: oddlot, instance: m, severity: critical}
             exp_annotations:
-              summary: "The monitor cannot reach Kafka"
+              summary: "The monitor cannot reach its source"
               runbook: docs/runbook.md#oddlotbrokerunreachable
       - {eval_time: 6m, alertname: OddlotBrokerUnreachable, exp_alerts: []}
       - {eval_time: 3m, alertname: OddlotStoreUnavailable, exp_alerts: []}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from oddlot._detectors.arrays import Mask
 from oddlot._detectors.contract import Cause, Ratings, Shape
 from oddlot._detectors.state import Array
 from oddlot._monitor import wording
@@ -47,11 +48,13 @@ class AlertWriter:
 
     def complete(self, alerts: list[Alert], chunk: Chunk, judged: Judged) -> None:
         """Give each alert its id, its whole record, and what all the detectors made of that."""
-        for alert in alerts:
-            alert.alert_id = stable_id(self._stream, alert.serial, alert.record_id, alert.detector, alert.variant)
         if present := [(alert, alert.place) for alert in alerts if alert.place is not None]:
             for (alert, _), original in zip(present, chunk.originals([place for _, place in present]), strict=True):
                 alert.position, alert.record = original
+        has_id, accepted = chunk.records.get_column("id").is_not_null().to_numpy(), chunk.accepted
+        for alert in alerts:
+            record = _record_key(alert, chunk, has_id, accepted)
+            alert.alert_id = stable_id(self._stream, *record, alert.detector, alert.variant)
         if rated := [alert for alert in alerts if alert.rated_row is not None]:
             for alert, ratings in zip(rated, _ratings(judged, np.array([a.rated_row for a in rated])), strict=True):
                 scored_by = judged.ratings.get(alert.detector, judged.ratings["density"])
@@ -79,6 +82,17 @@ class AlertWriter:
     def _window(self, chunk: Chunk, i: int, field: int) -> Array:
         past = chunk.rows.past
         return past.tape[self._shape.fields + field, past.first[i] : past.own[i]]
+
+
+def _record_key(alert: Alert, chunk: Chunk, has_id: Mask, accepted: Mask) -> tuple[object, ...]:
+    """What tells the alert's record from all others, if possible even when they are read again in another order."""
+    if (place := alert.place) is not None:
+        contents = (alert.reporter, alert.time, int(chunk.actions[place]), *chunk.values[place].tolist())
+        if has_id[place] and accepted[place]:  # Another with the same would be a duplicate.
+            return alert.record_id, *contents
+        if chunk.is_merged:
+            return alert.position, *contents
+    return alert.serial, alert.record_id
 
 
 def _ratings(judged: Judged, chosen: Array) -> list[str]:

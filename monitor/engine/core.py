@@ -141,6 +141,7 @@ class Engine:
             batch.cells.slice(start, length),
             lambda places: batch.originals([start + place for place in places]),
             *(serials, values, times, actions, reporters, rejected, duplicate, ticks, valued, rows),
+            is_merged=batch.partitions is not None,
         )
 
     def _number_reporters(self, records: pl.DataFrame, serials: Serials) -> Reporters:

@@ -68,9 +68,9 @@ class MonitorMetrics:
         def gauge(name: str, description: str) -> Gauge:
             return Gauge(f"oddlot_{name}", description, registry=self.registry)
 
-        self._lag = gauge("consumer_lag_records", "Messages in the topic that are not yet read.")
+        self._lag = gauge("consumer_lag_records", "Records in the source that are not yet stored.")
         self._expected_streams = gauge("expected_streams", "Streams that need an owner, among all monitors.")
-        gauge("broker_up", "Whether Kafka answers.").set_function(lambda: self._conditions["broker_up"])
+        gauge("broker_up", "Whether the source answers.").set_function(lambda: self._conditions["broker_up"])
         gauge("store_up", "Whether the store takes writes.").set_function(lambda: self._conditions["store_up"])
         gauge("ready", "Whether /readyz answers 200.").set_function(lambda: not self.unready())
         gauge("loop_age_seconds", "Time since the main loop last turned.").set_function(self._since_beat)
@@ -152,7 +152,7 @@ class MonitorMetrics:
         if not self._conditions["store_up"]:
             return "Waiting for the store."
         if not self._conditions["broker_up"]:
-            return "Waiting for Kafka."
+            return "Waiting for the source."
         return "Recovering." if self._conditions["recovering"] else self.unhealthy()
 
     def _since_beat(self) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.kafka.messages import interleaved
 from oddlot._monitor.store import Store, StreamWriter, backups, snapshots
 from tests.monitor.live.site import trades
 from tests.services.postgres import Postgres
@@ -68,6 +69,26 @@ def test_a_restore_beneath_a_running_monitor_is_read_again(site, logged, tmp_pat
         wait_for(lambda: logged("store_went_back"))
         site.await_received(len(feed))
     site.assert_equals_replay(feed)
+
+
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_an_alert_that_is_raised_again_in_another_order_keeps_its_id(make_site, tmp_path, has_ids):
+    base = '[fields]\ntime = "time"\nvalues = ["size"]\n' + 'id = "id"\n' * has_ids
+    site = make_site(2, base=base + '[[rules]]\nfield = "size"\nmax = 10\n')
+    site.run()
+    backups.back_up(tmp_path / "oddlot.db", tmp_path / "copy.db")
+    for partition in (1, 0):
+        messages = [b'{"id": "%d-%d", "time": "2024-03-01", "size": 99}' % (partition, number) for number in range(3)]
+        site.broker.send(site.topic, messages, partition)
+        site.run()
+    first = site.table("alerts").sort("position")
+    backups.restore(tmp_path / "copy.db", tmp_path / "oddlot.db")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("oddlot._monitor.live.batches.interleaved", lambda parts: interleaved(parts)[::-1])
+        site.run()
+    again = site.table("alerts").sort("position")
+    assert not again["serial"].equals(first["serial"])
+    assert len(again) == 6 and again["alert_id"].equals(first["alert_id"])
 
 
 def test_state_that_cannot_be_taken_over_fences_no_one(site):

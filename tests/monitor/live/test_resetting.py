@@ -58,7 +58,7 @@ def test_reset_all_is_the_way_out_when_both_snapshots_are_damaged(site):
 
 
 def test_an_unknown_part_and_a_running_monitor_are_refused(site):
-    with pytest.raises(OddlotError, match="The parts are .*clock"):
+    with pytest.raises(OddlotError, match=r"The parts are .*clock"):
         reset(site.config, ["clocks"], TopicSource)
     site.publish(trades()[:100])
     with site.running() as monitor:

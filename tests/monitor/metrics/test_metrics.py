@@ -133,7 +133,7 @@ def test_partitions_add_up_until_they_are_given_away(watched):
 
 def test_an_outage_is_unready_but_only_a_stuck_loop_is_unhealthy(watched, monkeypatch):
     watched.metrics.beat(store_up=True)
-    assert (watched.get("healthz")[0], watched.get("readyz")) == (200, (503, "Waiting for Kafka.\n"))
+    assert (watched.get("healthz")[0], watched.get("readyz")) == (200, (503, "Waiting for the source.\n"))
     watched.metrics.beat(broker_up=True)
     assert (watched.get("readyz")[0], watched.get("elsewhere")[0]) == (200, 404)
     monkeypatch.setattr(monitor, "STUCK_AFTER_SECONDS", 0)
