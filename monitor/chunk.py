@@ -10,8 +10,10 @@ import polars as pl
 from oddlot._detectors.arrays import Codes, Mask, Places, Reporters, Serials, Times, Values
 from oddlot._detectors.contract import Rows
 from oddlot._detectors.state import Array
+from oddlot._monitor.actions import IGNORED
 from oddlot._monitor.clock import UNSET, Ticks
 from oddlot._monitor.outcome import Original
+from oddlot._monitor.trades.memory import Links
 from oddlot._monitor.wording import segment_label
 
 if TYPE_CHECKING:
@@ -44,13 +46,14 @@ class Chunk:
     rejected: Mask
     duplicate: Mask
     ticks: Ticks
+    links: Links
     valued: Places  # The accepted records that have a value,
     rows: Rows  # and the same as detectors take them.
     is_merged: bool = False  # From several partitions, which a second reading may merge in another order.
 
     @property
     def accepted(self) -> Mask:
-        return ~(self.rejected | self.duplicate)
+        return ~(self.rejected | self.duplicate | (self.actions == IGNORED))
 
     def identify(self, places: Places) -> list[Identity]:
         records = self.records

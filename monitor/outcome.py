@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from oddlot._monitor.cells.matrix import CellMatrix
 
 TIME = pl.Datetime("us", "UTC")
-STATUSES = ("scored", "warming", "duplicate", "rejected")
+STATUSES = ("scored", "warming", "duplicate", "rejected", "unscored")
 STATUS = pl.Enum(STATUSES)
 
 
@@ -45,6 +45,10 @@ ALERTS = _schema(
     position=pl.String,  # Where the record came from.
     record=pl.String,  # The whole record as JSON, when it is known.
     slice_id=pl.String,
+    cell=pl.String,  # The flagged cell, as text.
+    corrected_to=pl.String,  # What its sender then made of it.
+    resolved_at=TIME,  # When it was corrected or cancelled, by the feed's clock.
+    review_at=TIME,  # Until then its sender may still correct it unasked. Null means that it is for review at once.
 )
 INCIDENTS = _schema(
     incident_id=pl.String,
@@ -85,15 +89,42 @@ FINDINGS = _schema(
     value=pl.Float64,
     p_value=pl.Float64,
 )
-# Each gives `status` to the alerts of `record_id` whose serial is lower, and whose reporter it names, if any.
-CORRECTIONS = _schema(record_id=pl.String, reporter=pl.String, status=pl.String, serial=pl.Int64)
+# Each gives an earlier alert its new status, in order.
+CORRECTIONS = _schema(alert_id=pl.String, status=pl.String, corrected_to=pl.String, resolved_at=TIME)
+# A row for each column that a record's first correction changed. `record_id` is the id that the correction named.
+CHANGES = _schema(
+    record_id=pl.String,
+    original_serial=pl.Int64,
+    reporter=pl.String,
+    field=pl.String,
+    time=TIME,  # When the correction came, by the feed's clock.
+    delay_seconds=pl.Int64,
+)
 # To be added to what is stored, but `last_seen` is a maximum. `bucket` is an hour of the feed's clock.
 COUNTS = _schema(
     bucket=TIME,
     reporter=pl.String,  # Empty where there is none.
-    **dict.fromkeys(("received", *STATUSES, "alerts", "late"), pl.Int64),
+    **dict.fromkeys(("received", *STATUSES, "alerts", "late", "corrections", "cancellations"), pl.Int64),
     last_seen=TIME,
 )
+
+
+class Lesson(NamedTuple):
+    """A stored alert, with the verdict that now stands on it. None takes back an earlier one."""
+
+    alert_id: str
+    verdict: str | None
+    detector: str
+    reporter: str | None
+    segment: str | None
+    field: str
+    cause: str
+    explanation: str
+    value: float | None
+    expected_low: float | None
+    expected_high: float | None
+    factor: float | None
+    cell: str | None
 
 
 class Original(NamedTuple):
@@ -120,13 +151,16 @@ class Batch:
 class Outcome:
     """Everything that one batch caused."""
 
-    scores: pl.DataFrame  # A row per record: status, score, p_value, alert, and the parsed time and value fields.
+    scores: (
+        pl.DataFrame
+    )  # A row per record: status, score, p_value, alert, risk, risk_field, and the parsed time and value fields.
     tally: dict[str, int]  # Records by status.
     alerts: pl.DataFrame
     incidents: pl.DataFrame  # The present state of each that opened, changed or closed. Its kind can change.
     rejects: pl.DataFrame
     findings: pl.DataFrame
     corrections: pl.DataFrame
+    changes: pl.DataFrame
     slices: pl.DataFrame  # Empty, like `counts`, unless the engine keeps context.
     counts: pl.DataFrame
 

@@ -5,7 +5,7 @@ from functools import reduce
 
 import polars as pl
 
-from oddlot._monitor.actions import ACTION_OF_OPERATION, CANCELS, CORRECTS, OPERATION, ORDINARY
+from oddlot._monitor.actions import ACTION_OF_OPERATION, CANCELS, IGNORED, OPERATION, ORDINARY
 from oddlot._monitor.cells.following import followed_columns, merge_aliases
 from oddlot._monitor.cells.matrix import CellMatrix, read_cells
 from oddlot._monitor.cells.parsed import Cells
@@ -39,11 +39,14 @@ def type_records(
     time, action = cells.time(fields.time), _action(cells.label(fields.action), config)
     if OPERATION in raw:
         action = cells.label(OPERATION).replace_strict(ACTION_OF_OPERATION, default=action, return_dtype=pl.Int8)
-    valueless = pl.all_horizontal(value.is_null() for value in values) & (action == ORDINARY)
+    valueless = pl.all_horizontal(value.is_null() for value in values)
+    # An amendment with nothing to score needs no time: it only closes or reopens what it refers to.
+    refers = cells.label(fields.reference).is_not_null() | cells.label(fields.id).is_not_null()
+    needs_time = (action != IGNORED) & ((action == ORDINARY) | ~refers | (~valueless & (action != CANCELS)))
     reason = (
-        pl.when(time.is_null())
+        pl.when(time.is_null() & needs_time)
         .then(pl.lit(f"no readable time in {fields.time!r}"))
-        .when(valueless)
+        .when(valueless & (action == ORDINARY))
         .then(pl.lit(f"no readable value in {', '.join(map(repr, fields.values))}"))
     )
     columns = {
@@ -53,8 +56,8 @@ def type_records(
         **{f"level{i}": _level_label([cells.label(name) for name in level]) for i, level in enumerate(fields.levels)},
         **{f"value{i}": value for i, value in enumerate(values)},
         "action": action,
-        "reference": cells.label(fields.reference or fields.id),
-        "late": (cells.time(fields.reported) - time > config.checks.late_after).fill_null(False),
+        "reference": pl.coalesce(cells.label(fields.reference), cells.label(fields.id)),
+        "late": (cells.time(fields.reported) - time > config.checks.late_after).fill_null(False) & (action == ORDINARY),
     }
     judgements = [Judgement(rule, cells) for rule in config.rules]
     earlier = [pl.lit(reasons.cast(pl.String)) for reasons in (unreadable, *cells.too_long) if reasons is not None]
@@ -102,12 +105,4 @@ def _level_label(parts: list[pl.Expr]) -> pl.Expr:
 def _action(label: pl.Expr, config: Config) -> pl.Expr:
     if not config.fields.action:
         return pl.lit(ORDINARY, pl.Int8)
-    spelled, known = label.str.to_uppercase(), config.corrections
-    return (
-        pl.when(spelled.is_in([code.upper() for code in known.correct]))
-        .then(CORRECTS)
-        .when(spelled.is_in([code.upper() for code in known.cancel]))
-        .then(CANCELS)
-        .otherwise(ORDINARY)
-        .cast(pl.Int8)
-    )
+    return label.str.to_uppercase().replace_strict(config.corrections.actions, default=ORDINARY, return_dtype=pl.Int8)

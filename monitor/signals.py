@@ -61,7 +61,7 @@ class Alert:
     raised_serial: int  # The record at which it was raised,
     raised_at: int  # and the feed's clock then.
     detector: str
-    kind: str  # Of the incident that it joins.
+    kind: str | None  # Of the incident that it joins, if any.
 
     field: str = ""
     cause: str = ""
@@ -74,6 +74,9 @@ class Alert:
     factor: float | None = None
     baseline: str | None = None
     baseline_size: int | None = None
+    cell: str | None = None
+    review_at: int | None = None
+    other_columns: Sequence[str] = ()  # A change in one of these may put it right too.
     variant: object = ""  # Tells apart one detector's alerts on one record.
     rated_row: int | None = None  # Its row in `chunk.rows`, if it should show the detectors' ratings and its window.
     incident_cause: str | None = None  # If its incident should say other than `explanation`.
@@ -90,6 +93,8 @@ class Alert:
     position: str | None = None
     record: str | None = None
     slice_id: str | None = None
+    corrected_to: str | None = None
+    resolved_at: int | None = None
 
     def explain(self, seen: wording.Observation, finding: str, baseline: str, size: int) -> None:
         self.field, self.value, self.baseline, self.baseline_size = seen.field, seen.value, baseline, size
@@ -98,7 +103,13 @@ class Alert:
 
     def signal(self) -> Signal:
         return Signal(
-            *(self.raised_serial, self.raised_at, self.kind, self.reporter, self.incident_cause or self.explanation),
+            *(
+                self.raised_serial,
+                self.raised_at,
+                str(self.kind),
+                self.reporter,
+                self.incident_cause or self.explanation,
+            ),
             segment=self.segment,
             field=self.field,
             topic=self.topic,
@@ -116,10 +127,10 @@ class Alert:
         self.verdicts = "{}"
 
 
-def new_alerts(chunk: Chunk, places: Places, detector: str, kind: Kind) -> list[Alert]:
+def new_alerts(chunk: Chunk, places: Places, detector: str, kind: Kind | None) -> list[Alert]:
     """An alert for each of these records, whose field, cause and explanation are still to be given."""
     return [
-        Alert(*identity, place, identity.serial, now, detector, kind.name)
+        Alert(*identity, place, identity.serial, now, detector, kind.name if kind else None)
         for identity, place, now in zip(
             chunk.identify(places), places.tolist(), chunk.ticks.now[places].tolist(), strict=True
         )

@@ -94,6 +94,11 @@ def finding_of(cause: Cause, seen: Observation, factor: float, partners: list[st
     return f"is {side}{given}"
 
 
+def names_other_fields(explanation: str) -> bool:
+    """Whether a value was called wrong only beside other fields, as `finding_of` words that."""
+    return any(words in explanation for words in (" for its ", " looks swapped with "))
+
+
 def explanation(seen: Observation, finding: str, baseline: str, size: int) -> str:
     expected = ""
     if math.isfinite(seen.low) and math.isfinite(seen.high):

@@ -44,14 +44,9 @@ class Results:
 
     @property
     def alerts(self) -> pl.DataFrame:
-        """In the order in which they were raised. The last correction after an alert sets its status."""
-        alerts, corrections = pl.concat(self._alerts), pl.concat(self._corrections)
-        if corrections.is_empty():
-            return alerts
-        keys = alerts.select("alert_id", "record_id", raised="serial", by=pl.col("reporter").fill_null(""))
-        applies = (pl.col("raised") < pl.col("serial")) & (pl.coalesce("reporter", "by") == pl.col("by"))
-        in_order = keys.join(corrections, "record_id").filter(applies).sort("serial")
-        return alerts.update(in_order.unique("alert_id", keep="last").select("alert_id", "status"), on="alert_id")
+        """In the order in which they were raised, each with its latest status."""
+        latest = pl.concat(self._corrections).unique("alert_id", keep="last")
+        return pl.concat(self._alerts).update(latest, on="alert_id", include_nulls=True)
 
     @property
     def incidents(self) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import streamlit as st
 from oddlot._dashboards.charts import series
 from oddlot._dashboards.charts.base import draw
 from oddlot._dashboards.text import NOTHING, moment, number, plain, share
-from oddlot._dashboards.theme import BLUE, GREY, ORANGE, PINK, VERMILION
+from oddlot._dashboards.theme import BLUE, GREEN, GREY, ORANGE, PINK, VERMILION
 from oddlot._dashboards.triage import health
 from oddlot._dashboards.triage.session import Session
 from oddlot._dashboards.triage.tables import Row, joined, severity_badge
@@ -79,5 +79,9 @@ def _traffic(counts: pl.DataFrame, clock: datetime | None) -> None:
         if clock is None:
             st.caption("The charts begin with the first record.")
             return
-        draw(series.hourly(counts, STATUSES, [BLUE, GREY, PINK, ORANGE], "Records an hour"), "Records an hour", 240)
+        draw(
+            series.hourly(counts, STATUSES, [BLUE, GREY, PINK, ORANGE, GREEN], "Records an hour"),
+            "Records an hour",
+            240,
+        )
         draw(series.hourly(counts, ["alerts"], [VERMILION], "Alerts an hour"), "Alerts an hour", 170)

@@ -24,7 +24,7 @@ class CellMatrix:
     """A row for each record and a column for each of `names`.
 
     Batches differ in their columns and in their order, so state must go by `keys`. An absent column is an empty one.
-    A cell is the same however it was spelled: 1,500 is 1500.0, and 2024-01-22 is that day's midnight.
+    A cell is the same however it was spelled: 1,500 is 1500.0, usd is USD, and 2024-01-22 is that day's midnight.
     """
 
     names: list[str]
@@ -45,23 +45,36 @@ class CellMatrix:
         matrices = {name: getattr(self, name)[rows] for name in ("kinds", "hashes", "symbols")}
         return replace(self, **matrices, first=self.first + start)
 
-    def record_hashes(self, without: Sequence[str | None] = ()) -> Array:
+    def record_hashes(self, without: Sequence[str | None] = (), rows: list[int] | None = None) -> Array:
         """One hash for each whole record, whatever the order of its columns."""
         counted = np.array([name not in without for name in self.names], np.uint64)
-        return sum_hashes(self.kinds, self.hashes, self.keys * counted)
+        chosen = slice(None) if rows is None else rows
+        return sum_hashes(self.kinds[chosen], self.hashes[chosen], self.keys * counted)
 
     def text(self, row: int, column: int) -> str | None:
-        """One cell, to show. Numbers and times have one spelling each, unless a number came with a symbol."""
-        kind, number = self.kinds[row, column], float(self.numbers[row, column])
-        if kind == EMPTY:
-            return None
-        if kind == TIME:
-            time = (datetime(1970, 1, 1) + timedelta(microseconds=number)).isoformat()
-            return f"{time}Z".removesuffix("T00:00:00Z")
-        if kind == NUMBER and not self.symbols[row, column]:
-            return repr(number).removesuffix(".0")
-        text = as_text(self.written[column].slice(self.first + int(row), 1))[0].strip()
-        return text.lower() if text.lower() in ("true", "false") else text[:MOST_TEXT_SHOWN]
+        return self.texts([row], [self.names[column]])[0]
+
+    def texts(self, rows: Sequence[int] | Array, names: Sequence[str]) -> list[str | None]:
+        """A cell of each row, to show. Numbers and times have one spelling each, unless a number came with a symbol."""
+        places = {name: column for column, name in enumerate(self.names)}
+        texts: list[str | None] = [None] * len(names)
+        as_written: dict[int, list[int]] = {}
+        for i, (row, name) in enumerate(zip(rows, names, strict=True)):
+            if (column := places.get(name)) is None or (kind := self.kinds[row, column]) == EMPTY:
+                continue
+            number = float(self.numbers[row, column])
+            if kind == TIME:
+                time = (datetime(1970, 1, 1) + timedelta(microseconds=number)).isoformat()
+                texts[i] = f"{time}Z".removesuffix("T00:00:00Z")
+            elif kind == NUMBER and not self.symbols[row, column]:
+                texts[i] = repr(number).removesuffix(".0")
+            else:
+                as_written.setdefault(column, []).append(i)
+        for column, some in as_written.items():
+            cells = as_text(self.written[column].gather([self.first + int(rows[i]) for i in some]))
+            for i, text in zip(some, map(str.strip, cells.to_list()), strict=True):
+                texts[i] = text.lower() if text.lower() in ("true", "false") else text[:MOST_TEXT_SHOWN]
+        return texts
 
 
 def read_cells(

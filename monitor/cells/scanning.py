@@ -35,11 +35,9 @@ from oddlot._monitor.cells.constants import (
 
 MAYBE_NUMBER, MAYBE_TIME = 4, 5  # Labels, unless the general readers can make more of them.
 
-LOWER_A, LOWER_E, LOWER_Z, UPPER_T, UPPER_Z = b"aezTZ"
-TRUE, ALSE = (int.from_bytes(word) for word in (b"true", b"alse"))
-LOWER_F, SEMICOLON = b"f;"
 MOST_INLINE_BYTES = 12  # Arrow keeps a shorter text in its view.
 LONGEST_VALUE = 40
+LOWER_A, LOWER_E, LOWER_Z, UPPER_A, UPPER_T, UPPER_Z, SEMICOLON = b"aezATZ;"
 POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # All that a float holds exactly.
 MONTH_DAYS = np.array([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 ROWS_IN_CACHE = 128
@@ -127,15 +125,10 @@ def sum_hashes(kinds: Array, hashes: Array, keys: Array) -> Array:
 
 @njit
 def _label_hash(text: Any, size: int) -> np.uint64:
-    """FNV-1a. Programs spell true and false in any capitals, so those are hashed in small letters."""
-    lower = 0
-    if size == 4 or (size == 5 and text[0] | TO_LOWER == LOWER_F):
-        word = 0
-        for at in range(size - 4, size):
-            word = word << 8 | text[at] | TO_LOWER
-        lower = TO_LOWER if word == (TRUE if size == 4 else ALSE) else 0
+    """FNV-1a of the text in small letters, as far as it is ASCII."""
     state = OF_NOTHING
     for at in range(size):
+        lower = TO_LOWER if UPPER_A <= text[at] <= UPPER_Z else 0
         state = (state ^ np.uint64(text[at] | lower)) * FNV_PRIME
     return state
 

@@ -10,12 +10,14 @@ import polars as pl
 
 from oddlot._detectors.arrays import Codes, Mask, Nodes, Places, Reporters
 from oddlot._detectors.contract import Shape
-from oddlot._detectors.state import Stateful
+from oddlot._detectors.state import Array, Stateful
 from oddlot._monitor.chunk import Chunk
 from oddlot._monitor.keys import NamedKeys
+from oddlot._monitor.outcome import Lesson
 from oddlot._monitor.settings import FeedSettings
 from oddlot._monitor.settings.base import Section
 from oddlot._monitor.signals import Alert, Kind, Signal
+from oddlot._monitor.trades.memory import RecordMemory
 
 
 class Setup(NamedTuple):
@@ -23,6 +25,7 @@ class Setup(NamedTuple):
     settings: Any  # The table `[checks]`, which is an instance of every check's `Settings`.
     shape: Shape
     reporters: NamedKeys  # The engine's own, for looking up names.
+    memory: RecordMemory  # Likewise: recent records, up to the chunk in hand.
 
 
 class Learned(NamedTuple):
@@ -35,6 +38,13 @@ class Learned(NamedTuple):
     needs: tuple[str, ...] = ()  # Other parts, such as "clock", "reporters" or "baselines", that it refers to.
 
 
+class Risks(NamedTuple):
+    """For each record, the probability that it will prove wrong, or NaN, and in which column."""
+
+    risks: Array
+    fields: pl.Series
+
+
 @dataclass
 class Found:
     """What a check made of a chunk."""
@@ -43,6 +53,7 @@ class Found:
     alerts: Sequence[Alert] = ()
     learning: Codes | None = None  # For each value in `chunk.rows`: WITHHOLD, JUDGE or TRUST.
     explained: Mask | None = None  # Those of `chunk.rows` that the detectors need not alert on as well.
+    risks: Risks | None = None
 
 
 class Check(ABC):
@@ -81,6 +92,9 @@ class Check(ABC):
     def accept(self, kind: str, reporter: int | None, subject: str | None) -> bool:
         """A person takes an open incident as the new normal. Returns whether this check could learn that."""
         return False
+
+    def teach(self, lessons: list[Lesson]) -> None:  # noqa: B027
+        """People have given, changed or undone verdicts on these alerts."""
 
     def expects_records(self, now: int, seconds: float) -> bool:
         """Whether the feed would usually bring records in this span, as far as this check can tell."""

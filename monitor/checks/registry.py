@@ -4,6 +4,7 @@ from oddlot._monitor.checks.base import Check
 from oddlot._monitor.checks.columns.check import ColumnCheck
 from oddlot._monitor.checks.duplicates import DuplicateCheck
 from oddlot._monitor.checks.late import LateCheck
+from oddlot._monitor.checks.precedent.check import PrecedentCheck
 from oddlot._monitor.checks.rejects import RejectCheck
 from oddlot._monitor.checks.rhythm.check import RhythmCheck
 from oddlot._monitor.checks.rules import RuleCheck
@@ -18,6 +19,7 @@ CHECKS: list[type[Check]] = [
     LateCheck,
     ColumnCheck,
     RuleCheck,
+    PrecedentCheck,
 ]
 
 SOURCE = Kind("source", "warning")  # Trouble with a file or a table. The live monitor raises it, not a check.

@@ -47,5 +47,6 @@ class RuleCheck(Check):
         for alert, sentence in zip(alerts, breaches.sentences.to_list(), strict=True):
             alert.field, alert.cause, alert.explanation = rule.field, "broken rule", sentence
             alert.expected_low, alert.expected_high, alert.variant = low, high, number
+            alert.other_columns = rule.columns[1:]
             alert.topic = alert.subject = demand
             yield alert

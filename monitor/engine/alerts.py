@@ -52,9 +52,14 @@ class AlertWriter:
             for (alert, _), original in zip(present, chunk.originals([place for _, place in present]), strict=True):
                 alert.position, alert.record = original
         has_id, accepted = chunk.records.get_column("id").is_not_null().to_numpy(), chunk.accepted
-        for alert in alerts:
-            record = _record_key(alert, chunk, has_id, accepted)
+        wholes = chunk.cells.record_hashes(rows=[alert.place or 0 for alert in alerts]).tolist()
+        for alert, whole in zip(alerts, wholes, strict=True):
+            record = _record_key(alert, chunk, whole, has_id, accepted)
             alert.alert_id = stable_id(self._stream, *record, alert.detector, alert.variant)
+        bare = [(alert, place) for alert, place in present if alert.cell is None]
+        texts = chunk.cells.texts([place for _, place in bare], [alert.field for alert, _ in bare]) if bare else []
+        for (alert, _), text in zip(bare, texts, strict=True):
+            alert.cell = text
         if rated := [alert for alert in alerts if alert.rated_row is not None]:
             for alert, ratings in zip(rated, _ratings(judged, np.array([a.rated_row for a in rated])), strict=True):
                 scored_by = judged.ratings.get(alert.detector, judged.ratings["density"])
@@ -84,10 +89,10 @@ class AlertWriter:
         return past.tape[self._shape.fields + field, past.first[i] : past.own[i]]
 
 
-def _record_key(alert: Alert, chunk: Chunk, has_id: Mask, accepted: Mask) -> tuple[object, ...]:
+def _record_key(alert: Alert, chunk: Chunk, whole: int, has_id: Mask, accepted: Mask) -> tuple[object, ...]:
     """What tells the alert's record from all others, if possible even when they are read again in another order."""
     if (place := alert.place) is not None:
-        contents = (alert.reporter, alert.time, int(chunk.actions[place]), *chunk.values[place].tolist())
+        contents = (whole, int(chunk.actions[place]))
         if has_id[place] and accepted[place]:  # Another with the same would be a duplicate.
             return alert.record_id, *contents
         if chunk.is_merged:

@@ -12,7 +12,7 @@ from oddlot._detectors.arrays import Mask, Reporters, Serials
 from oddlot._detectors.contract import JUDGE, WITHHOLD, Report
 from oddlot._detectors.kernel_cache import announce_compiling
 from oddlot._detectors.state import Array, Snapshot, Stateful, copied
-from oddlot._monitor.actions import CANCELS
+from oddlot._monitor.actions import CANCELS, IGNORED
 from oddlot._monitor.checks.base import Found, Learned, Setup
 from oddlot._monitor.checks.registry import CHECKS, KINDS
 from oddlot._monitor.chunk import Chunk, columns_like, microseconds
@@ -22,7 +22,7 @@ from oddlot._monitor.engine import persistence, tables
 from oddlot._monitor.engine.ahead import Ahead
 from oddlot._monitor.engine.alerts import AlertWriter
 from oddlot._monitor.engine.bootlier_candidates import BootlierCandidates
-from oddlot._monitor.engine.corrections import Amendments
+from oddlot._monitor.engine.corrections import FollowedAlerts
 from oddlot._monitor.engine.incidents import Incidents
 from oddlot._monitor.engine.numbering import SeenRecords, shape_of
 from oddlot._monitor.engine.scoring import Scoring
@@ -37,6 +37,7 @@ from oddlot._monitor.outcome import (
     SLICES,
     STATUSES,
     Batch,
+    Lesson,
     Original,
     Outcome,
     table,
@@ -44,6 +45,7 @@ from oddlot._monitor.outcome import (
 )
 from oddlot._monitor.records import type_records
 from oddlot._monitor.signals import OUTLIERS, Alert, Signal
+from oddlot._monitor.trades.memory import RecordMemory
 
 # Whatever is over its cap is evicted after every so many records, so that batch boundaries do not matter.
 SWEEP = 32_768
@@ -79,7 +81,8 @@ class Engine:
         self._reporters = NamedKeys(config.limits.reporters)
         self._seen = SeenRecords(config.limits.ids)
         self._clock = Clock()
-        setup = Setup(config, config.checks, shape, self._reporters)
+        self._memory = RecordMemory(config.fields, config.limits.ids // 4)
+        setup = Setup(config, config.checks, shape, self._reporters, self._memory)
         self._checks = [check for kind in CHECKS if (check := kind(setup)).is_needed()]
         self._kinds_on = {OUTLIERS.name, *(kind.name for check in self._checks for kind in check.kinds_on())}
         self._scoring = scoring = Scoring(config, shape)
@@ -87,7 +90,7 @@ class Engine:
         self._candidates = BootlierCandidates(config.fields.values, stream)
         self._writer = AlertWriter(config, shape, stream)
         self._slices = Slices(config.fields.values, shape, stream)
-        self._amendments = Amendments(config.limits.ids // 4)
+        self.followed = FollowedAlerts(config.limits.ids // 10, self._memory)
         self._incidents = Incidents(stream, config.alerts.close_after, abridging=context)
 
     def process(self, batch: Batch) -> Outcome:
@@ -115,7 +118,7 @@ class Engine:
                     self._seen.evict()
                     for check in self._checks:
                         check.sweep()
-                    if self._reporters.is_over_cap or self._scoring.baselines.is_over_cap:
+                    if any(part.is_over_cap for part in (self._reporters, self._scoring.baselines, self._memory)):
                         yield None  # The last chunk still refers to the numbers that are about to be freed.
                         self._evict_idle()
 
@@ -128,19 +131,21 @@ class Engine:
         rejected = records.get_column("reason").is_not_null().to_numpy()
         reporters = self._number_reporters(records, serials)
 
-        contents = [records.get_column("hash of reporter").to_numpy(), times, actions.astype(np.int64), *values.T]
-        duplicate = self._seen.duplicates(records, contents, serials, ~rejected)
-        times[duplicate] = UNSET
+        cells, accepted = batch.cells.slice(start, length), ~rejected & (actions != IGNORED)
+        duplicate = self._seen.duplicates(records, cells, serials, accepted)
+        accepted &= ~duplicate
+        times[duplicate | (actions == IGNORED)] = UNSET
         ticks = self._clock.advance(times, reporters, *_partitions(batch, start, length))
         has_value = np.logical_or.reduce([~np.isnan(column) for column in values.T])
-        valued = np.flatnonzero(has_value & ~(rejected | duplicate))
+        valued = np.flatnonzero(has_value & accepted & (times != UNSET))
+        links = self._memory.add(records, cells, accepted, serials, times, ticks.now)
         rows = self._scoring.rows_of(records, valued, values, serials, times, ticks.lateness == IN_BULK)
         self._position.received += length
         return Chunk(
             records,
-            batch.cells.slice(start, length),
+            cells,
             lambda places: batch.originals([start + place for place in places]),
-            *(serials, values, times, actions, reporters, rejected, duplicate, ticks, valued, rows),
+            *(serials, values, times, actions, reporters, rejected, duplicate, ticks, links, valued, rows),
             is_merged=batch.partitions is not None,
         )
 
@@ -168,25 +173,27 @@ class Engine:
         ]
         alerts.sort(key=lambda alert: alert.raised_serial)
         self._writer.complete(alerts, chunk, judged)
-        corrections = self._amendments.update(chunk, alerts) if self.config.fields.id else table([], CORRECTIONS)
+        alerts, corrections = self.followed.update(chunk, alerts) if self.config.fields.id else (alerts, [])
         signals = [signal for found in checked.found for signal in found.signals]
         self._gather(chunk.ticks, alerts, signals)
         slices = self._slices.update(chunk, alerts, signals) if self._context else []
         if checked.ends_sweep:
             self._candidates.settle(self._scoring.suspects)
-            self._amendments.evict()
+            self.followed.evict()
             self._incidents.evict(chunk.ticks.last)
 
         codes, alerted = tables.statuses(chunk, judged), np.zeros(len(chunk.serials), np.bool_)
         alerted[[alert.place for alert in alerts if alert.place is not None]] = True
+        risks = next((found.risks for found in checked.found if found.risks), None)
         return Outcome(
-            scores=tables.scores(chunk, judged, codes, alerted, self.config.fields),
+            scores=tables.scores(chunk, judged, codes, alerted, risks, self.config.fields),
             tally=dict(zip(STATUSES, np.bincount(codes, minlength=len(STATUSES)).tolist(), strict=True)),
             alerts=table_of(alerts, ALERTS),
             incidents=self._incidents.take_changes(),
             rejects=tables.rejects(chunk, whole=self._context),
             findings=pl.DataFrame([findings.get_column(name) for name in FINDINGS]),
-            corrections=corrections,
+            corrections=table(corrections, CORRECTIONS),
+            changes=tables.changes(chunk, self._memory),
             slices=table(slices, SLICES),
             counts=tables.counts(chunk, codes, alerted) if self._context and len(codes) else table([], COUNTS),
         )
@@ -197,12 +204,13 @@ class Engine:
         if began != UNSET:
             self._incidents.start_clock(began)
         events: list[tuple[Signal, Alert | None]] = [(s, None) for s in signals if s.kind in self._kinds_on]
-        events += [(alert.signal(), alert) for alert in alerts if alert.status == "open"]
+        events += [(alert.signal(), alert) for alert in alerts if alert.kind and alert.status == "open"]
         for signal, alert in sorted(events, key=lambda event: event[0].serial):
             self._incidents.apply(signal if signal.at >= began else signal._replace(at=began), alert)
         self._incidents.expire(ticks.last)
 
     def _evict_idle(self) -> None:
+        self._memory.evict()
         reporters, nodes = self._reporters.evict(), self._scoring.evict()
         self._slices.wider.forget(nodes)
         for check in self._checks:
@@ -226,6 +234,11 @@ class Engine:
                     )
                 )
         return self.process_nothing()
+
+    def teach(self, lessons: list[Lesson]) -> None:
+        """Learn from people's verdicts, or unlearn those that were taken back."""
+        for check in self._checks:
+            check.teach(lessons)
 
     def process_nothing(self) -> Outcome:
         """An outcome with every table's columns, and any incident that has changed since the last."""
@@ -287,8 +300,9 @@ class Engine:
             "incidents": Learned(self._incidents, "the open incidents", "all"),
             "clock": Learned(self._clock, "the feed's clock", "clock"),
             "reporters": Learned(self._reporters, "the reporters", "all", fields("reporter")),
-            "seen": Learned(self._seen, "the records seen", "duplicates", fields("id", "reporter", "time", "values")),
-            "amendments": Learned(self._amendments, "the corrections seen", "corrections", fields("id", "reference")),
+            "seen": Learned(self._seen, "the records seen", "duplicates", fields("id")),
+            "amendments": Learned(self.followed, "the open alerts' trades", "all", fields("id", "reference")),
+            "records": Learned(self._memory, "recent records", "precedents", fields("id", "reporter", "segment")),
             **self._scoring.learned(),
             "slices": Learned(self._slices.wider, "the charts' values", "baselines", fields("values"), ("baselines",)),
             "suspects": Learned(self._candidates, "the baselines", "baselines", needs=("baselines",)),

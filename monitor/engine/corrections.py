@@ -1,68 +1,221 @@
-"""Ties corrections and cancellations to the alerts of their originals, whichever comes first."""
+"""Keeps each alert's status true as its trade is corrected, cancelled and revived, whichever record comes first."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
 import numpy as np
 import polars as pl
 
-from oddlot._detectors.state import Stateful, grown
-from oddlot._monitor.actions import CANCELS, CORRECTS, ORDINARY
+from oddlot._detectors.state import Array, Snapshot, Stateful
+from oddlot._monitor.actions import CANCELS, CORRECTS, MODIFIES, ORDINARY, REVIVES
+from oddlot._monitor.cells.constants import EMPTY, NUMBER
 from oddlot._monitor.chunk import Chunk
-from oddlot._monitor.hashing import combined, hash_texts
+from oddlot._monitor.clock import UNSET
+from oddlot._monitor.hashing import OF_NOTHING, hash_texts
 from oddlot._monitor.keys import Keys
-from oddlot._monitor.outcome import CORRECTIONS, table
+from oddlot._monitor.settings.detection import PRECEDENT
 from oddlot._monitor.signals import Alert
+from oddlot._monitor.trades.compact import compact, differ, number_text
+from oddlot._monitor.trades.linking import ANYONE, is_sparse
+from oddlot._monitor.trades.memory import RecordMemory, named_or_anyone
 
-STATUS_AFTER = {CORRECTS: "corrected", CANCELS: "cancelled"}
+OPEN, CORRECTED, CANCELLED = "open", "corrected", "cancelled"
+MOST_A_TRADE = 64
+Cell = tuple[int, int]  # Its kind and code.
 
 
-class Amendments(Stateful):
-    def __init__(self, cap: int) -> None:
-        self.alerted, self.referred = Keys(cap), Keys(cap)
-        self.first_reference = np.zeros((0, 2), np.int64)  # By slot in `referred`: its serial and action.
+class Followed(msgspec.Struct, array_like=True):
+    """An alert that a later record may yet close or open again."""
 
-    def update(self, chunk: Chunk, alerts: list[Alert]) -> pl.DataFrame:
-        """Close the new alerts whose correction came first, and return the corrections of alerted records."""
-        records = chunk.records
-        references = records.get_column("reference")
-        places = np.flatnonzero((chunk.actions != ORDINARY) & chunk.accepted & references.is_not_null().to_numpy())
-        hashes = hash_texts(references.gather(places))
-        # Both sides of a trade may use one id, so a record that amends its own id speaks for its reporter alone.
-        own_id = references.eq_missing(records.get_column("id")).to_numpy()[places]
-        own_id &= (records.get_column("reporter") != "").to_numpy()[places]  # A database's delete may name only an id.
-        keys = np.where(own_id, combined(hashes, records.get_column("hash of reporter").to_numpy()[places]), hashes)
-        self._remember(keys, chunk.serials[places], chunk.actions[places])
-        if alerts:
-            self._close_amended(alerts, chunk)
-        closing = self.alerted.find(hashes) >= 0
-        rows = [
-            {
-                "record_id": references[i],
-                "reporter": records["reporter"][i] if own else None,
-                "status": STATUS_AFTER[chunk.actions[i]],
-                "serial": int(chunk.serials[i]),
-            }
-            for i, own in zip(places[closing].tolist(), own_id[closing], strict=True)
+    alert_id: str
+    owner: int
+    detector: str
+    variant: str
+    columns: list[str]  # The flagged one first.
+    cells: list[Cell] | None  # None if they are not known. Any correction then closes it.
+    size: int  # Its record's filled cells.
+    is_amendment: bool = False
+    status: str = OPEN
+
+
+class Amendment(NamedTuple):
+    action: int
+    cells: list[Cell] | None  # In the columns of the alert in hand.
+    size: int
+
+
+def _without_first_releases_ids(state: Snapshot) -> Snapshot:
+    """Those were record ids, with nothing to compare a correction with. The store's open alerts take their place."""
+    return FollowedAlerts(1, None).snapshot()  # type: ignore[arg-type]
+
+
+class FollowedAlerts(Stateful):
+    state_version, migrations = 2, {1: _without_first_releases_ids}
+    growing = ("alerts",)
+
+    def __init__(self, cap: int, memory: RecordMemory) -> None:
+        self._memory = memory
+        self._by_slot: dict[int, list[Followed]] = defaultdict(list)
+        self.trades = Keys(cap)
+        self.knows_store = np.zeros(1, np.bool_)  # Whether it has been given the alerts from before it began.
+
+    def update(self, chunk: Chunk, alerts: list[Alert]) -> tuple[list[Alert], list[dict[str, Any]]]:
+        """The alerts that do not merely repeat an open one of their trade, and rows of the CORRECTIONS table."""
+        trades, owners = self._trades_of(chunk, alerts)
+        raised = np.array([alert.raised_serial for alert in alerts], np.int64)
+        slots = self.trades.add(trades[:, None], raised)[0][:, 0].tolist()
+        amending = np.flatnonzero(chunk.accepted & (chunk.actions != ORDINARY))
+        amended = self.trades.find(chunk.links.trades[amending])
+        amending, amended = amending[amended >= 0], amended[amended >= 0]
+        # A record amends its trade before its own alerts are looked at.
+        events = [
+            (int(chunk.serials[row]), 0, row, slot)
+            for row, slot in zip(amending.tolist(), amended.tolist(), strict=True)
         ]
-        return table(rows, CORRECTIONS)
+        events += [(alert.raised_serial, 1, i, slots[i]) for i, alert in enumerate(alerts)]
+        view = _ChunkCells(chunk, self._memory, alerts)
+        kept, changes = [], list[dict[str, Any]]()
+        for _, is_alert, i, slot in sorted(events):
+            if not is_alert:
+                changes += self._amend(self._by_slot[slot], view, int(i))
+            elif self._follow(self._by_slot[slot], alerts[i], int(trades[i]), int(owners[i]), view):
+                kept.append(alerts[i])
+        return kept, changes
+
+    def recall(self, stored: pl.DataFrame) -> None:
+        """Follow open alerts that were stored before this part began: rows of ALERTS."""
+        known = {each.alert_id for followed in self._by_slot.values() for each in followed}
+        stored = stored.filter(~pl.col("alert_id").is_in(known)).sort("serial")
+        slots = self.trades.add(hash_texts(stored["record_id"])[:, None], stored["serial"].to_numpy(writable=True))[0]
+        owners = named_or_anyone(hash_texts(stored["reporter"])).tolist()
+        rows = stored.select("alert_id", "detector", "field", "value").iter_rows()
+        for slot, owner, (name, detector, field, value) in zip(slots[:, 0].tolist(), owners, rows, strict=True):
+            self._by_slot[slot].append(Followed(name, owner, detector, "", [field], _cells_of(value), 0))
+        self.knows_store[0] = True
 
     def evict(self) -> None:
-        self.alerted.evict()
-        self.referred.evict()
+        for slot in self.trades.evict().tolist():
+            self._by_slot.pop(slot, None)
 
-    def _remember(self, hashes: np.ndarray, serials: np.ndarray, actions: np.ndarray) -> None:
-        slots, new = (found[:, 0] for found in self.referred.add(hashes[:, None], serials))
-        self.first_reference = grown(self.first_reference, int(slots.max(initial=-1)) + 1)
-        self.first_reference[slots[new]] = np.column_stack([serials[new], actions[new]])
+    def views(self) -> Snapshot:
+        return super().views() | {"alerts": np.frombuffer(msgspec.json.encode(self._by_slot), np.uint8)}
 
-    def _close_amended(self, alerts: list[Alert], chunk: Chunk) -> None:
-        ids, reporters = (
-            hash_texts(pl.Series([getattr(alert, name) for alert in alerts], dtype=pl.String))
-            for name in ("record_id", "reporter")
+    def load(self, state: Snapshot) -> None:
+        super().load(state)
+        saved = msgspec.json.decode(state["alerts"].tobytes(), type=dict[int, list[Followed]])
+        self._by_slot = defaultdict(list, saved)
+
+    def _trades_of(self, chunk: Chunk, alerts: list[Alert]) -> tuple[Array, Array]:
+        places = [alert.place or 0 for alert in alerts]
+        trades, owners = chunk.links.trades[places], chunk.links.owners[places]
+        if earlier := [i for i, alert in enumerate(alerts) if alert.place is None]:
+            trades[earlier] = hash_texts(pl.Series([alerts[i].record_id for i in earlier]))
+            owners[earlier] = named_or_anyone(hash_texts(pl.Series([alerts[i].reporter or "" for i in earlier])))
+        return trades, owners
+
+    def _amend(self, followed: list[Followed], view: "_ChunkCells", row: int) -> Iterator[dict[str, Any]]:
+        chunk = view.chunk
+        owner, now = int(chunk.links.owners[row]), int(chunk.ticks.now[row])
+        for each in followed[:]:
+            amendment = Amendment(int(chunk.actions[row]), view.cells(row, each.columns), view.size(row))
+            if not _is_same_side(each.owner, owner):
+                continue
+            if (row, each.detector, each.variant) in view.raised and (each.cells or [])[:1] == (amendment.cells or [])[
+                :1
+            ]:
+                each.cells = amendment.cells  # Another cell changed, and the flagged one still breaks the rule.
+            if (status := _status_after(each, amendment)) != each.status:
+                each.status, change = status, {"alert_id": each.alert_id, "status": status}
+                if status == CORRECTED:
+                    followed.remove(each)
+                    change["corrected_to"] = chunk.cells.texts([row], each.columns[:1])[0] or ""
+                yield change | {"resolved_at": None if status == OPEN or now == UNSET else now}
+
+    def _follow(self, followed: list[Followed], alert: Alert, trade: int, owner: int, view: "_ChunkCells") -> bool:
+        """Returns whether the alert is news."""
+        if trade == OF_NOTHING:  # It has no id.
+            return True
+        new = Followed(
+            alert.alert_id, owner, alert.detector, str(alert.variant), [alert.field, *alert.other_columns], None, 0
         )
-        self.alerted.add(ids[:, None], np.array([alert.raised_serial for alert in alerts]))
-        slots = zip(self.referred.find(ids), self.referred.find(combined(ids, reporters)), strict=True)
-        for alert, (by_reference, by_own_id) in zip(alerts, slots, strict=True):
-            # A correction under its original's id is not closed by an earlier one.
-            is_original = alert.place is None or chunk.actions[alert.place] == ORDINARY
-            for slot in (by_reference, by_own_id if is_original else -1):
-                if slot >= 0 and alert.serial != self.first_reference[slot, 0] < alert.raised_serial:
-                    alert.status = STATUS_AFTER[self.first_reference[slot, 1]]
+        if (row := alert.place) is None:
+            new.cells = _cells_of(alert.value)
+        else:
+            new.cells, new.size = view.cells(row, new.columns), view.size(row)
+            new.is_amendment = bool(view.chunk.actions[row] != ORDINARY)
+        if any(_repeats(new, each) for each in followed):
+            return False
+        if not new.is_amendment:  # A trade that is reported anew leaves its cancelled self behind.
+            followed[:] = [each for each in followed if each.status == OPEN or not _is_same_side(each.owner, owner)]
+            self._apply_earlier(new, alert, trade)
+        if new.status != CORRECTED:
+            followed[:] = [*followed[1 - MOST_A_TRADE :], new]
+        return True
+
+    def _apply_earlier(self, new: Followed, alert: Alert, trade: int) -> None:
+        """Apply the amendments that came before their original, or before a late finding about it."""
+        records = self._memory.records
+        places = self._memory.amendments_before(trade, alert.raised_serial)
+        for place in sorted(places, key=lambda place: records[place]["day"]):
+            record = records[place]
+            amendment = Amendment(int(record["action"]), self._memory.cells(place, new.columns), int(record["size"]))
+            if record["serial"] < alert.serial:
+                # Under its own id, a cancellation may well be of an older report, which this record replaces.
+                is_of_another = record["id"] == trade and amendment.action == CANCELS and amendment.cells != new.cells
+                if record["has_root"] or is_of_another:
+                    continue
+            if _is_same_side(new.owner, int(record["owner"])) and new.status != CORRECTED:
+                alert.status = new.status = _status_after(new, amendment)
+                alert.resolved_at = None if new.status == OPEN or alert.raised_at == UNSET else alert.raised_at
+                if new.status == CORRECTED and amendment.cells and amendment.cells[0][0] == NUMBER:
+                    alert.corrected_to = number_text(amendment.cells[0][1])
+
+
+class _ChunkCells:
+    def __init__(self, chunk: Chunk, memory: RecordMemory, alerts: list[Alert]) -> None:
+        self.chunk, self._memory = chunk, memory
+        self.raised = {(alert.place, alert.detector, str(alert.variant)) for alert in alerts}
+        self._columns = {name: i for i, name in enumerate(chunk.cells.names)}
+
+    def cells(self, row: int, names: list[str]) -> list[Cell]:
+        kinds, contents = self.chunk.cells.kinds, self.chunk.cells.hashes
+        columns = map(self._columns.get, names)
+        return [(EMPTY, 0) if i is None else compact(kinds[row, i], contents[row, i]) for i in columns]
+
+    def size(self, row: int) -> int:
+        place = self.chunk.links.places[row]
+        return int(self._memory.records[place]["size"]) if place >= 0 else 0
+
+
+def _cells_of(value: float | None) -> list[Cell] | None:
+    return None if value is None else [compact(np.uint8(NUMBER), np.float64(value).view(np.uint64))]
+
+
+def _is_same_side(owner: int, other: int) -> bool:
+    return owner == other or int(ANYONE) in (owner, other)
+
+
+def _repeats(new: Followed, old: Followed) -> bool:
+    same = (old.detector, old.variant, old.columns, old.cells) == (new.detector, new.variant, new.columns, new.cells)
+    return (
+        same and old.status == OPEN and (new.is_amendment or old.is_amendment) and _is_same_side(old.owner, new.owner)
+    )
+
+
+def _status_after(alert: Followed, amendment: Amendment) -> str:
+    if amendment.action == CANCELS:
+        return CANCELLED
+    if amendment.action == REVIVES or (amendment.action in (CORRECTS, MODIFIES) and alert.status == OPEN):
+        return CORRECTED if _changes(alert, amendment) else OPEN
+    return alert.status
+
+
+def _changes(alert: Followed, amendment: Amendment) -> bool:
+    """Whether the amendment changes what was flagged. If the new value is wrong too, it has its own alert."""
+    if alert.cells is None or amendment.cells is None:
+        return amendment.action == CORRECTS
+    says_nothing = {EMPTY} if is_sparse(amendment.size, max(alert.size, 1)) else set()
+    pairs = [(old, new) for old, new in zip(alert.cells, amendment.cells, strict=True) if new[0] not in says_nothing]
+    return any(differ(*old, *new) if alert.detector == PRECEDENT else old != new for old, new in pairs)

@@ -4,8 +4,10 @@ import numpy as np
 import polars as pl
 
 from oddlot._detectors.contract import Shape
-from oddlot._detectors.state import Array
-from oddlot._monitor.chunk import columns_like
+from oddlot._detectors.state import Array, Snapshot, nested
+from oddlot._monitor.actions import ORDINARY
+from oddlot._monitor.cells.matrix import CellMatrix
+from oddlot._monitor.chunk import columns_like, microseconds
 from oddlot._monitor.hashing import combined
 from oddlot._monitor.keys import Keys, NamedKeys
 from oddlot._monitor.settings.detection import Fields
@@ -40,18 +42,44 @@ class Baselines(NamedKeys):
         return nodes
 
 
+def _with_older_keys(state: Snapshot) -> Snapshot:
+    """Version 1 hashed only some columns. Its keys go on serving for new trades until they are old."""
+    return Keys(1).snapshot() | nested("older", state)
+
+
 class SeenRecords(Keys):
-    """A duplicate repeats an earlier record's id, reporter, time, action and values.
+    """A duplicate repeats the whole of an earlier record that has an id.
 
     The id alone is not enough: both sides of a trade may report it under one id, and an amendment may reuse it.
     """
 
-    def duplicates(self, records: pl.DataFrame, contents: list[Array], serials: Array, eligible: Array) -> Array:
+    state_version, migrations = 2, {1: _with_older_keys}
+
+    def __init__(self, cap: int) -> None:
+        super().__init__(cap)
+        self.older = Keys(cap)
+
+    def duplicates(self, records: pl.DataFrame, cells: CellMatrix, serials: Array, eligible: Array) -> Array:
         ids, duplicate = records.get_column("id"), np.zeros(len(serials), np.bool_)
         if ids.null_count() < len(ids):
-            hashes = records.get_column("hash of id").to_numpy()
-            for content in contents:
-                hashes = combined(hashes, content.view(np.uint64))
+            actions = records.get_column("action").to_numpy()
+            hashes = combined(records.get_column("hash of id").to_numpy(), cells.record_hashes())
+            hashes = combined(hashes, actions.astype(np.uint64))
             places = np.flatnonzero(eligible & ids.is_not_null().to_numpy())
             duplicate[places] = ~self.add(hashes[places, None], serials[places])[1][:, 0]
+            if len(self.older.keys):
+                duplicate |= eligible & (actions == ORDINARY) & (self.older.find(_older_hashes(records)) >= 0)
         return duplicate
+
+    def evict(self) -> Array:
+        if self.is_over_cap:
+            self.older = Keys(self._cap)
+        return super().evict()
+
+
+def _older_hashes(records: pl.DataFrame) -> Array:
+    hashes, reporters = (records.get_column(f"hash of {name}").to_numpy() for name in ("id", "reporter"))
+    values = [column.to_numpy() for column in columns_like(records, "value")]
+    for content in (reporters, microseconds(records.get_column("time")), np.zeros(len(hashes), np.int64), *values):
+        hashes = combined(hashes, content.view(np.uint64))
+    return hashes

@@ -31,7 +31,7 @@ class Judged(NamedTuple):
 class Scoring:
     def __init__(self, config: Config, shape: Shape) -> None:
         self._config, self._shape = config, shape
-        self._running = list(dict.fromkeys([*ALWAYS_ON, *config.alerts.detectors]))
+        self._running = list(dict.fromkeys([*ALWAYS_ON, *config.alerts.of_values]))
         self.baselines = Baselines(shape, config.limits.baselines)
         self.history = new_history(shape)
         # One class may serve several names. It goes by the first that the registry gives it.
@@ -44,7 +44,7 @@ class Scoring:
             detector.alerting = name in config.alerts.detectors
         self.calibrations = {
             name: Calibration(config.alerts.rate, CERTAIN if name == "density" else math.inf)
-            for name in dict.fromkeys(["density", *config.alerts.detectors])
+            for name in dict.fromkeys(["density", *config.alerts.of_values])
         }
 
     def rows_of(

@@ -6,30 +6,40 @@ import numpy as np
 import polars as pl
 
 from oddlot._detectors.state import Array
+from oddlot._monitor.actions import CANCELS, CORRECTS
+from oddlot._monitor.checks.base import Risks
 from oddlot._monitor.chunk import Chunk, columns_like, spread_over
 from oddlot._monitor.clock import HOUR, UNSET
 from oddlot._monitor.engine.scoring import Judged
-from oddlot._monitor.outcome import COUNTS, REJECTS, STATUS, STATUSES, TIME, Outcome, table
+from oddlot._monitor.outcome import CHANGES, COUNTS, REJECTS, STATUS, STATUSES, TIME, Outcome, table
 from oddlot._monitor.settings.detection import Fields
+from oddlot._monitor.trades.memory import RecordMemory
 
-SCORED, WARMING, DUPLICATE, REJECTED = range(4)
+SCORED, WARMING, DUPLICATE, REJECTED, UNSCORED = range(5)
 _STATUSES = pl.Series("status", STATUSES, STATUS)
-_RESULTS = ("status", "score", "p_value", "alert")
+_RISKS = {"risk": pl.Float64, "risk_field": pl.String}
+_RESULTS = ("status", "score", "p_value", "alert", *_RISKS)
 
 
 def statuses(chunk: Chunk, judged: Judged) -> Array:
-    codes = np.zeros(len(chunk.serials), np.uint8)
-    codes[chunk.valued[np.isnan(judged.ratings["density"].score)]] = WARMING
+    codes = np.full(len(chunk.serials), UNSCORED, np.uint8)
+    codes[chunk.valued] = np.where(np.isnan(judged.ratings["density"].score), WARMING, SCORED)
     codes[chunk.duplicate], codes[chunk.rejected] = DUPLICATE, REJECTED
     return codes
 
 
-def scores(chunk: Chunk, judged: Judged, codes: Array, alerted: Array, named: Fields) -> pl.DataFrame:
+def scores(
+    chunk: Chunk, judged: Judged, codes: Array, alerted: Array, risks: Risks | None, named: Fields
+) -> pl.DataFrame:
     numbers = {"score": judged.ratings["density"].score, "p_value": judged.p_values["density"]}
     columns = [_STATUSES.gather(codes)]
     for name, values in numbers.items():
         columns.append(pl.Series(name, spread_over(len(codes), chunk.valued, values, np.nan), nan_to_null=True))
     columns.append(pl.Series("alert", alerted))
+    if risks:
+        columns += [pl.Series("risk", risks.risks, nan_to_null=True), risks.fields.alias("risk_field")]
+    else:
+        columns += [pl.Series(name, dtype=kind).clear(len(codes)) for name, kind in _RISKS.items()]
     parsed = [chunk.records.get_column("time"), *columns_like(chunk.records, "value")]
     for name, column in zip([named.time, *named.values], parsed, strict=True):
         columns.append(column.alias(f"{name} (input)" if name in _RESULTS else name))
@@ -55,14 +65,32 @@ def counts(chunk: Chunk, codes: Array, alerted: Array) -> pl.DataFrame:
     now = np.where(chunk.ticks.now == UNSET, np.maximum(chunk.times, 0), chunk.ticks.now)
     late = chunk.records.get_column("late").to_numpy() & chunk.accepted
     records = {"reporter": chunk.records.get_column("reporter"), "code": codes, "now": now, "alerts": alerted}
+    for name, action in (("corrections", CORRECTS), ("cancellations", CANCELS)):
+        records[name] = chunk.accepted & (chunk.actions == action)
     groups = pl.LazyFrame(records | {"late": late, "bucket": now // HOUR * HOUR}).group_by("bucket", "reporter")
     totals = groups.agg(
         pl.len().alias("received"),
         *((pl.col("code") == code).sum().alias(status) for code, status in enumerate(STATUSES)),
-        pl.col("alerts", "late").sum(),
+        pl.col("alerts", "late", "corrections", "cancellations").sum(),
         last_seen=pl.col("now").max().cast(TIME),
     )
     return totals.cast(COUNTS).collect()
+
+
+def changes(chunk: Chunk, memory: RecordMemory) -> pl.DataFrame:
+    if not len(found := chunk.links.changes):
+        return table([], CHANGES)
+    rows = memory.records["serial"][found["at"]] - chunk.serials[0]
+    now = chunk.ticks.now[rows]
+    columns = [
+        chunk.records.get_column("reference").gather(rows),
+        pl.Series(memory.records["serial"][found["original"]]),
+        chunk.records.get_column("reporter").gather(rows).replace("", None),
+        pl.Series(memory.names).gather(found["column"].astype(np.int64)),
+        pl.Series(now).replace(UNSET, None).cast(TIME),
+        pl.Series(found["delay"] // 1_000_000),
+    ]
+    return pl.DataFrame(dict(zip(CHANGES, columns, strict=True)))
 
 
 def merged(outcomes: list[Outcome]) -> Outcome:

@@ -1,9 +1,11 @@
 """Learning again, from the batch log, what an engine had taken since its snapshot."""
 
+import json
 from collections.abc import Sequence
 
 from oddlot._monitor.engine import Engine
 from oddlot._monitor.live.source import LiveSource
+from oddlot._monitor.outcome import Lesson
 from oddlot._monitor.store import LogEntry
 
 
@@ -15,7 +17,9 @@ def relearn(engine: Engine, log: Sequence[LogEntry], source: LiveSource, stored:
     unlearned = 0
     for entry in log:
         source.retrier.rest(0)
-        if entry.payload is None:
+        if entry.lessons:
+            engine.teach([Lesson(*lesson) for lesson in json.loads(entry.lessons)])
+        elif entry.payload is None:
             engine.accept_level(str(entry.accepted_incident))
         elif isinstance(batch := source.retrier.call(source.reread, entry.payload), int):
             engine.skip_to(engine.received + batch)

@@ -69,6 +69,7 @@ class Stream:
             self._retrying(self.writer.commit_accept, request, self.engine.accept_level(request.incident_id))
             self._unsaved = True
             inform("level_accepted", "A new level was accepted.", incident_id=request.incident_id)
+        self._learn_verdicts()
         self._retrying(self.writer.heartbeat, lag, self.engine.clock, problem)
         self._retrying(self._services.metrics.refresh, self.writer, self.engine)
         now = time.monotonic()
@@ -87,6 +88,12 @@ class Stream:
         self.save()
         self._retrying(self.writer.release)
 
+    def _learn_verdicts(self) -> None:
+        while lessons := self._retrying(self.writer.pending_lessons):
+            self.engine.teach(lessons)
+            self._retrying(self.writer.commit_lessons, lessons, self.engine.process_nothing())
+            self._unsaved = True
+
     def _recover(self) -> None:
         services, saved = self._services, self._retrying(self.writer.recover)
         changes = _restore(self.engine, saved.state)
@@ -102,6 +109,10 @@ class Stream:
             message = f"The source no longer has {unlearned:,} records taken since the last snapshot."
             warn("records_unlearned", f"{message} Their results are stored; baselines lack them.", records=unlearned)
             services.metrics.unlearned(unlearned)
+        if not self.engine.followed.knows_store[0]:
+            self.engine.followed.recall(stored := self._retrying(self.writer.open_alerts))
+            self._unsaved |= len(stored) > 0
         self.save()
+        self._learn_verdicts()
         still_open = self.engine.open_incidents()["incident_id"].to_list()
         self._retrying(self.writer.close_forgotten, still_open, self.engine.clock)

@@ -9,9 +9,11 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from oddlot._detectors.registry import DETECTORS
+from oddlot._monitor.actions import ACTION_OF_KEY
 from oddlot._monitor.errors import did_you_mean
 from oddlot._monitor.settings.base import Section
 
+PRECEDENT = "precedent"  # A detector to its users, and a check within.
 MOST_VALUE_FIELDS = 64
 MOST_SEGMENT_LEVELS = 6
 UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -89,21 +91,36 @@ class Fields(Section):
 
 class Alerts(Section):
     rate: float = Field(0.001, ge=0.00001, le=0.2)
-    detectors: list[str] = ["density"]
+    detectors: list[str] = ["density", PRECEDENT]
     close_after: Duration = timedelta(hours=2)
+
+    @property
+    def of_values(self) -> list[str]:
+        """The listed detectors that score value fields."""
+        return [name for name in self.detectors if name != PRECEDENT]
 
     @field_validator("detectors")
     @classmethod
     def _known(cls, names: list[str]) -> list[str]:
         for name in names:
-            if name not in DETECTORS:
-                raise ValueError(f"unknown detector {name!r}. {did_you_mean(name, DETECTORS)}")
+            if name not in (*DETECTORS, PRECEDENT):
+                raise ValueError(f"unknown detector {name!r}. {did_you_mean(name, [*DETECTORS, PRECEDENT])}")
         return list(dict.fromkeys(names))
 
 
 class Corrections(Section):
     correct: list[str] = ["CORR"]
-    cancel: list[str] = ["EROR"]
+    cancel: list[str] = ["EROR", "CANC"]
+    modify: list[str] = ["MODI"]
+    revive: list[str] = ["REVI"]
+    terminate: list[str] = ["TERM", "ETRM", "PRTO"]
+    ignore: list[str] = ["VALU", "MARU", "COLU"]
+
+    @property
+    def actions(self) -> dict[str, int]:
+        """By code, in capitals. What the user has listed outranks a default."""
+        keys = sorted(ACTION_OF_KEY, key=lambda key: key not in self.model_fields_set)
+        return {code.upper(): ACTION_OF_KEY[key] for key in reversed(keys) for code in getattr(self, key)}
 
 
 @cache

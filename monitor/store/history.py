@@ -4,16 +4,16 @@ from contextlib import ExitStack
 from dataclasses import fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol, Self
+from typing import Self
 
 import polars as pl
 import sqlalchemy as sa
 
-from oddlot._detectors.state import Snapshot
 from oddlot._monitor.config.outputs import StoreSettings
+from oddlot._monitor.engine import Engine
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.outcome import Outcome
-from oddlot._monitor.store import snapshots
+from oddlot._monitor.store import lessons, snapshots
 from oddlot._monitor.store.database import Store
 from oddlot._monitor.store.results import write_outcome
 from oddlot._monitor.store.schema import batch_log, streams
@@ -23,12 +23,6 @@ STREAM = ""
 TABLES = [field.name for field in fields(Outcome) if field.name not in ("scores", "tally")]
 
 
-class Learner(Protocol):
-    def snapshot(self) -> Snapshot: ...
-
-    def restore(self, state: Snapshot) -> list[str]: ...
-
-
 class HistoryWriter:
     """Restores the engine from the store on entry, and stores the replay's results and state on a clean exit.
 
@@ -36,7 +30,7 @@ class HistoryWriter:
     nothing behind and can be run again, and a monitor that starts meanwhile is neither held up nor overwritten.
     """
 
-    def __init__(self, url: StoreSettings | str, engine: Learner) -> None:
+    def __init__(self, url: StoreSettings | str, engine: Engine) -> None:
         self._url, self._engine = url, engine
         self.notes: list[str] = []  # Sentences for the user, about the state that was restored.
         self._batches = self._received = 0
@@ -82,6 +76,10 @@ class HistoryWriter:
             )
         self.notes += saved.notes
         self.notes += [] if saved.state is None else self._engine.restore(saved.state)
+        if not self._engine.followed.knows_store[0]:
+            self._engine.followed.recall(lessons.open_alerts(connection, STREAM))
+        self._taught = lessons.pending(connection, STREAM, most=None)
+        self._engine.teach(self._taught)
 
     def _commit(self) -> None:
         image = snapshots.Image(self._engine.snapshot())
@@ -94,6 +92,7 @@ class HistoryWriter:
             for batch in range(self._batches):
                 tables = {name: pl.read_ipc(self._folder / f"{batch}.{name}") for name in TABLES}
                 write_outcome(connection, Outcome(scores=pl.DataFrame(), tally={}, **tables), STREAM, historical=True)
+            lessons.mark_taught(connection, self._taught)
             # No log leads from an older snapshot to this one, so both slots get it.
             for slot in (0, 1):
                 snapshots.save(connection, STREAM, slot, image, row.sequence, snapshots.by_partition(row.offsets))

@@ -11,9 +11,9 @@ from oddlot._monitor.outcome import Outcome
 from oddlot._monitor.store.bulk import BulkStatement
 from oddlot._monitor.store.muting import any_mute, mute_alerts
 from oddlot._monitor.store.rows import in_parts, now, pack_slices, upsert
-from oddlot._monitor.store.schema import alerts, counts, findings, incidents, rejects, slices
+from oddlot._monitor.store.schema import alerts, changes, counts, findings, incidents, rejects, slices
 
-ADDED_COUNTS = ("received", *tables.STATUSES, "alerts", "late")
+ADDED_COUNTS = ("received", *tables.STATUSES, "alerts", "late", "corrections", "cancellations")
 
 
 def write_outcome(connection: sa.Connection, outcome: Outcome, stream: str, historical: bool) -> frozenset[str]:
@@ -35,14 +35,8 @@ def write_outcome(connection: sa.Connection, outcome: Outcome, stream: str, hist
 def _statements(dialect: str) -> dict[str, BulkStatement]:
     """By the outcome's table, in the order in which they must run."""
     origin = ("stream", "historical", "stored_at")
-    correct = alerts.update().values(status=sa.bindparam("status"))
-    reporter = sa.func.coalesce(alerts.c.reporter, sa.literal_column("''"))
-    correct = correct.where(
-        alerts.c.record_id == sa.bindparam("record_id"),
-        alerts.c.stream == sa.bindparam("stream"),
-        sa.func.coalesce(sa.bindparam("reporter", type_=sa.Text), reporter) == reporter,
-        alerts.c.serial < sa.bindparam("serial"),
-    )
+    correct = alerts.update().where(alerts.c.alert_id == sa.bindparam("alert_id"))
+    correct = correct.values({name: sa.bindparam(name) for name in tables.CORRECTIONS if name != "alert_id"})
     statements: dict[str, tuple[Any, Iterable[str]]] = {
         "incidents": (_incident_upsert(dialect), [*tables.INCIDENTS, *origin, "first_stored_at", "wall_clock"]),
         "alerts": (upsert(dialect, alerts).on_conflict_do_nothing(), [*tables.ALERTS, *origin]),
@@ -50,6 +44,7 @@ def _statements(dialect: str) -> dict[str, BulkStatement]:
         "findings": (upsert(dialect, findings).on_conflict_do_nothing(), [*tables.FINDINGS, *origin]),
         "counts": (_count_upsert(dialect), counts.c.keys()),
         "slices": (_slice_upsert(dialect), slices.c.keys()),
+        "changes": (changes.insert(), [*tables.CHANGES, *origin]),
         "corrections": (correct, ()),
     }
     return {name: BulkStatement(statement, dialect, columns) for name, (statement, columns) in statements.items()}

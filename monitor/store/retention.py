@@ -5,7 +5,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from oddlot._monitor.store.muting import IN_OPEN_INCIDENT
-from oddlot._monitor.store.schema import alerts, counts, findings, incidents, rejects, slices
+from oddlot._monitor.store.schema import alerts, changes, counts, findings, incidents, rejects, slices
 
 ROWS_AT_ONCE = 2_000  # So that no batch waits long for the lock.
 
@@ -18,6 +18,7 @@ def delete_some(connection: sa.Connection, before: datetime) -> int:
         & incidents.c.closed_at.is_not(None)
         & ~sa.exists().where(alerts.c.incident_id == incidents.c.incident_id),
         slices: ~sa.exists().where(alerts.c.slice_id == slices.c.slice_id),
+        changes: sa.true(),
         rejects: sa.true(),
         findings: sa.true(),
         counts: sa.true(),

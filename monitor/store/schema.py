@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from oddlot._monitor import outcome
 
-REVISION = "0004"
+REVISION = "0005"
 VERSION_TABLE = "oddlot_version"
 
 
@@ -70,6 +70,7 @@ def _partial_index(name: str, column: str, where: str, unique: bool = False) -> 
 
 # With these in its index, a list's filter that matches little need not read the wide rows.
 _FILTERED = ("status", "verdict", "mute_id", "incident_id")
+UNTAUGHT = "coalesce(verdict, '') <> coalesce(taught, '')"
 alerts = sa.Table(
     "alerts",
     metadata,
@@ -78,6 +79,8 @@ alerts = sa.Table(
     *_provenance(),
     *_judgement(),
     sa.Column("mute_id", sa.BigInteger),  # The mute that covered it, if any.
+    sa.Column("taught", sa.Text),  # The verdict that the engine has learned from.
+    _partial_index("untaught_alerts", "stream", where=UNTAUGHT),
     sa.Index("alerts_by_alert_id", "alert_id", unique=True),
     sa.Index("alerts_by_time", "time", *_FILTERED),
     sa.Index("alerts_by_reporter", "reporter", "time", *_FILTERED),
@@ -123,6 +126,14 @@ findings = sa.Table(
     *_provenance(),
     sa.Index("findings_by_finding_id", "finding_id", unique=True),
     sa.Index("findings_by_record", "record_id"),
+)
+changes = sa.Table(
+    "changes",
+    metadata,
+    _id(),
+    *_columns(outcome.CHANGES),
+    *_provenance(),
+    sa.Index("changes_by_time", "time", "reporter", "field"),
 )
 slices = sa.Table(
     "slices",
@@ -204,6 +215,7 @@ batch_log = sa.Table(
     sa.Column("sequence", sa.BigInteger, primary_key=True),
     sa.Column("payload", sa.LargeBinary),
     sa.Column("accepted_incident", sa.Text),
+    sa.Column("lessons", sa.LargeBinary),
 )
 source_parts = sa.Table(
     "source_parts",

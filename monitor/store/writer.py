@@ -1,5 +1,6 @@
 """The live monitor's side of the store."""
 
+import json
 import os
 import socket
 import time
@@ -10,13 +11,14 @@ from datetime import datetime
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+import polars as pl
 import sqlalchemy as sa
 
 from oddlot._detectors.state import Array, Snapshot
 from oddlot._monitor.checks.registry import SEVERITY_OF_KIND, SOURCE
 from oddlot._monitor.errors import OddlotError
-from oddlot._monitor.outcome import Outcome
-from oddlot._monitor.store import outbox, retention, schema, snapshots
+from oddlot._monitor.outcome import Lesson, Outcome
+from oddlot._monitor.store import lessons, outbox, retention, schema, snapshots
 from oddlot._monitor.store.database import Store
 from oddlot._monitor.store.errors import FencedError, StoreWentBackError
 from oddlot._monitor.store.results import write_outcome
@@ -31,10 +33,11 @@ END_OPEN_WRITE = sa.text(
 
 
 class LogEntry(NamedTuple):
-    """A batch, as the payload given to `commit`, or else a level that was accepted between two batches."""
+    """A batch, as the payload given to `commit`, or else what people decided between two batches."""
 
     payload: bytes | None
     accepted_incident: str | None
+    lessons: bytes | None = None  # As JSON.
 
 
 class Place(NamedTuple):
@@ -97,7 +100,7 @@ class StreamWriter:
         """Call this before anything else."""
         with self.store.reading() as connection:
             saved = snapshots.load(connection, self.stream)
-            since = sa.select(batch_log.c.payload, batch_log.c.accepted_incident).filter_by(stream=self.stream)
+            since = sa.select(*batch_log.c[LogEntry._fields]).filter_by(stream=self.stream)
             since = since.where(batch_log.c.sequence > saved.sequence).order_by(batch_log.c.sequence)
             log = [LogEntry(*row) for row in connection.execute(since)]
         self._good_slot = saved.slot
@@ -140,6 +143,20 @@ class StreamWriter:
             applied = actions.update().filter_by(id=request.action_id).values(applied_at=now(), undone_at=None)
             connection.execute(applied)
         self._sequence += 1
+
+    def pending_lessons(self) -> list[Lesson]:
+        with self.store.reading() as connection:
+            return lessons.pending(connection, self.stream)
+
+    def commit_lessons(self, taught: list[Lesson], outcome: Outcome) -> None:
+        with self._owning(sequence=self._sequence + 1) as connection:
+            self._append(connection, LogEntry(None, None, json.dumps(taught).encode()), outcome)
+            lessons.mark_taught(connection, taught)
+        self._sequence += 1
+
+    def open_alerts(self) -> pl.DataFrame:
+        with self.store.reading() as connection:
+            return lessons.open_alerts(connection, self.stream)
 
     def snapshot(self, state: Mapping[str, Array]) -> None:
         """Save the state of an engine that has taken exactly what was committed."""

@@ -73,7 +73,7 @@ def _study(
     label_value: str | None,
     progress: Callable[[float, int], None],
 ) -> Backtest:
-    config, listed = files.config, files.config.alerts.detectors
+    config, listed = files.config, files.config.alerts.of_values
     history = PastRecords(files, folder / "history", label, lambda share: progress(READING * share, 0))
     is_error = tallies.marks_error(history, label, label_value) if label else None
     planting = Planting.suited_to(history)

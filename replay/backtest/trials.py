@@ -64,7 +64,7 @@ class Trials:
         where = (pl.col(SERIAL) >= WARM_UP * self._history.records) & ~pl.col(SERIAL).is_in(alerted.implode())
         where &= self._history.time.is_not_null()
         if config.fields.action:
-            cancels = [code.upper() for code in config.corrections.cancel]
+            cancels = [code.upper() for code in (*config.corrections.cancel, *config.corrections.ignore)]
             where &= ~pl.col(config.fields.action).str.to_uppercase().is_in(cancels).fill_null(False)
 
         def spoiled(copy: int) -> Iterator[pl.DataFrame]:

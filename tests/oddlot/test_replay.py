@@ -26,7 +26,16 @@ def feed(tmp_path):
 def test_the_command_writes_every_table(feed, tmp_path):
     outputs = ["--scores", "s.parquet", "--alerts", "a.csv", "--incidents", "i.jsonl", "--rejects", "r.csv"]
     summary = json.loads(support.oddlot("replay", "trades.csv", *outputs, "--json", cwd=tmp_path).stdout)
-    assert list(summary) == ["received", "scored", "warming", "duplicate", "rejected", "alerts", "incidents"]
+    assert list(summary) == [
+        "received",
+        "scored",
+        "warming",
+        "duplicate",
+        "rejected",
+        "unscored",
+        "alerts",
+        "incidents",
+    ]
     scores, alerts = pl.read_parquet(tmp_path / "s.parquet"), pl.read_csv(tmp_path / "a.csv")
     assert scores["leg2"].equals(feed["leg2"]) and scores["time"].equals(feed["time"])
     assert scores["alert"].sum() == len(alerts) == summary["alerts"]

@@ -90,16 +90,6 @@ def test_a_correction_under_its_originals_id_does_not_close_its_own_alert():
     assert run.alerts.filter(record_id="T3500")["status"].to_list() == ["corrected", "open"]
 
 
-def test_a_cancellation_without_values_is_not_rejected():
-    _, wrong = with_an_error()
-    bare = amending(wrong[3_500], "EROR").with_columns(
-        pl.lit(None, pl.Float64).alias(f) for f in ("leg1", "leg2", "rate")
-    )
-    run = Run(pl.concat([wrong, bare]), configured(AMENDABLE))
-    assert run.summary["rejected"] == 0
-    assert run.alerts.filter(record_id="T3500")["status"].to_list() == ["cancelled"]
-
-
 @pytest.mark.parametrize("column", ["id", "bank", "pair"])
 def test_a_record_with_an_overlong_cell_is_rejected(column):
     run = Run(trades(50).with_columns(pl.when(ROW == 30).then(pl.lit("x" * 2_000)).otherwise(column).alias(column)))

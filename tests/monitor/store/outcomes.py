@@ -12,7 +12,7 @@ from oddlot._monitor.store import schema
 NOON = datetime(2024, 1, 22, 12, tzinfo=UTC)
 SCHEMAS = {
     name: getattr(tables, name.upper())
-    for name in ("alerts", "incidents", "rejects", "findings", "corrections", "slices", "counts")
+    for name in ("alerts", "incidents", "rejects", "findings", "changes", "corrections", "slices", "counts")
 }
 
 
@@ -48,7 +48,9 @@ def incident(number=1, kind="outliers", **changes):
 
 
 def count(received, **changes):
-    zeros = dict.fromkeys(("warming", "duplicate", "rejected", "alerts", "late"), 0)
+    zeros = dict.fromkeys(
+        ("warming", "duplicate", "rejected", "unscored", "alerts", "late", "corrections", "cancellations"), 0
+    )
     row = {"bucket": NOON, "reporter": "Alder", "received": received, "scored": received, "last_seen": NOON}
     return row | zeros | changes
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -11,6 +13,10 @@ class Tally:
     """The least that can stand for an engine."""
 
     total = 0
+    followed = SimpleNamespace(knows_store=[True])
+
+    def teach(self, lessons):
+        assert not lessons
 
     def snapshot(self):
         return {"total": np.array(self.total)}

@@ -47,7 +47,7 @@ def test_later_batches_add_up_update_and_correct(store, writer):
     commit(
         writer,
         alerts=[alert(7, record_id="r1")],
-        corrections=[{"record_id": "r1", "status": "corrected", "serial": 7}],
+        corrections=[{"alert_id": "a1", "status": "corrected"}],
         incidents=[incident(kind="shift", records=2, closed_at=LATER)],
         counts=[count(5)],
     )

@@ -1,0 +1,1 @@
+"""How likely a record is to prove wrong, going by senders' corrections and people's verdicts."""

@@ -1,0 +1,1 @@
+"""Remembers recent records, so that an amendment finds its original and can be compared with it."""

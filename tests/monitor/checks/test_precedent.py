@@ -1,0 +1,148 @@
+import re
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from oddlot._monitor.engine import Engine, core
+from oddlot._monitor.outcome import Lesson
+from tests.feeds import Run, assert_same, configured, interrupted, trades
+
+ROW = pl.int_range(pl.len())
+AMENDABLE = {"action": "action", "reference": "original"}
+HABIT = (pl.col("bank") == "North") & (pl.col("pair") == "USD/JPY") & (pl.col("package") == "no")
+
+
+def with_a_habit(count=12_000, share=0.8, fix=None):
+    """North's yen trades are all packages, but it often says not, and mostly corrects that 100 records later."""
+    random = np.random.default_rng(5)
+    feed = trades(count).with_columns(
+        package=pl.Series(random.choice(["no", "yes"], count)),
+        venue=pl.Series(random.choice(["A", "B", None], count).tolist()),
+        event=pl.lit("TRAD"),
+        stamp=pl.col("time"),
+        action=pl.lit("NEWT"),
+        original=pl.lit(None, pl.String),
+        place=ROW,
+    )
+    corrections = feed.filter(HABIT & pl.Series(random.random(count) < share)).with_columns(
+        pl.col("place") + 100,
+        **(fix or {"package": pl.lit("yes")}),
+        id=pl.format("C{}", "id"),
+        original="id",
+        action=pl.lit("CORR"),
+        event=pl.lit(None, pl.String),  # These two describe the message, and so change in every correction.
+        stamp=pl.col("time") + timedelta(hours=25),
+    )
+    return pl.concat([feed, corrections]).sort("place", maintain_order=True).drop("place")
+
+
+@pytest.fixture(scope="module")
+def feed():
+    return with_a_habit()
+
+
+@pytest.fixture(scope="module")
+def run(feed):
+    return Run(feed, configured(AMENDABLE))
+
+
+def test_a_habit_alerts_with_its_evidence_and_likely_right_value(feed, run):
+    alerts = run.alerts.filter(detector="precedent")
+    habitual = feed[4_000:].filter(HABIT, action="NEWT")["id"]
+    assert alerts["record_id"].is_in(feed.filter(HABIT)["id"].implode()).all()
+    assert habitual.is_in(alerts["record_id"].implode()).mean() > 0.95
+    sentence = (
+        r"package is no. North later corrected package on (\d+) of (\d+) recent records like this one, usually to yes."
+    )
+    wrong, seen = map(int, re.fullmatch(sentence, alerts["explanation"][-1]).groups())
+    assert wrong / seen == pytest.approx(0.8, abs=0.1)
+    assert set(run.table("changes")["field"]) == {"package"}
+
+
+def test_the_risk_is_a_probability_and_is_null_until_something_is_corrected(feed, run):
+    scores = run.table("scores").hstack(feed.select("action", habit=HABIT))
+    assert scores[: feed["action"].index_of("CORR")]["risk"].is_null().all()
+    late = scores[6_000:].filter(action="NEWT")
+    assert late.filter("habit")["risk"].mean() == pytest.approx(0.8, abs=0.1)
+    assert set(late.filter("habit")["risk_field"]) == {"package"}
+    assert late.filter(~pl.col("habit"))["risk"].mean() < 0.02
+
+
+def test_its_alerts_page_nobody_and_wait_for_the_senders_usual_time(feed, run):
+    alerts = run.alerts.filter(detector="precedent")
+    assert alerts["incident_id"].is_null().all()
+    corrected = pl.col("record_id").is_in(feed["original"].implode())
+    assert alerts.select(((pl.col("status") == "corrected") == corrected).all()).item()
+    assert set(alerts["review_at"] - alerts["time"]) == {timedelta(hours=1)}
+
+
+def test_a_cell_that_is_usually_filled_in_or_emptied_is_learned_too():
+    for fix, words in ((pl.lit("Z"), "venue is empty. .* usually to Z"), (pl.lit(None, pl.String), "leaving it empty")):
+        alerts = Run(with_a_habit(fix={"venue": fix}), configured(AMENDABLE)).alerts
+        assert alerts["explanation"].str.contains(words).sum() > 50
+
+
+def test_a_rare_habit_raises_nothing():
+    assert Run(with_a_habit(share=0.2), configured(AMENDABLE)).alerts.filter(detector="precedent").is_empty()
+
+
+def test_batches_restarts_evictions_and_the_columns_of_a_batch_change_nothing(feed, monkeypatch):
+    monkeypatch.setattr(core, "SWEEP", 512)
+    config = configured(AMENDABLE, limits={"ids": 4_000})
+    whole = Run(feed, config)
+    assert len(whole.alerts.filter(detector="precedent")) > 100
+    assert_same(whole, interrupted(feed, config, 4))
+    run = Run(feed[:0], config)
+    for piece in [*feed[:2_000].iter_slices(40), feed[2_000:]]:
+        run.feed(piece.select(name for name in reversed(piece.columns) if piece[name].count()))
+    assert_same(whole, run)
+
+
+def test_without_corrections_it_is_silent_and_keeps_next_to_nothing(feed):
+    run = Run(feed.filter(action="NEWT"), configured(AMENDABLE))
+    assert run.table("scores")["risk"].is_null().all()
+    assert sum(array.nbytes for name, array in run.engine.views().items() if name.startswith("precedent.")) < 1_000
+
+
+def lessons(alerts, verdict):
+    return [Lesson(**row) for row in alerts.with_columns(verdict=pl.lit(verdict)).select(Lesson._fields).to_dicts()]
+
+
+def taught(state, config, later, *batches):
+    engine = Engine(config, context=True)
+    engine.restore(state)
+    for batch in batches:
+        engine.teach(batch)
+    return Run(later, engine=engine)
+
+
+def test_error_verdicts_make_like_records_alert_and_undoing_them_undoes_that():
+    """North's shekel rate is now and then tripled, so often that the scorer comes to pass it."""
+    is_off = (pl.col("bank") == "North") & (pl.col("pair") == "USD/ILS") & (ROW % 4 == 0) & (ROW > 2_000)
+    feed = trades(12_000).with_columns(off=is_off, rate=pl.when(is_off).then(pl.col("rate") * 3).otherwise("rate"))
+    config = configured({"values": ["rate"], "ignore": ["off"]})
+    past, later = Run(feed[:9_000], config), feed[9_000:]
+    first = past.alerts.filter(pl.col("record_id").is_in(feed.filter("off")["id"].implode()))[0]
+    state, judged = past.engine.snapshot(), pl.concat(first.with_columns(alert_id=pl.lit(name)) for name in "abc")
+    untaught = taught(state, config, later)
+    assert len(untaught.alerts) < later["off"].sum() / 2
+
+    alerts = taught(state, config, later, lessons(judged, "error")).alerts.filter(detector="precedent")
+    assert alerts["record_id"].to_list() == later.filter("off")["id"].to_list()
+    assert "3 records like this one from North were judged errors" in alerts["explanation"][0]
+    assert taught(state, config, later, lessons(judged[:2], "error")).alerts.filter(detector="precedent").is_empty()
+    assert_same(untaught, taught(state, config, later, lessons(judged, "error"), lessons(judged, None)))
+
+
+def test_expected_lowers_the_risk_of_like_records(feed):
+    config = configured(AMENDABLE)
+    past = Run(feed[:9_000], config)
+    state, judged = past.engine.snapshot(), past.alerts.filter(detector="precedent")[-1:]
+    before, after = (taught(state, config, feed[9_000:], *some) for some in ([], [lessons(judged, "expected")]))
+    assert len(before.alerts.filter(detector="precedent")) > 50
+    assert after.alerts.filter(detector="precedent").is_empty()
+    others = feed[9_000:].select(~HABIT).to_series()
+    assert_frame_equal(before.table("scores").filter(others), after.table("scores").filter(others))
