@@ -31,12 +31,15 @@ class SampledColumn:
 
     def __init__(self, name: str, cells: Cells) -> None:
         self.name = name
-        tally = cells.labels(name).alias("label").drop_nulls().value_counts()
-        tally = tally.sort("count", "label", descending=[True, False])
-        self.labels, self.counts = tally["label"], tally["count"].to_numpy().astype(np.int64)
-        codes = cells.labels(name).cast(pl.Enum(self.labels)).to_physical()
-        self.codes: Array = codes.cast(pl.Int32).fill_null(EMPTY).to_numpy()
-        self.filled: Array = self.codes != EMPTY
+        self.filled: Array = cells.labels(name).is_not_null().to_numpy()
+        rows = np.flatnonzero(self.filled)
+        _, inverse, counts = np.unique(cells.hashes(name)[rows], return_inverse=True, return_counts=True)
+        order = np.argsort(-counts, kind="stable")
+        places, examples = np.empty((2, len(order)), np.int32)
+        places[order], examples[inverse] = np.arange(len(order)), rows
+        self.labels, self.counts = cells.labels(name).gather(examples[order]), counts[order]
+        self.codes: Array = np.full(len(cells), EMPTY, np.int32)
+        self.codes[rows] = places[inverse]
         self.size = int(self.counts.sum())
         self.words = {word for word in words_of(name) if not word.isdigit()}
         self.kind: Kind = kind_of(cells.as_read(name).alias(name)) if self.size else "text"
