@@ -23,6 +23,7 @@ class Cells:
         self.time_columns, self.number_columns = set(feed.time_columns), set(feed.number_columns)
         self.parsed: dict[str, pl.Series] = {}
         self.too_long: list[pl.Series] = []  # Reasons, by row, for each column that has such cells.
+        self.conditions: dict[tuple[str, str], Array] = {}  # Which records meet each, once a rule has asked.
         self._hashes: dict[str, Array] = {}
 
     def __len__(self) -> int:

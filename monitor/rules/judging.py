@@ -64,12 +64,19 @@ def _applies(rule: Rule, cells: Cells) -> Array:
     """Which records meet the rule's `when`, `when_filled` and `unless`."""
     inside = np.ones(len(cells), np.bool_)
     for name, values in rule.when.items():
-        inside &= flags(_is_one_of(cells, name, values))
+        inside &= _meet(cells, name, values)
     for name in rule.when_filled:
         inside &= flags(cells.filled(name))
     for name, values in rule.unless.items():
-        inside &= ~flags(_is_one_of(cells, name, values))
+        inside &= ~_meet(cells, name, values)
     return inside
+
+
+def _meet(cells: Cells, name: str, values: Sequence[Value]) -> Array:
+    """Many rules share a condition, such as the action, so its answer is kept."""
+    if (key := (name, repr(values))) not in cells.conditions:
+        cells.conditions[key] = flags(_is_one_of(cells, name, values))
+    return cells.conditions[key]
 
 
 def has_key(rule: Rule, cells: Cells) -> Array:
@@ -79,7 +86,7 @@ def has_key(rule: Rule, cells: Cells) -> Array:
 
 
 def flags(answers: pl.Series) -> Array:
-    return answers.fill_null(False).to_numpy()
+    return (answers.fill_null(False) if answers.has_nulls() else answers).to_numpy()
 
 
 def _tests(rule: Rule, cells: Cells) -> Iterator[Test]:
@@ -148,13 +155,16 @@ def _are_nines(cells: Cells, name: str) -> pl.Series:
     if sent.dtype == pl.String and name not in cells.number_columns:
         return cells.labels(name).str.contains(NINES)
     # Only a number just under a power of ten needs its digits read.
-    sizes = cells.numbers(name).abs()
-    powers = 10 ** sizes.log10().round()
-    near = ((sizes / powers - 1).abs() < 2 * 10.0**-FEWEST_NINES) & (sizes > 0)
-    if not len(rows := near.arg_true().to_numpy()):
-        return near
-    is_rounded = sizes.gather(rows) >= FIRST_ROUNDED_NINES
-    return near.scatter(rows, cells.texts(name, rows).str.contains(NINES) | is_rounded)
+    sizes = abs(cells.numbers(name).to_numpy())
+    with np.errstate(all="ignore"):
+        nines = abs(sizes / 10 ** np.log10(sizes).round() - 1) < 2 * 10.0**-FEWEST_NINES
+    if len(rows := np.flatnonzero(nines)):
+        nines[rows] = flags(cells.texts(name, rows).str.contains(NINES)) | (sizes[rows] >= FIRST_ROUNDED_NINES)
+    return _unless_missing(nines, sizes)
+
+
+def _unless_missing(broken: Array, numbers: Array) -> pl.Series:
+    return pl.Series(broken).scatter(np.flatnonzero(np.isnan(numbers)), None)
 
 
 def _comparison(rule: Rule, cells: Cells) -> Test:
@@ -195,7 +205,9 @@ def _formula(rule: Rule, cells: Cells) -> Test:
     def complaint(rows: Array) -> list[Words]:
         values = [shown(cells.texts(name, rows)) for name in rule.terms]
         names, result = wording.formula(rule, rule.terms).item(), wording.figures(pl.Series(worked_out[rows]))
+        if cells.feed.formats.decimal == ",":
+            result = result.str.replace_many([",", "."], [".", ","])
         working: list[Words] = [wording.formula(rule, values), " = "] if len(values) > 1 else []
         return [f", but {names} is ", *working, result]
 
-    return Test(pl.Series(broken).set(pl.Series(np.isnan(gap)), None), complaint)
+    return Test(_unless_missing(broken, gap), complaint)

@@ -115,10 +115,9 @@ class FeedFiles:
         # A rule compares two columns as whatever they hold, and that must be read by the file's formats too.
         compared = {name for rule in config.rules if rule.other for name in (rule.field, rule.other)}
         for table in self._tables if compared else ():
-            for name in compared:
-                column = table.column_like(name)
-                if column and kinds[name] == "text" and (chunk := next(table.chunks([column]), None)):
-                    kinds[name] = kind_of(chunk.cells[column])
+            own = {name: column for name in compared if kinds[name] == "text" and (column := table.column_like(name))}
+            if own and (chunk := next(table.chunks(list(dict.fromkeys(own.values()))), None)):
+                kinds |= {name: kind_of(chunk.cells[column]) for name, column in own.items()}
         kinds |= dict.fromkeys(config.number_columns, "number")
         return kinds | dict.fromkeys(config.time_columns, "time")
 

@@ -81,7 +81,7 @@ def _sampled(feed: FeedFiles) -> Cells:
     typed: dict[str, str] = {}
     for raw, written in feed.cells():
         typed |= {name: f"{_INTERNAL}{name}" for name in (*config.fields.values, *config.time_columns)}
-        texts = [written.get(name, canonical_text(raw[name])).alias(alias) for name, alias in typed.items()]
+        texts = [(written[name] if name in written else canonical_text(raw[name])).alias(typed[name]) for name in typed]
         runs = pl.Series(_RUN, (count + np.arange(len(raw))) // RUN)
         frames.append(raw.hstack([*texts, runs]).filter(raw[config.fields.time].is_not_null() & (runs % step == 0)))
         count += len(raw)
