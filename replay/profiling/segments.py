@@ -6,6 +6,7 @@ from itertools import combinations
 import polars as pl
 
 from oddlot._replay.profiling.columns import Choice, Column, share
+from oddlot._replay.profiling.values import IDENTIFIERS
 from oddlot._replay.reading.kinds import vocabulary
 
 MOST_LEVELS = 3
@@ -20,6 +21,7 @@ CURRENCY = vocabulary("currency ccy cur pair")
 KINDS = CURRENCY | vocabulary(
     "product instrument symbol ticker underlier underlying taxonomy asset category expense item sku commodity"
 )
+NUMBERED_KINDS = vocabulary("account acct centre center ledger gl merchant branch department desk fund type")
 UNFIT = vocabulary(
     "description comment note memo narrative postcode post zip address phone indicator flag label status date time "
     "year month day period vat"
@@ -70,13 +72,14 @@ def choose_segment(columns: list[Column], values: list[Column]) -> Choice:
 def _may_segment(column: Column) -> bool:
     if not column.is_label or column.says(UNFIT) or _filled(column) < 0.6:
         return False
+    is_serial = column.says(IDENTIFIERS - {"code", "id"}) and not column.says(KINDS | NUMBERED_KINDS)
     is_flag = column.matching(r"(?i)^(?:y|n|yes|no|true|false|0|1)$") == 1
-    return not is_flag and 2 <= column.distinct <= len(column.present) / FEWEST_ROWS_EACH
+    return not is_serial and not is_flag and 2 <= column.distinct <= len(column.present) / FEWEST_ROWS_EACH
 
 
 def _filled(column: Column) -> float:
     """A currency that only later files have counts from where it starts."""
-    if column.says(CURRENCY) and column.filled:
+    if column.says(CURRENCY) and column.filled > 0.01:
         return share(column.cells.is_not_null()[column.cells.is_not_null().arg_max() :])
     return column.filled
 

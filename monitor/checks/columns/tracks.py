@@ -280,7 +280,7 @@ def _replaced(sightings: Array, new: Record, number: int, hour: int) -> int:
     for place in range(FIRST_CODE, SIGHTINGS):
         old = sightings[place]
         came_next = 0 < new.first - old.last <= max(FEWEST_IN_OTHER_FORM, BEYOND_USUAL_RECORDS * old.longest // 2)
-        if came_next and _is_gone(old, number, hour, FEWEST_EMPTY):
+        if came_next and hour > old.hour and _is_gone(old, number, hour, FEWEST_EMPTY):
             share, new_share = old.count / old.last, new.count / (number - old.last)
             if share / 2 <= new_share <= share * 2:
                 return place
