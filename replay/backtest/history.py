@@ -8,13 +8,14 @@ import polars as pl
 from oddlot._monitor.cells import parse_labels
 from oddlot._monitor.config import Config
 from oddlot._monitor.errors import OddlotError
-from oddlot._replay.reading import FeedFiles
+from oddlot._replay.reading import POSITION, FeedFiles
+from oddlot._replay.simulation import PLANTED
 
 SERIAL, LABEL = "__serial", "__label"
 
 
 class PastRecords:
-    """The configured columns, with each record's SERIAL, POSITION and, from the column `label`, its LABEL."""
+    """Every column, with each record's SERIAL, POSITION and, from the column `label`, its LABEL."""
 
     def __init__(self, files: FeedFiles, folder: Path, label: str | None, progress: Callable[[float], None]) -> None:
         self.config: Config = files.config
@@ -23,8 +24,10 @@ class PastRecords:
         folder.mkdir()
         for frame in files.frames(positions=True):
             self._paths.append(folder / f"{len(self._paths)}.parquet")
-            labels = parse_labels(frame[label]) if label else pl.lit(None, pl.String)
-            kept = frame.with_columns(labels.alias(LABEL))
+            labels = parse_labels(frame[label]) if label else pl.Series(dtype=pl.String).clear(len(frame))
+            # The engine follows every column, and must not be told the answers.
+            answers = {label, PLANTED}.difference(self.config.columns)
+            kept = pl.DataFrame([*(cells for cells in frame if cells.name not in answers), labels.alias(LABEL)])
             kept.with_row_index(SERIAL, self.records).write_parquet(self._paths[-1], compression="lz4")
             self.records += len(frame)
             progress(files.progress)
@@ -47,7 +50,11 @@ class PastRecords:
         return map(pl.read_parquet, self._paths)
 
     def scan(self) -> pl.LazyFrame:
-        return pl.scan_parquet(self._paths, glob=False).with_columns(pl.col(SERIAL).cast(pl.Int64))
+        """Only the configured columns, which every part has."""
+        columns = pl.selectors.by_name(SERIAL, POSITION, LABEL, *self.config.columns)
+        return pl.concat(pl.scan_parquet(path, glob=False).select(columns) for path in self._paths).with_columns(
+            pl.col(SERIAL).cast(pl.Int64)
+        )
 
     @staticmethod
     def query(plan: pl.LazyFrame) -> pl.DataFrame:

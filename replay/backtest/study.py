@@ -47,8 +47,9 @@ def backtest(
         raise OddlotError("--label-value needs --label, which names the column that holds it.")
     config = as_config(config)
     sources = files_of(config.source) if data is None else _as_sources(data)
-    files = FeedFiles(sources, config, sort=True, also=[label] if label else [])
-    rival = FeedFiles(files.sources, as_config(against), sort=True) if against else None
+    labelled = [label] if label else []
+    files = FeedFiles(sources, config, sort=True, whole=True, also=labelled)
+    rival = FeedFiles(files.sources, as_config(against), sort=True, whole=True, also=labelled) if against else None
     with TemporaryDirectory(prefix="oddlot-backtest-") as folder:
         result = _study(files, rival, Path(folder), label, label_value, progress)
     if report is not None:
@@ -83,7 +84,7 @@ def _study(
     results = trials.replay()
     alerts, hourly = results.alerts, tallies.counts_by(history, results, "hour")
     days = tallies.working_days(hourly)
-    other = Trials(PastRecords(rival, folder / "rival", None, lambda _: None), advance).replay() if rival else None
+    other = Trials(PastRecords(rival, folder / "rival", label, lambda _: None), advance).replay() if rival else None
 
     plan = plan_faults(history, days, results.incidents)
     lasting = episodes(history, plan.faults, trials.replay(plan.faults).incidents, anyway=results.incidents)

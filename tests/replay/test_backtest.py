@@ -49,7 +49,8 @@ def page(result, folder):
 
 
 def test_it_agrees_with_a_replay_in_time_order(result, folder):
-    replayed = oddlot.replay(folder / "trades.csv.gz", CONFIG, sort=True)
+    unlabelled = CONFIG.fields.model_copy(update={"ignore": ["wrong", PLANTED]})
+    replayed = oddlot.replay(folder / "trades.csv.gz", CONFIG.model_copy(update={"fields": unlabelled}), sort=True)
     assert result.summary == replayed.summary
     assert result.alerts.drop("record", "slice_id").equals(replayed.alerts.drop("record", "slice_id"))
     for table in (result.hourly, result.reporters):
@@ -185,3 +186,8 @@ def test_columns_stay_inside_their_chart(counts):
     chart = column_chart(list(map(str, counts)), counts)
     assert all(0 < mark.y <= chart.floor and chart.left < mark.x < chart.right for mark in chart.marks)
     assert len({tick.label for tick in chart.up}) == len(chart.up) > 1
+
+
+def test_a_backtest_follows_every_column_as_a_replay_does():
+    feed = simulate(3, per_day=700).with_columns(venue=pl.when(pl.int_range(pl.len()) < 1_200).then(pl.lit("XOFF")))
+    assert oddlot.backtest(feed, CONFIG).incidents.filter(kind="column")["field"].to_list() == ["venue"]

@@ -55,3 +55,10 @@ def test_a_fault_of_one_day_opens_one_incident_of_its_kind(kind, reporter, start
     incidents = oddlot.replay(planted.filter(pl.col("time") < start + timedelta(days=3)), config).incidents
     found = incidents.filter(pl.col("opened_at").dt.date() == start.date(), kind=kind)
     assert found["reporter"].to_list() == [reporter]
+
+
+def test_a_year_of_credit_reports_shows_its_few_changes_in_columns():
+    result = oddlot.replay(shared("data/feeds/credits_2024.parquet"), shared("data/feeds/credits_2024.toml"))
+    changes = result.incidents.filter(kind="column")
+    assert len(changes) <= 10
+    assert changes.filter(reporter="TPSE", field="Fixed rate-Leg 2")["began_at"].dt.month().to_list() == [5]
