@@ -9,6 +9,7 @@ from oddlot._monitor.actions import ACTION_OF_OPERATION, CANCELS, IGNORED, OPERA
 from oddlot._monitor.cells.following import followed_columns, merge_aliases
 from oddlot._monitor.cells.matrix import CellMatrix, read_cells
 from oddlot._monitor.cells.parsed import Cells
+from oddlot._monitor.checks.late import reported_late
 from oddlot._monitor.config import Config
 from oddlot._monitor.hashing import combined
 from oddlot._monitor.outcome import TIME, Batch, Original
@@ -57,7 +58,7 @@ def type_records(
         **{f"value{i}": value for i, value in enumerate(values)},
         "action": action,
         "reference": pl.coalesce(cells.label(fields.reference), cells.label(fields.id)),
-        "late": (cells.time(fields.reported) - time > config.checks.late_after).fill_null(False) & (action == ORDINARY),
+        "late": _late(cells, config) & (action == ORDINARY),
     }
     judgements = [Judgement(rule, cells) for rule in config.rules]
     earlier = [pl.lit(reasons.cast(pl.String)) for reasons in (unreadable, *cells.too_long) if reasons is not None]
@@ -95,6 +96,14 @@ class _Cells(Cells):
         typed |= {name: self.parsed[f"time {name}"] for name in config.time_columns}
         followed = {name: written[name] for name in followed_columns(written, config)}
         return read_cells(followed, typed, len(self), config.formats)
+
+
+def _late(cells: Cells, config: Config) -> pl.Expr:
+    fields = config.fields
+    if not fields.reported:
+        return pl.lit(False)
+    times, reporters = cells.times(fields.time), cells.labels(fields.reporter) if fields.reporter else None
+    return pl.lit(reported_late(times, cells.times(fields.reported), reporters, config, config.checks.late_after))
 
 
 def _level_label(parts: list[pl.Expr]) -> pl.Expr:

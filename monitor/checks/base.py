@@ -11,6 +11,7 @@ import polars as pl
 from oddlot._detectors.arrays import Codes, Mask, Nodes, Places, Reporters
 from oddlot._detectors.contract import Shape
 from oddlot._detectors.state import Array, Stateful
+from oddlot._monitor.arrivals import Arrivals
 from oddlot._monitor.chunk import Chunk
 from oddlot._monitor.keys import NamedKeys
 from oddlot._monitor.outcome import Lesson
@@ -96,7 +97,7 @@ class Check(ABC):
     def teach(self, lessons: list[Lesson]) -> None:  # noqa: B027
         """People have given, changed or undone verdicts on these alerts."""
 
-    def expects_records(self, now: int, seconds: float) -> bool:
+    def expects_records(self, now: int, seconds: float, arrivals: Arrivals) -> bool:
         """Whether the feed would usually bring records in this span, as far as this check can tell."""
         return True
 

@@ -1,22 +1,26 @@
-"""Gathers the records that were reported long after their event."""
+"""Gathers the records that were reported too long after their event."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 
 from oddlot._monitor.checks.base import Check, Found
+from oddlot._monitor.checks.rhythm.calendars import calendar_numbers, calendars_of, holidays_of
 from oddlot._monitor.chunk import Chunk
+from oddlot._monitor.settings import FeedSettings
 from oddlot._monitor.settings.base import Section
-from oddlot._monitor.settings.detection import Duration
+from oddlot._monitor.settings.detection import Calendar, Duration, public_holidays
 from oddlot._monitor.signals import Kind
 
 LATE = Kind("late", "warning", timedelta(hours=12))
+WEEKEND = {5, 6}
+COMMON_HOLIDAYS = ((12, 25), (12, 26), (1, 1))  # For a calendar that declares none.
 
 
 class LateSettings(Section):
-    late_after: Duration = timedelta(days=1)
+    late_after: Duration | None = None  # None allows until the end of the next working day.
 
 
 class LateCheck(Check):
@@ -27,5 +31,32 @@ class LateCheck(Check):
 
     def update(self, chunk: Chunk) -> Found:
         late = np.flatnonzero(chunk.records.get_column("late").to_numpy() & chunk.accepted)
-        hours = self.setup.settings.late_after / timedelta(hours=1)
-        return Found([*self.gathered(chunk, LATE, late, pl.lit(f"reported over {hours:.3g} hours after the event"))])
+        limit = self.setup.settings.late_after
+        when = f"over {limit / timedelta(hours=1):.3g} hours after the event" if limit else "after the next working day"
+        return Found([*self.gathered(chunk, LATE, late, pl.lit(f"reported {when}"))])
+
+
+def reported_late(
+    times: pl.Series, reported: pl.Series, reporters: pl.Series | None, feed: FeedSettings, limit: timedelta | None
+) -> pl.Series:
+    late = (reported - times > (limit or timedelta(days=1))).fill_null(False)
+    if limit or not late.any():
+        return late
+    rows = late.arg_true().to_numpy()
+    numbers = np.zeros(len(rows), int) if reporters is None else calendar_numbers(feed, reporters[rows].fill_null(""))
+    calendars = calendars_of(feed)
+    for number in np.unique(numbers):
+        own = rows[numbers == number]
+        late.scatter(own, _working_days_begun(times[own], reported[own], calendars[number]) > 1)
+    return late
+
+
+def _working_days_begun(start: pl.Series, end: pl.Series, calendar: Calendar) -> np.ndarray:
+    first, last = (times.dt.convert_time_zone(calendar.time_zone).dt.date() for times in (start, end))
+    years = [year for year in pl.concat([first, last]).dt.year().unique() if date.min.year <= year <= date.max.year]
+    holidays = holidays_of(calendar, years)
+    if not calendar.holidays:
+        holidays |= {date(year, month, day) for year in years for month, day in COMMON_HOLIDAYS}
+    weekend = public_holidays(calendar.holidays[0]).weekend if calendar.holidays else WEEKEND
+    working = [day not in weekend for day in range(7)]
+    return np.busday_count(first.to_numpy() + 1, last.to_numpy() + 1, working, sorted(holidays))

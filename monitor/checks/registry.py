@@ -1,6 +1,7 @@
 """Every check, in the order in which they run."""
 
 from oddlot._monitor.checks.base import Check
+from oddlot._monitor.checks.clock_steps import ClockStepCheck
 from oddlot._monitor.checks.columns.check import ColumnCheck
 from oddlot._monitor.checks.duplicates import DuplicateCheck
 from oddlot._monitor.checks.late import LateCheck
@@ -12,6 +13,7 @@ from oddlot._monitor.checks.shift.check import ShiftCheck
 from oddlot._monitor.signals import OUTLIERS, Kind
 
 CHECKS: list[type[Check]] = [
+    ClockStepCheck,
     RhythmCheck,
     ShiftCheck,
     RejectCheck,

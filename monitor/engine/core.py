@@ -13,10 +13,11 @@ from oddlot._detectors.contract import JUDGE, WITHHOLD, Report
 from oddlot._detectors.kernel_cache import announce_compiling
 from oddlot._detectors.state import Array, Snapshot, Stateful, copied
 from oddlot._monitor.actions import CANCELS, IGNORED
+from oddlot._monitor.arrivals import UNWATCHED, Arrivals
 from oddlot._monitor.checks.base import Found, Learned, Setup
 from oddlot._monitor.checks.registry import CHECKS, KINDS
 from oddlot._monitor.chunk import Chunk, columns_like, microseconds
-from oddlot._monitor.clock import IN_BULK, UNSET, Clock, Ticks
+from oddlot._monitor.clock import IN_BULK, UNSET, Clock
 from oddlot._monitor.config import Config
 from oddlot._monitor.engine import persistence, tables
 from oddlot._monitor.engine.ahead import Ahead
@@ -45,6 +46,7 @@ from oddlot._monitor.outcome import (
 )
 from oddlot._monitor.records import type_records
 from oddlot._monitor.signals import OUTLIERS, Alert, Signal
+from oddlot._monitor.spellings import Spellings
 from oddlot._monitor.trades.memory import RecordMemory
 
 # Whatever is over its cap is evicted after every so many records, so that batch boundaries do not matter.
@@ -79,6 +81,7 @@ class Engine:
         shape = shape_of(config.fields)
         self._position = Position()
         self._reporters = NamedKeys(config.limits.reporters)
+        self._spellings = Spellings(config.fields.levels, config.limits.baselines)
         self._seen = SeenRecords(config.limits.ids)
         self._clock = Clock()
         self._memory = RecordMemory(config.fields, config.limits.ids // 4)
@@ -116,6 +119,7 @@ class Engine:
                 yield Checked(chunk, found, _heed(chunk, found), end == length, ends_sweep)
                 if ends_sweep:
                     self._seen.evict()
+                    self._spellings.sweep()
                     for check in self._checks:
                         check.sweep()
                     if any(part.is_over_cap for part in (self._reporters, self._scoring.baselines, self._memory)):
@@ -124,8 +128,8 @@ class Engine:
 
     def _admit(self, batch: Batch, start: int, length: int) -> Chunk:
         """Number the records, set aside rejects and duplicates, and move the clock."""
-        records = batch.records.slice(start, length)
         serials = np.arange(self.received, self.received + length)
+        records = self._spellings.respell(batch.records.slice(start, length), serials)
         values = np.column_stack([column.to_numpy() for column in columns_like(records, "value")])
         times, actions = microseconds(records.get_column("time")), records.get_column("action").to_numpy()
         rejected = records.get_column("reason").is_not_null().to_numpy()
@@ -175,7 +179,7 @@ class Engine:
         self._writer.complete(alerts, chunk, judged)
         alerts, corrections = self.followed.update(chunk, alerts) if self.config.fields.id else (alerts, [])
         signals = [signal for found in checked.found for signal in found.signals]
-        self._gather(chunk.ticks, alerts, signals)
+        self._gather(chunk, alerts, signals)
         slices = self._slices.update(chunk, alerts, signals) if self._context else []
         if checked.ends_sweep:
             self._candidates.settle(self._scoring.suspects)
@@ -198,15 +202,18 @@ class Engine:
             counts=tables.counts(chunk, codes, alerted) if self._context and len(codes) else table([], COUNTS),
         )
 
-    def _gather(self, ticks: Ticks, alerts: list[Alert], signals: list[Signal]) -> None:
+    def _gather(self, chunk: Chunk, alerts: list[Alert], signals: list[Signal]) -> None:
         """Feed the incidents, in the order of the records."""
-        began = ticks.began
+        ticks, began = chunk.ticks, chunk.ticks.began
         if began != UNSET:
             self._incidents.start_clock(began)
         events: list[tuple[Signal, Alert | None]] = [(s, None) for s in signals if s.kind in self._kinds_on]
         events += [(alert.signal(), alert) for alert in alerts if alert.kind and alert.status == "open"]
+        steps_back = {int(chunk.serials[place]): was for place, was in ticks.steps_back}  # Each has a signal.
         for signal, alert in sorted(events, key=lambda event: event[0].serial):
-            self._incidents.apply(signal if signal.at >= began else signal._replace(at=began), alert)
+            if signal.serial in steps_back:
+                self._incidents.step_back(steps_back.pop(signal.serial), signal.at)
+            self._incidents.apply(signal._replace(at=began) if signal.at == UNSET else signal, alert)
         self._incidents.expire(ticks.last)
 
     def _evict_idle(self) -> None:
@@ -264,8 +271,9 @@ class Engine:
         """The estimators' state in the busiest segments: segment, field, name, value."""
         return self._scoring.gauges(most)
 
-    def expects_traffic(self, seconds: float) -> bool:
-        return all(check.expects_records(self._clock.now, seconds) for check in self._checks)
+    def expects_traffic(self, seconds: float, arrivals: Arrivals = UNWATCHED) -> bool:
+        """Whether records are overdue, if none has come for so long."""
+        return all(check.expects_records(self._clock.now, seconds, arrivals) for check in self._checks)
 
     def snapshot(self) -> Snapshot:
         return copied(self.views())
@@ -282,6 +290,8 @@ class Engine:
         """Continue a new engine from a snapshot. Returns a sentence for whatever must be learned again."""
         relearned = persistence.restore(self.parts(), state, forget)
         live, forgotten = self._reporters.live(), set(KINDS) - self._kinds_on
+        if relearned.pop("spellings", None):
+            self._spellings.adopt(self._reporters, self._scoring.baselines)
         for check in self._checks:
             check.meet(live, self._reporters.names(live))
             if check.name in relearned:
@@ -298,7 +308,8 @@ class Engine:
         return {
             "position": Learned(self._position, "the count of records", None),
             "incidents": Learned(self._incidents, "the open incidents", "all"),
-            "clock": Learned(self._clock, "the feed's clock", "clock"),
+            "clock": Learned(self._clock, "the feed's clock", "clock", fields("time")),
+            "spellings": Learned(self._spellings, "the spellings of names", "all", fields("reporter", "segment")),
             "reporters": Learned(self._reporters, "the reporters", "all", fields("reporter")),
             "seen": Learned(self._seen, "the records seen", "duplicates", fields("id")),
             "amendments": Learned(self.followed, "the open alerts' trades", "all", fields("id", "reference")),

@@ -123,6 +123,15 @@ class Incidents(Stateful):
             expiries = (incident.updated_at + self._expiry[incident.kind] for incident in self._open.values())
             self._next_expiry = min(expiries, default=-UNSET)
 
+    def step_back(self, was: int, now: int) -> None:
+        """The clock was wrong. An incident that it dated in the future would never expire."""
+        self.expire(was)
+        for incident in self._open.values():
+            if incident.updated_at > now:
+                incident.began_at, incident.opened_at = min(incident.began_at, now), min(incident.opened_at, now)
+                incident.updated_at, self._next_expiry = now, UNSET
+                self._changed[incident.incident_id] = incident
+
     def close_all(self, kind: str, now: int) -> None:
         for key in [key for key in self._open if key[0] == kind]:
             self._close(key, max(now, self._open[key].updated_at))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from oddlot._monitor.kafka.client import UnreachableError
 from oddlot._monitor.live.logs import inform, warn
-from oddlot._monitor.live.silence import TopicSilence
+from oddlot._monitor.live.silence import FeedSilence
 from oddlot._monitor.live.source import WHOLE
 from oddlot._monitor.live.stream import Services, Stream
 from oddlot._monitor.store import FencedError, StoreWentBackError, StreamWriter
@@ -20,7 +20,7 @@ class Loop:
     def __init__(self, services: Services) -> None:
         self._services, self._source = services, services.source
         self._streams: dict[str, Stream] = {}
-        self._silence = TopicSilence(services)
+        self._silence = FeedSilence(services)
         self._round_at = 0.0
         self._progress_at = time.monotonic() + PROGRESS_SECONDS
 
@@ -109,7 +109,7 @@ class Loop:
         except StoreWentBackError as error:
             warn("store_went_back", f"{error} Reading again from there.", stream=error.stream)
             self._streams.pop(error.stream, None)
-            self._silence = TopicSilence(self._services)
+            self._silence = FeedSilence(self._services)
             self._relocate()
         except FencedError as error:
             if not self._source.is_shared:

@@ -40,6 +40,7 @@ class LiveSource(ABC):
 
     title: str  # As in "the topic 'trades'".
     log_name = "source"  # Begins the log events about reaching it, such as `source_unavailable`.
+    in_batches = True  # Whether records are likely to come a day at a time, until their arrivals show.
     is_shared = False  # Whether other monitors own other streams of it.
 
     def __init__(self, config: Config, store: Store, retrier: Retrier, metrics: MonitorMetrics) -> None:

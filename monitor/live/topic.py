@@ -30,6 +30,7 @@ CLOSING_SECONDS = 2
 
 class TopicSource(LiveSource):
     log_name = "kafka"
+    in_batches = False
     _reader: Reader
     _probe: Consumer  # For every look at the topic other than reading it onwards.
     _consumer: Consumer

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from oddlot._monitor import outcome
 
-REVISION = "0005"
+REVISION = "0006"
 VERSION_TABLE = "oddlot_version"
 
 
@@ -203,6 +203,7 @@ streams = sa.Table(
     sa.Column("running", sa.Boolean, nullable=False),  # Stays true after a crash: see `heartbeat_at`.
     sa.Column("heartbeat_at", UtcTime),
     sa.Column("last_record_at", UtcTime),
+    sa.Column("waits", sa.JSON(none_as_null=True)),  # How long it has waited for records: see `Arrivals`.
     sa.Column("clock", UtcTime),  # The feed's.
     sa.Column("lag", sa.BigInteger),
     sa.Column("records_per_second", sa.Double),

@@ -87,6 +87,7 @@ class StreamWriter:
         self.offsets = snapshots.by_partition(row.offsets)  # The next to read.
         self.source: Any = row.source
         self.received: int = row.received
+        self.waits: list[list[int]] = row.waits or []
         self._sequence: int = row.sequence
         self._good_slot = 1
         self._held: dict[int, snapshots.Digests] = {}
@@ -178,12 +179,30 @@ class StreamWriter:
         with self._owning(running=False, records_per_second=0.0):
             pass
 
-    def open_topic_silence(self, cause: str) -> None:
-        """Open the one incident that goes by the wall clock, unless it is open already."""
-        with self._owning() as connection:
-            self._open(connection, f"silence-{now():%Y%m%dT%H%M%S.%f}", "silence", cause, wall_clock=True)
+    def last_arrival(self) -> datetime | None:
+        """When a monitor last took a record, of any stream."""
+        with self.store.reading() as connection:
+            return connection.scalar(sa.select(sa.func.max(streams.c.last_record_at)))
 
-    def close_topic_silence(self) -> None:
+    def keep_waits(self, waits: list[list[int]]) -> None:
+        with self._owning(waits=waits):
+            self.waits = waits
+
+    def report_feed_silence(self, cause: str, began_at: datetime) -> None:
+        """Open the one incident that goes by the wall clock, or give the open one this sentence."""
+        at = now()
+        name = f"silence-{at:%Y%m%dT%H%M%S.%f}"
+        current = {"cause": clean_text(cause), "updated_at": at, "stored_at": at}
+        incident = {"incident_id": name, "kind": "silence", "severity": SEVERITY_OF_KIND["silence"], "records": 0}
+        incident |= current | {"began_at": began_at, "opened_at": at, "first_stored_at": at}
+        with self._owning() as connection:
+            still_open = incidents.update().where(incidents.c.wall_clock, incidents.c.closed_at.is_(None))
+            if not connection.execute(still_open.values(current)).rowcount:
+                insert = upsert(connection.dialect.name, incidents).on_conflict_do_nothing()
+                connection.execute(insert, {**incident, "stream": self.stream, "historical": False, "wall_clock": True})
+                self._enqueue(connection, [name])
+
+    def close_feed_silence(self) -> None:
         with self._owning() as connection:
             self._close(connection, incidents.c.wall_clock, now())
 

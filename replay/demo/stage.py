@@ -104,7 +104,8 @@ Metrics        http://{config.metrics.listen}/metrics
 Broker         {config.kafka.brokers}, topic {config.kafka.topic}
 Configuration  {path}
 
-Twelve fictitious banks report FX trades. The monitor learns from their first week, which comes at once.
+Twelve fictitious banks report FX trades, one of them in a file each night.
+The monitor learns from their first week, which comes at once.
 Then a day passes in 40 seconds, and something goes wrong every few hours. Ctrl-C stops everything.
 Starting the monitor. The first time, it compiles for about half a minute.
 """

@@ -14,6 +14,8 @@ import polars as pl
 from oddlot._monitor.config import Config
 from oddlot._replay.simulation.errors import PLANTED, with_marks
 
+TOO_LATE = timedelta(days=5)  # Past the next working day, even over a weekend.
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -89,7 +91,9 @@ def _surge(frame: pl.DataFrame, config: Config, fault: Fault) -> pl.DataFrame:
 def _delay(frame: pl.DataFrame, config: Config, fault: Fault) -> pl.DataFrame:
     """The trades that arrive now were made longer ago than is allowed."""
     time = config.fields.time
-    return _change(frame, config, fault, {time: pl.col(time) - config.checks.late_after - timedelta(hours=2)})
+    return _change(
+        frame, config, fault, {time: pl.col(time) - (config.checks.late_after or TOO_LATE) - timedelta(hours=2)}
+    )
 
 
 def _resend(frame: pl.DataFrame, config: Config, fault: Fault) -> pl.DataFrame:
@@ -107,6 +111,7 @@ def _blank(frame: pl.DataFrame, config: Config, fault: Fault) -> pl.DataFrame:
 class Planter(NamedTuple):
     plant: Callable[[pl.DataFrame, Config, Fault], pl.DataFrame]
     incident: str
+    noticed_within: timedelta = timedelta(hours=2)  # Of the fault's end. Checks speak once an hour is over.
 
 
 PLANTERS = {
@@ -114,6 +119,7 @@ PLANTERS = {
     "market step": Planter(_step_market, "market"),
     "stale rate": Planter(_freeze, "shift"),
     "silence": Planter(_silence, "silence"),
+    "missed file": Planter(_silence, "silence", timedelta(days=1)),
     "volume surge": Planter(_surge, "volume"),
     "late reports": Planter(_delay, "late"),
     "resent file": Planter(_resend, "duplicates"),
@@ -147,6 +153,7 @@ def plant_corrections(frame: pl.DataFrame, clean: pl.DataFrame, config: Config, 
 
 def incidents_of(fault: Fault, incidents: pl.DataFrame) -> pl.DataFrame:
     """The incidents that report a fault: of its kind, on its reporter, and opened during it or just after."""
-    # The feed's clock trails its newest record, and hourly checks speak once the hour and its grace period are over.
-    opened = pl.col("opened_at").is_between(fault.start - timedelta(minutes=30), fault.end + timedelta(hours=2))
+    latest = fault.end + PLANTERS[fault.kind].noticed_within
+    # The feed's clock trails its newest record.
+    opened = pl.col("opened_at").is_between(fault.start - timedelta(minutes=30), latest)
     return incidents.filter(fault.concerns(), opened).sort("opened_at")

@@ -19,6 +19,7 @@ class Bank(NamedTuple):
     time_zone: str
     home: str  # The currency that it trades most.
     ticket: float  # Its median trade, in dollars.
+    nightly: bool = False  # It sends its day's trades as one file, late in the evening.
 
 
 BANKS = (
@@ -28,7 +29,7 @@ BANKS = (
     Bank("Lindenau Kredit", 0.12, "Europe/Berlin", "EUR", 1.5e6),
     Bank("Kestrel Pacific", 0.08, "Asia/Singapore", "SGD", 1e6),
     Bank("Mizuhara Ginko", 0.06, "Asia/Tokyo", "JPY", 2e6),
-    Bank("Carob Mercantile", 0.045, "Asia/Jerusalem", "ILS", 4e5),
+    Bank("Carob Mercantile", 0.045, "Asia/Jerusalem", "ILS", 4e5, nightly=True),
     Bank("Firnwald & Cie", 0.028, "Europe/Zurich", "CHF", 8e5),
     Bank("Wattlebird Bank", 0.015, "Australia/Sydney", "AUD", 5e5),
     Bank("Banco Jacaranda", 0.008, "America/Mexico_City", "MXN", 3e5),
@@ -50,6 +51,7 @@ PRODUCTS = {"SPOT": (0.6, 1.0, 0.0002), "FORWARD": (0.25, 1.5, 0.002), "SWAP": (
 HOURLY = np.array([1, 1, 1, 1, 1, 2, 6, 25, 70, 100, 110, 100, 80, 85, 100, 105, 85, 45, 18, 8, 4, 2, 1, 1], float)
 DAILY = np.array([0.95, 1.0, 1.05, 1.05, 0.9, 0.0, 0.0])
 DAILY_VOLATILITY = 0.004
+FILE_TIME = timedelta(hours=23, minutes=30)
 
 
 def simulate(days: int = 14, per_day: int = 4_000, seed: int = 0, start: datetime = START) -> pl.DataFrame:
@@ -82,6 +84,17 @@ def simulate(days: int = 14, per_day: int = 4_000, seed: int = 0, start: datetim
         ACTION=pl.repeat("NEWT", len(times)),
         ORIGINAL_UTI=pl.repeat(None, len(times), dtype=pl.String),
     )
+
+
+def as_delivered(trades: pl.DataFrame) -> pl.DataFrame:
+    """The trades in the order in which they arrive, with each nightly bank's in one file a day."""
+    time = arrival = pl.col("EXECUTION_TIMESTAMP")
+    for bank in (bank for bank in BANKS if bank.nightly):
+        day = (time.dt.convert_time_zone(bank.time_zone) + (timedelta(days=1) - FILE_TIME)).dt.truncate("1d")
+        sent = (day + FILE_TIME).dt.convert_time_zone("UTC")
+        arrival = pl.when(pl.col("BANK_NAME") == bank.name).then(sent).otherwise(arrival)
+    trades = trades.with_columns(REPORTING_TIMESTAMP=pl.max_horizontal("REPORTING_TIMESTAMP", arrival))
+    return trades.sort(arrival, maintain_order=True)
 
 
 def to_digits(values: NDArray, digits: int | NDArray) -> NDArray:

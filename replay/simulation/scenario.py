@@ -11,7 +11,7 @@ import polars as pl
 from oddlot._monitor.config import Config, parse_config
 from oddlot._replay.simulation.errors import PLANTED, RECORD_ERRORS, plant_record_errors
 from oddlot._replay.simulation.faults import Fault, plant, plant_corrections
-from oddlot._replay.simulation.market import BANKS, START, simulate
+from oddlot._replay.simulation.market import BANKS, START, as_delivered, simulate
 
 WEEK = timedelta(weeks=1)
 ERROR_SHARE = 0.002
@@ -49,6 +49,7 @@ def faults_of_week(week: int, start: datetime = START) -> list[Fault]:
         return begins, begins + timedelta(hours=hours)
 
     london, jerusalem, new_york, berlin, singapore, tokyo = (bank.name for bank in BANKS[:6])
+    nightly = next(bank.name for bank in BANKS if bank.nightly)
     shekel, euro = {"CCY1": "USD", "CCY2": "ILS"}, {"CCY1": "EUR", "CCY2": "USD"}
     step, forever = 1.08 if week % 2 else 1 / 1.08, 24 * 365 * 100
     return [
@@ -56,6 +57,7 @@ def faults_of_week(week: int, start: datetime = START) -> list[Fault]:
         Fault("unit shift", *span(0, 8, 3), jerusalem, ("AMOUNT1", "AMOUNT2"), 0.001),
         Fault("silence", *span(0, 14, 5), new_york),
         Fault("rejects", *span(1, 1, 3), tokyo),
+        Fault("missed file", *span(1, -2, 24), nightly),
         Fault("market step", *span(1, 9, forever), None, ("RATE", "AMOUNT2"), step, shekel),
         Fault("broken rule", *span(1, 14, 1), berlin, ("PRODUCT",)),
         Fault("late reports", *span(2, 2, 3), singapore),
@@ -70,7 +72,7 @@ def faulty_weeks(per_day: int = 4_000, seed: int = 0, start: datetime = START) -
     for week in count():
         monday = start + week * WEEK
         faults = [fault for fault in faults if fault.end > monday] + faults_of_week(week, start)
-        true = plant(simulate(7, per_day, seed, monday), config, faults)
+        true = plant(as_delivered(simulate(7, per_day, seed, monday)), config, faults)
         warm = pl.col(config.fields.time) >= start + timedelta(days=1)
         spoiled = plant_record_errors(true, config, ERROR_SHARE, [seed, week], where=warm)
         noticed = pl.col(PLANTED).is_in(RECORD_ERRORS) & pl.col("UTI").str.contains("[0-2]$")

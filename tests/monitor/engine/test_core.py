@@ -60,7 +60,7 @@ def test_a_feed_dated_at_the_edge_of_time_is_accounted_for(time):
     for records in (feed, feed.reverse()):
         run = Run(records, configured(calendar={"time_zone": "Asia/Tokyo", "holidays": ["JP"], "month_end": True}))
         assert run.summary["received"] == 300
-        assert run.engine.clock and run.engine.expects_traffic(60)
+        assert run.engine.clock and run.engine.expects_traffic(30 * 86_400)
 
 
 def test_a_flood_of_new_reporters_takes_little_room():

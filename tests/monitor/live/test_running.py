@@ -97,7 +97,8 @@ def test_a_silent_topic_is_one_incident_that_ends_with_the_next_record(make_site
     site, feed = make_site(kafka={"silence_after": "0.5s"}), trades()
     due = []
     monkeypatch.setattr(
-        "oddlot._monitor.engine.Engine.expects_traffic", lambda _, seconds: due.append(seconds) or len(due) > 2
+        "oddlot._monitor.engine.Engine.expects_traffic",
+        lambda _, seconds, arrivals: due.append(seconds) or len(due) > 2,
     )
 
     def silences():

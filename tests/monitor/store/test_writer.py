@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 from oddlot._monitor.config.outputs import StoreSettings
 from oddlot._monitor.outcome import ALERTS, INCIDENTS, TIME
 from oddlot._monitor.store import FencedError, Store, StoreUnavailableError, StreamWriter, connecting
-from oddlot._monitor.store.rows import unpack_slice
+from oddlot._monitor.store.rows import now, unpack_slice
 from oddlot._monitor.store.triage import Triage
 from tests.monitor.store.outcomes import NOON, alert, commit, count, incident, outcome, stored
 
@@ -66,7 +66,7 @@ def test_a_successor_resumes_and_fences_every_write(store, writer):
         lambda: writer.snapshot({"a": np.zeros(1)}),
         lambda: writer.heartbeat(0),
         lambda: writer.move({}),
-        lambda: writer.open_topic_silence("Quiet"),
+        lambda: writer.report_feed_silence("Quiet", now()),
         lambda: writer.mark_sent([1]),
         writer.release,
     ):
@@ -170,19 +170,19 @@ def test_the_outbox_holds_messages_until_they_are_sent(store, writer):
 
 def test_the_topic_has_one_silence_however_many_monitors_notice(store, writer):
     for owner in (writer, writer, StreamWriter(store, "1")):
-        owner.open_topic_silence("Nothing has come for an hour")
+        owner.report_feed_silence("Nothing has come for an hour", now())
     assert stored(store, "incidents")["kind", "closed_at"].rows() == [("silence", None)]
-    writer.close_topic_silence()
-    writer.close_topic_silence()
+    writer.close_feed_silence()
+    writer.close_feed_silence()
     assert [json.loads(message.payload)["closed_at"] is None for message in writer.unsent()] == [True, False]
-    writer.open_topic_silence("Again")
+    writer.report_feed_silence("Again", now())
     assert stored(store, "incidents")["closed_at"].is_null().to_list() == [False, True]
 
 
 def test_incidents_that_the_engine_forgot_are_closed(store, writer):
     commit(writer, incidents=[incident(1), incident(2)])
     commit(StreamWriter(store, "1"), incidents=[incident(3)])
-    writer.open_topic_silence("Quiet")
+    writer.report_feed_silence("Quiet", now())
     writer.close_forgotten(["i2"], LATER)
     assert stored(store, "incidents")["closed_at"].to_list() == [LATER, None, None, None]
 

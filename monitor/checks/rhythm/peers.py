@@ -1,0 +1,117 @@
+"""What the other reporters sent, against what was due from them.
+
+`due` is a ring of hours. Each reporter adds what is expected of it once its usual delay has passed.
+"""
+
+from oddlot._detectors.compiling import step
+from oddlot._detectors.state import Array, Record
+from oddlot._monitor.checks.rhythm.counts import (
+    DAYS,
+    HOURS,
+    MOST_ABSENT,
+    SILENT,
+    WEEK,
+    count_at,
+    count_in,
+    day_of,
+    expected_at,
+    faults_on,
+    is_counted,
+    start_of,
+    total_on,
+    total_slot,
+)
+
+FEWEST_PEER_RECORDS = 4.0  # Fewer due say nothing.
+ENOUGH_RECORDS, ENOUGH_OF_A_DAY = 10.0, 0.1
+WIDEST_WINDOW = 72  # Hours. It reaches across a weekend.
+MISSING_DAY = 0.05  # Of a typical one.
+ABSENT = 0.05  # A reporter is absent once so much of its day is due.
+LONGEST_HOLIDAY = 4  # Days in a week. If most stay away for longer, each is silent.
+RESTING, WORKING = 0.25, 0.75  # Shares of what was due.
+
+
+@step
+def has_peers(row: Record, feed: Record) -> bool:
+    return feed.typical - row.typical >= FEWEST_PEER_RECORDS
+
+
+@step
+def due_from(row: Record, hour: int) -> float:
+    """Nothing is due from a reporter that is known to be silent, or its silence would look like everyone's holiday."""
+    return 0.0 if faults_on(row, day_of(row, hour)) & SILENT else expected_at(row, hour)
+
+
+@step
+def add_due(row: Record, due: Array, start: int, end: int, sign: float) -> None:
+    for day in range(day_of(row, start), day_of(row, end - 1) + 1):
+        if is_counted(row, day) and not faults_on(row, day) & SILENT:
+            for hour in range(max(start, start_of(row, day)), min(end, start_of(row, day + 1))):
+                due[hour % HOURS] += sign * row.expected[(hour + row.offset) % WEEK]
+
+
+@step
+def of_peers(row: Record, feed: Record, due: Array, start: int, end: int) -> tuple[float, float]:
+    """What the others sent for these hours, and what was due from them."""
+    sent = owed = 0.0
+    for hour in range(start, end):
+        sent += count_at(feed, hour) - count_at(row, hour)
+        owed += due[hour % HOURS] - (due_from(row, hour) if hour < row.due else 0.0)
+    return sent, max(owed, 0.0)
+
+
+@step
+def busyness(row: Record, feed: Record, due: Array, start: int, end: int, now: int) -> float:
+    """1 if the others were at work in these hours, down to 0 if they were not or nothing shows it.
+
+    Where they are due too little to tell, as in another time zone's night, they must have worked before and after.
+    """
+    day = day_of(feed, start + (end - start) // 2)
+    if total_on(feed, day) < MISSING_DAY * (feed.typical - row.typical) or faults_on(feed, day) & MOST_ABSENT:
+        return 0.0
+    enough, lowest = max(ENOUGH_RECORDS, ENOUGH_OF_A_DAY * (feed.typical - row.typical)), WORKING
+    within = of_peers(row, feed, due, start, end)
+    for direction in (-1, 1):
+        sent, owed = within
+        hour = start - 1 if direction < 0 else end
+        while owed < enough and start - WIDEST_WINDOW <= hour < min(now, end + WIDEST_WINDOW):
+            more_sent, more_owed = of_peers(row, feed, due, hour, hour + 1)
+            sent, owed, hour = sent + more_sent, owed + more_owed, hour + direction
+        if owed < FEWEST_PEER_RECORDS:
+            return 0.0
+        lowest = min(lowest, sent / owed)
+    return max(0.0, (lowest - RESTING) / (WORKING - RESTING))
+
+
+@step
+def is_holiday(row: Record, feed: Record, due: Array, day: int) -> bool:
+    """Whether, as far as has come, neither this reporter nor the others worked that day."""
+    if row.rests[day % DAYS] or total_on(row, day) > RESTING * row.typical:
+        return row.rests[day % DAYS] > 0
+    if row.holidays[day % DAYS] < 0 or day >= day_of(row, feed.newest) - 1:
+        sent, owed = of_peers(row, feed, due, start_of(row, day), start_of(row, day + 1))
+        row.holidays[day % DAYS] = sent <= RESTING * owed
+    return row.holidays[day % DAYS] > 0 or faults_on(feed, day) & MOST_ABSENT > 0
+
+
+@step
+def note_absences(rows: Array, row: Record, feed: Record, day: int) -> None:
+    """Mark a day on which most of the others are absent too, so far. One large reporter at work does not hide that."""
+    earlier = 0
+    for past in range(day - 6, day + 1):
+        earlier += faults_on(feed, past) & MOST_ABSENT > 0
+    if earlier >= LONGEST_HOLIDAY or faults_on(feed, day) & MOST_ABSENT:
+        return
+    absent = present = 0
+    start, end = start_of(feed, day), start_of(feed, day + 1)
+    for other in rows[1:]:
+        if other.typical and other.reporter != row.reporter:
+            if count_in(other, start, end):
+                present += 1
+                continue
+            owed = 0.0
+            for hour in range(start, min(end, other.due)):
+                owed += due_from(other, hour)
+            absent += owed >= max(FEWEST_PEER_RECORDS, ABSENT * other.typical)
+    if absent > max(present, 1):
+        feed.faults[total_slot(feed, day)] |= MOST_ABSENT
