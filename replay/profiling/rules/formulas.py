@@ -14,11 +14,13 @@ MOST_COLUMNS = 24
 MOST_COLUMNS_FOR_THREE_TERMS = 10
 PROBED_ROWS = 300
 MOST_BROKEN = 0.025
-ROUNDING = 0.011  # A cent, which each of two terms may have lost half of.
+CENT = 0.01
+SUM_TOLERANCES = (0.001, 0.01)
 # The last is a factor of 300: beyond cents for dollars, which many markets quote, and short of a lost thousand.
-TOLERANCES = (0, 0.001, 0.01, 0.05, 0.25, 1, 19, 299)
+TOLERANCES = (0.001, 0.01, 0.05, 0.25, 1, 19, 299)
 MOST_BROKEN_AT_WIDEST = 0.05
 NEAR = 0.25
+HABIT = 0.002  # A zero or a sign that this share of records has is a way of reporting.
 
 
 class _Formula(NamedTuple):
@@ -50,12 +52,12 @@ def _formulas(columns: list[SampledColumn], numbers: Array, usable: Array, group
     probe = numbers[:, evenly(rows, PROBED_ROWS)]
     terms, filled = probe[group], ~np.isnan(probe)
     with np.errstate(all="ignore"):
-        matches = {"sum": (abs(probe - terms.sum(axis=0)) <= ROUNDING, _differ_from_each(probe, terms, 0))}
+        matches = {"sum": (abs(probe - terms.sum(axis=0)) <= 1.1 * CENT, _differ_from_each(probe, terms, 0))}
         if len(group) == 2:
             matches["product"] = (_are_near(probe, terms.prod(axis=0), NEAR), _differ_from_each(probe, terms, NEAR))
     for kind, (holds, is_telling) in matches.items():
         if kind == "sum":
-            is_telling &= (abs(terms) > 2 * ROUNDING).all(axis=0)
+            is_telling &= (abs(terms) > 2 * CENT).all(axis=0)
         counts, telling = filled.sum(axis=1), (holds & is_telling).sum(axis=1)
         fewest = np.maximum(FEWEST_JUDGED / 2, counts * (0.1 if kind == "sum" else 0.3))
         for at in np.flatnonzero((holds.sum(axis=1) > counts / 2) & (telling >= fewest)):
@@ -98,27 +100,25 @@ def _fitted(sample: Sample, formula: _Formula) -> Candidate | None:
         if formula.kind == "product":
             # A price of 0 beside an amount is a price that was left out.
             for term, values in zip(formula.terms, terms, strict=True):
-                if np.mean((values[judged] == 0) & (found[judged] != 0)) > 0.002:
+                if np.mean((values[judged] == 0) & (found[judged] != 0)) > HABIT:
                     keys["unless"] = keys.get("unless", {}) | {term.name: [0]}
                     judged &= values != 0
-            if np.mean(found[judged] * expected[judged] < 0) > 0.002:
+            if np.mean(found[judged] * expected[judged] < 0) > HABIT:
                 keys["ignore_sign"], found, expected = True, abs(found), abs(expected)
         found, expected = found[judged], expected[judged]
         gaps, smaller = abs(found - expected), np.minimum(abs(found), abs(expected))
-    allowed = (
-        [(0.01 if len(terms) == 2 else 0.02, 0.0), (1.0, 0.0)] if np.all(found % 1 == 0) else [(0.01, 0.0), (0.02, 0.0)]
-    )
-    allowed += [(0.01, tolerance) for tolerance in TOLERANCES[1:] if formula.kind == "product" or tolerance <= 0.01]
-    shares = [np.mean(gaps > rounding * 1.001 + tolerance * smaller) for rounding, tolerance in allowed]
-    for at, (rounding, tolerance) in enumerate(allowed):
-        limit = MOST_BROKEN_AT_WIDEST if tolerance == TOLERANCES[-1] else MOST_BROKEN
-        # Breaches that the next step would clear are the tail of the ordinary, not errors.
-        is_tail = at + 1 < len(shares) and tolerance < 0.25 and shares[at + 1] < 0.8 * shares[at]
+    # Each step is a rounding and a tolerance.
+    steps = [(CENT, 0.0), (1.0 if np.all(found % 1 == 0) else 2 * CENT, 0.0)]
+    steps += [(CENT, tolerance) for tolerance in (TOLERANCES if formula.kind == "product" else SUM_TOLERANCES)]
+    shares = [np.mean(gaps > rounding * 1.001 + tolerance * smaller) for rounding, tolerance in steps]
+    for (rounding, tolerance), share, next_share in zip(steps, shares, [*shares[1:], 1], strict=True):
         if tolerance > NEAR and formula.result.name not in sample.feed.fields.values:
             return None  # So loose a rule may be an accident, and is worth that risk only for a watched amount.
-        if shares[at] <= limit and not is_tail:
-            keys |= ({"tolerance": tolerance} if tolerance else {}) | (
-                {"rounding": rounding} if rounding > 0.01 else {}
-            )
-            return Candidate(keys, Merit.STRONG if tolerance else Merit.CERTAIN, limit, exceptions=Exceptions.LISTED)
+        limit = MOST_BROKEN_AT_WIDEST if tolerance == TOLERANCES[-1] else MOST_BROKEN
+        # Breaches that the next step would clear are the tail of the ordinary, not errors.
+        is_tail = tolerance < NEAR and next_share < 0.8 * share
+        if share <= limit and not is_tail:
+            keys |= {"tolerance": tolerance} if tolerance else {}
+            keys |= {"rounding": rounding} if rounding > CENT else {}
+            return Candidate(keys, Merit.STRONG if tolerance else Merit.CERTAIN, limit, Exceptions.LISTED)
     return None

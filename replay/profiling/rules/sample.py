@@ -54,6 +54,14 @@ class SampledColumn:
         """Whether the header has one of these words, or its plural."""
         return not {*self.words, *(word.removesuffix("s") for word in self.words)}.isdisjoint(words)
 
+    @cached_property
+    def length(self) -> float:
+        """Of a filled cell, on average."""
+        return self.labels.str.len_chars().to_numpy() @ self.counts / self.size
+
+    def matches(self, pattern: str) -> pl.Series:
+        return self.labels.str.contains(pattern)
+
     def share(self, of_labels: pl.Series) -> float:
         """The share of the filled cells whose label is marked."""
         return self.counts[of_labels.to_numpy()].sum() / max(self.size, 1)

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from oddlot._detectors.state import Array
-from oddlot._monitor.actions import CANCELS
+from oddlot._monitor.actions import CANCELS, IGNORED
 from oddlot._monitor.cells.parsed import Cells
 from oddlot._monitor.config import Config
 from oddlot._monitor.records import type_records
 from oddlot._monitor.rules.judging import Judgement
 from oddlot._monitor.rules.rulebook import Rulebook, rule_columns
-from oddlot._replay.profiling.rules.candidates import FEWEST_JUDGED, Candidate, Exceptions
+from oddlot._replay.profiling.rules.candidates import FEWEST_JUDGED, Candidate, Exceptions, Merit
 from oddlot._replay.profiling.rules.sample import ActionColumn
 from oddlot._replay.reading import FeedFiles
 from oddlot._replay.reading.sources import Sources
@@ -58,7 +58,7 @@ def try_rules(
         judgements = [Judgement(rule, cells) for rule in rules]
         own = pl.DataFrame([raw[name] for name in config.columns])
         records = type_records(own, config, lambda _: [], None, {n: written[n] for n in written if n in own}).records
-        accepted = records["reason"].is_null().to_numpy()
+        accepted = (records["reason"].is_null() & (records["action"] != IGNORED)).to_numpy()
         actions = cells.labels(action.name).fill_null("") if action else pl.repeat("", len(raw), eager=True)
         names = actions.unique().sort()
         codes = actions.cast(pl.Enum(names)).to_physical().to_numpy()
@@ -85,11 +85,12 @@ def _drafted(candidate: Candidate, tally: _Tally, action: ActionColumn | None) -
         usual = sum(tally.broken[code] for code in new) / max(sum(tally.judged[code] for code in new), 1)
         limit = candidate.most_broken
         if candidate.exceptions != Exceptions.NONE:
-            limit = min(max(TIMES_AS_OFTEN * usual, NEGLIGIBLE), limit)
+            limit = min(max(TIMES_AS_OFTEN * usual, NEGLIGIBLE * (candidate.merit > Merit.LIKELY)), limit)
         # An empty cell breaks `required`, so that rule needs evidence for each action. Others need none against.
         fewest = FEWEST_JUDGED if rule.required else 0
         others = [code for code in codes if code and code not in new and code.upper() not in action.cancelling]
-        fitting = [code for code in others if fewest <= tally.judged[code] >= tally.broken[code] / limit]
+        fitting = [code for code in others if tally.judged[code] >= fewest]
+        fitting = [code for code in fitting if tally.broken[code] <= limit * tally.judged[code]]
         if rule.required or len(new) + len(fitting) < len(codes):
             codes = [*new, *fitting]
             keys = keys | {"when": keys.get("when", {}) | {action.name: codes}}

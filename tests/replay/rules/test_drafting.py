@@ -12,6 +12,7 @@ import oddlot
 from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.profiling import draft_from_files
 from oddlot._replay.profiling.rules import draft as drafting
+from oddlot._replay.profiling.rules import sampling
 from oddlot._replay.profiling.wording import account, as_toml
 from tests.replay.rules.tables import clinics, mistyped, times
 
@@ -163,7 +164,7 @@ def test_codes_that_are_merely_alike_are_no_typos(tmp_path):
 
 
 def test_counts_are_of_all_records_though_the_search_is_in_a_sample(tmp_path, monkeypatch):
-    monkeypatch.setattr(drafting, "MOST_SAMPLED_ROWS", 1_000)
+    monkeypatch.setattr(sampling, "MOST_ROWS", 1_000)
     table = changed(swaps(), ROW % 400 == 0, currency=pl.lit('a"\n[[rules]]\x7f'))
     draft, _, found = drafted(table, tmp_path)
     assert [(rule.judged, rule.broken) for rule in draft.rules if rule.broken] == [(COUNT, 10)] and len(found) == 10
