@@ -44,9 +44,12 @@ class Keys(Stateful):
         live = self.live()
         seen, surplus = self.last_seen[live], len(live) - self._cap * 4 // 5
         idle = live[seen <= np.partition(seen, surplus - 1)[surplus - 1]]
-        self.keys[idle] = 0
-        self._reindex()
+        self.remove(idle)
         return idle
+
+    def remove(self, slots: Array) -> None:
+        self.keys[slots] = 0
+        self._reindex()
 
     def load(self, state: Snapshot) -> None:
         super().load(state)

@@ -20,6 +20,7 @@ class Kind(NamedTuple):
     expiry: timedelta | None = None  # It closes after this long with nothing new. None means `alerts.close_after`.
     whole_feed: bool = False  # All reporters share one incident.
     lasting: bool = False  # Its check says when it ends, so it closes when that check's state is forgotten.
+    tallied: bool = False  # Its sentence ends with when it began and how many records it has touched.
 
 
 OUTLIERS = Kind("outliers", "warning")
@@ -45,6 +46,7 @@ class Signal(NamedTuple):
     # many records it had touched before this signal's.
     began_at: int | None = None
     earlier: int = 0
+    takes_over: tuple[str, ...] = ()  # Reporters whose incidents of this kind have proved to be this one.
 
 
 @dataclass(slots=True)
@@ -85,6 +87,7 @@ class Alert:
     subject: str | None = None
     began_at: int | None = None
     earlier: int = 0
+    shared: bool = False  # Its fault is the whole feed's, so its incident names no reporter.
 
     alert_id: str = ""
     incident_id: str | None = None
@@ -103,13 +106,8 @@ class Alert:
 
     def signal(self) -> Signal:
         return Signal(
-            *(
-                self.raised_serial,
-                self.raised_at,
-                str(self.kind),
-                self.reporter,
-                self.incident_cause or self.explanation,
-            ),
+            *(self.raised_serial, self.raised_at, str(self.kind), None if self.shared else self.reporter),
+            cause=self.incident_cause or self.explanation,
             segment=self.segment,
             field=self.field,
             topic=self.topic,

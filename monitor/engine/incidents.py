@@ -5,6 +5,7 @@ from datetime import timedelta
 from hashlib import blake2b
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from oddlot._detectors.state import Snapshot, Stateful, from_json_array, to_json_array
@@ -15,6 +16,8 @@ from oddlot._monitor.signals import OUTLIERS, Alert, Signal
 
 MOST_OPEN = 10_000
 MOST_WHOLE_ALERTS = 1_000  # Of one incident. A fault that lasts for months must not fill the store.
+
+Key = tuple[str, str | None]  # A kind, and what tells apart its open incidents.
 
 
 def stable_id(*parts: object) -> str:
@@ -42,6 +45,8 @@ class Incident:
     def add(self, signal: Signal) -> None:
         self.updated_at = max(self.updated_at, signal.at, signal.until)
         self.records, self.subject = self.records + signal.records, signal.subject
+        if signal.since is not None:  # Each of a shift's segments is noticed on its own.
+            self.began_at = min(self.began_at, _beginning(signal))
         self.cause = signal.cause or self.cause
         self.reporter = self.reporter if self.reporter == signal.reporter else None
         self.segment = self.segment if self.segment == signal.segment else None
@@ -50,6 +55,10 @@ class Incident:
             self.topics[signal.topic] = self.topics.get(signal.topic, 0) + signal.records
 
     def summary(self) -> str:
+        if KINDS[self.kind].tallied and self.began_at != UNSET:
+            began = np.datetime_as_string(np.datetime64(self.began_at, "us"), "m").removesuffix("T00:00")
+            touched = f"{self.records:,} record{'' if self.records == 1 else 's'}"
+            return f"{self.cause} It has touched {touched} since {began.replace('T', ' ')}{' UTC' * ('T' in began)}."
         if not self.topics or self.records == 1:
             return self.cause
         ranked = sorted(self.topics.items(), key=lambda topic: (-topic[1], topic[0]))
@@ -87,7 +96,7 @@ class Incidents(Stateful):
     def __init__(self, stream: str, close_after: timedelta, *, abridging: bool) -> None:
         self._stream, self._abridging = stream, abridging
         self._expiry = {name: (kind.expiry or close_after) // timedelta(microseconds=1) for name, kind in KINDS.items()}
-        self._open: dict[tuple[str, str | None], Incident] = {}
+        self._open: dict[Key, Incident] = {}
         self._changed: dict[str, Incident] = {}
         self._next_expiry = UNSET
 
@@ -98,6 +107,10 @@ class Incidents(Stateful):
         if signal.ends:
             self._close(key, signal.at)
             return
+        for reporter in signal.takes_over:
+            self._take_over(key, (signal.kind, reporter), signal)
+        if signal.since is not None and signal.reporter is None:
+            self._excuse_reporters(signal.since, signal.at)
         incident = self._open.get(key) or self._absorb_outliers(signal) or self._begin(signal)
         incident.add(signal)
         self._open[key] = self._changed[incident.incident_id] = incident
@@ -175,15 +188,31 @@ class Incidents(Stateful):
             return None
         incident = self._open.pop(key)
         incident.kind, incident.opened_at, incident.topics = signal.kind, signal.at, {}
-        incident.began_at = min(incident.began_at, _beginning(signal))
-        incident.records = max(incident.records, signal.earlier)
+        incident.records = max(incident.records - signal.records, signal.earlier)
         return incident
 
-    def _expire(self, key: tuple[str, str | None], now: int) -> None:
+    def _excuse_reporters(self, since: int, now: int) -> None:
+        """The first records of a shift that has proved to be the whole feed's alerted as their reporters' outliers."""
+        for key, incident in list(self._open.items()):
+            if incident.kind == OUTLIERS.name and incident.reporter and incident.first_serial >= since:
+                self._expire(key, now)
+                if key in self._open:
+                    incident.reporter = None
+                    self._close(key, now)
+
+    def _take_over(self, key: Key, narrower: Key, signal: Signal) -> None:
+        """The first reporter's incident becomes the whole feed's, and the others' close."""
+        self._expire(narrower, signal.at)
+        if key in self._open:
+            self._close(narrower, signal.at)
+        elif incident := self._open.pop(narrower, None):
+            self._open[key], incident.records = incident, max(incident.records, signal.earlier)
+
+    def _expire(self, key: Key, now: int) -> None:
         if key in self._open and now > (end := self._open[key].updated_at + self._expiry[key[0]]):
             self._close(key, end)
 
-    def _close(self, key: tuple[str, str | None], at: int) -> None:
+    def _close(self, key: Key, at: int) -> None:
         if incident := self._open.pop(key, None):
             incident.closed_at = at
             self._changed[incident.incident_id] = incident

@@ -1,19 +1,23 @@
 """The sentences about shifts and market moves."""
 
 import math
+from collections.abc import Sequence
 
+from oddlot._detectors.contract import Cause
 from oddlot._detectors.state import Record
-from oddlot._monitor.wording import listed, signed_factor, times
+from oddlot._monitor.checks.shift.model import DECADE, NOBODY, STALE, UNITS
+from oddlot._monitor.wording import cause_label, listed, signed_factor, times
+
+STALE_FINDING = "is a stale rate: it has stopped moving while the other reporters' moves"
+LARGEST_LOG = 700  # Beyond this, a float overflows.
 
 
-def shift_factor(move: Record) -> tuple[float, bool]:
-    """The factor of a move, and whether the evidence allows a power of ten, which it then is."""
-    size, scatter = float(move["size"]), float(move["scatter"])
-    tens = round(size / math.log(10))
-    leeway = min(0.75, 0.05 + scatter * (0.4 + 3 / math.sqrt(move["values"])))
-    if 0 < abs(tens) < 300 and abs(size - tens * math.log(10)) <= leeway:
-        return 10.0**tens, True
-    return math.exp(min(max(size, -700), 700)), False
+def size_of(log: float) -> float:
+    return math.exp(min(max(log, -LARGEST_LOG), LARGEST_LOG))
+
+
+def factor_of(event: Record) -> float:
+    return 10.0 ** round(event.size / DECADE) if event.fault == UNITS else size_of(event.size)
 
 
 def _amount_of_move(factor: float) -> str:
@@ -22,17 +26,29 @@ def _amount_of_move(factor: float) -> str:
     return f"{times(factor)} times {'larger' if factor > 1 else 'smaller'}"
 
 
-def shift_finding(factor: float) -> str:
-    return f"runs {_amount_of_move(factor)} than this reporter's past and its peers"
+def alert_cause(event: Record) -> str:
+    if event.fault == UNITS:
+        return cause_label(Cause.UNIT, factor_of(event))
+    return "stale rate" if event.fault == STALE else "shift"
 
 
-def shift_cause(fields: list[str], factor: float, is_unit: bool) -> str:
-    finding = shift_finding(factor).replace("runs", "run" if len(fields) > 1 else "runs", 1)
-    return f"{listed(fields)} {finding}{f': a change of units ({signed_factor(factor)})' if is_unit else ''}."
+def finding(event: Record, verb: str = "runs") -> str:
+    """What follows the field's name."""
+    if event.fault == STALE:
+        return STALE_FINDING
+    move = f"{verb} {_amount_of_move(factor_of(event))} than"
+    if event.shared:
+        return f"{move} before, for the reporters together"
+    if event.fault == UNITS:
+        return f"{move} before" if event.owner == NOBODY else f"{move} this reporter's past"
+    return f"{move} this reporter's past and its peers"
 
 
-STALE_FINDING = "is a stale rate: it has stopped moving while the other reporters' moves"
+def shift_cause(event: Record, fields: Sequence[str]) -> str:
+    names = [name for bit, name in enumerate(fields) if event.fields >> bit & 1]
+    units = f": a change of units ({signed_factor(factor_of(event))})" if event.fault == UNITS else ""
+    return f"{listed(names)} {finding(event, 'run' if len(names) > 1 else 'runs')}{units}."
 
 
-def market_cause(fields: list[str], segment: str, factor: float) -> str:
-    return f"{listed(fields)} now {_amount_of_move(factor)} across {segment}"
+def market_cause(event: Record, field: str, segment: str) -> str:
+    return f"{field} now {_amount_of_move(factor_of(event))} across {segment}. Baselines follow."
