@@ -8,7 +8,10 @@ import numpy as np
 from oddlot._detectors import compiling
 from oddlot._detectors.state import Array, Record
 
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}  # Nothing allocates, so arrays need no reference counts.
+OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "_nrt": False,
+}  # Nothing allocates, so arrays need no reference counts.
 step = compiling.step(**OPTIONS)
 
 MINUTE, HOUR, DAY, WEEK = 60, 3_600, 86_400, 604_800

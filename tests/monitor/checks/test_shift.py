@@ -97,7 +97,7 @@ def test_a_gateway_that_scales_everyone_is_one_incident_of_no_reporter(six_banks
     (shift,) = run.of_kind("shift", "market")
     assert (shift["severity"], shift["reporter"], shift["closed_at"]) == ("critical", None, None)
     assert f"×{factor:,}" in shift["cause"] and abs(shift["began_at"] - NOON) < timedelta(minutes=15)
-    assert run.incidents.filter(pl.col("began_at") > NOON, kind="outliers")["reporter"].count() <= 1
+    assert not run.incidents.filter(pl.col("began_at").is_between(NOON, shift["opened_at"]))["reporter"].count()
     assert run.table("scores")["alert"].filter(first["time"] > NOON).mean() > 0.9
     assert restarted(run).feed(last).table("scores")["alert"].mean() > 0.9
     later = accepted(run).feed(last)
