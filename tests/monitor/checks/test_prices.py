@@ -158,4 +158,4 @@ def test_prices_that_pass_through_zero_are_no_shift(per_day):
     times = day(0) + pl.Series((when * 86_400e6).astype(np.int64)).cast(pl.Duration("us"))
     run = Run(trades(times).with_columns(rate=price.round(2)), configured(PRICE_ALONE))
     assert not run.of_kind("shift")
-    assert len(run.alerts) <= 3 + 0.0015 * count
+    assert len(run.alerts.filter(~pl.col("serial").is_in(wrong.tolist()))) <= 0.002 * count
