@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from oddlot._monitor.errors import OddlotError
 from oddlot._replay.reading.sources import Source, is_table, natural_order, unwrapped
 
 TAIL_BYTES = 1 << 16
@@ -57,7 +56,7 @@ def list_folder(folder: Path) -> Listing:
 def reading_order(name: str) -> tuple[Any, ...]:
     """By the date in the name, if it has one, so that a backlog of one file a bank a day is read day by day."""
     date = DATE_IN_NAME.search(name)
-    return date.groups() if date else (), natural_order(name)
+    return not date, date.groups() if date else (), natural_order(name)
 
 
 class Ending(NamedTuple):
@@ -67,15 +66,11 @@ class Ending(NamedTuple):
 
 def ending_of(file: Source) -> Ending:
     """How plain text ends. Any other format shows by itself that it is cut short: it cannot be read."""
-    try:
-        [inner, *_] = unwrapped(file)
-        if inner.steps or inner.kind != "text":
-            return Ending()
-        with file.open() as (stream, _):
-            stream.seek(max(0, file.size - TAIL_BYTES))
-            tail = stream.read(TAIL_BYTES)
-    except OddlotError:
+    if any(inner.steps or inner.kind != "text" for inner in unwrapped(file)):
         return Ending()
+    with file.open() as (stream, _):
+        stream.seek(max(0, file.size - TAIL_BYTES))
+        tail = stream.read(TAIL_BYTES)
     tail = tail.replace(b"\0", b"").rstrip(b"\x1a")  # UTF-16, and the end mark of old systems.
     if not tail or tail.endswith((b"\n", b"\r")):
         return Ending()

@@ -58,6 +58,11 @@ class Arrival:
     patience: int = 1
     retry_at: float = 0
 
+    @property
+    def is_awaited(self) -> bool:
+        """Whether it is likely to be read soon."""
+        return self.patience < MID_ROW and not self.retry_at
+
 
 class FolderSource(LedgerSource):
     def __init__(self, config: Config, store: Store, retrier: Retrier, metrics: MonitorMetrics) -> None:
@@ -83,10 +88,13 @@ class FolderSource(LedgerSource):
         self._pace.run(self._scan)
 
     def next_job(self) -> Job | None:
-        now = time.monotonic()
+        """A file that is ready waits a while for any that should come before it."""
+        now, is_behind = time.monotonic(), False
         for name, arrival in self._arrivals.items():
-            if now >= max(arrival.retry_at, arrival.still_since + self._settle * arrival.patience):
+            patience = arrival.patience + DOUBTFUL * is_behind
+            if now >= max(arrival.retry_at, arrival.still_since + self._settle * patience):
                 return self._take(name, arrival)
+            is_behind |= arrival.is_awaited
         return None
 
     def notices(self) -> dict[str, str]:
@@ -118,8 +126,7 @@ class FolderSource(LedgerSource):
         return super().is_caught_up() and not self._awaited()
 
     def _awaited(self) -> list[str]:
-        """The files that will be read soon."""
-        return [name for name, one in self._arrivals.items() if one.patience < MID_ROW and not one.retry_at]
+        return [name for name, arrival in self._arrivals.items() if arrival.is_awaited]
 
     def _check_folder(self) -> None:
         try:
@@ -152,14 +159,12 @@ class FolderSource(LedgerSource):
     def _take(self, name: str, arrival: Arrival) -> Job:
         self._in_hand = name
         file = Source(_shown(name), self._folder / name, arrival.version.size)
-        ending = ending_of(file)
-        if ending.is_mid_row and arrival.patience < MID_ROW:
-            inform("file_waiting", f"{file.name} ends in the middle of a row. Waiting for the rest.", file=file.name)
-        if not ending.has_line_end and self._must_wait(arrival, MID_ROW if ending.is_mid_row else DOUBTFUL):
-            return
         with closing(Spool(self.hashes_a_row)) as spool:
             try:
-                times = yield from self._spool(file, spool)
+                feed = FeedFiles(file, self.config, whole=True, required=[self.config.fields.time])
+                if self._seems_unfinished(file, arrival):
+                    return
+                times = yield from self._spool(feed, spool)
             except UnreachableError:
                 raise
             except (Exception, pl.exceptions.PanicException) as error:  # No file may stop the rest.
@@ -168,6 +173,12 @@ class FolderSource(LedgerSource):
                 return
             if not self._has_changed(name, arrival):
                 yield from self._deliver_file(name, arrival, spool, times)
+
+    def _seems_unfinished(self, file: Source, arrival: Arrival) -> bool:
+        ending = ending_of(file)
+        if ending.is_mid_row and arrival.patience < MID_ROW:
+            inform("file_waiting", f"{file.name} ends in the middle of a row. Waiting for the rest.", file=file.name)
+        return not ending.has_line_end and self._must_wait(arrival, MID_ROW if ending.is_mid_row else DOUBTFUL)
 
     def _must_wait(self, arrival: Arrival, patience: int) -> bool:
         arrival.patience = max(arrival.patience, patience)
@@ -180,16 +191,15 @@ class FolderSource(LedgerSource):
             self._arrivals[name] = Arrival(version, time.monotonic())
         return version != arrival.version
 
-    def _spool(self, file: Source, spool: Spool) -> Generator[None, None, pl.Series]:
+    def _spool(self, feed: FeedFiles, spool: Spool) -> Generator[None, None, pl.Series]:
         """Read the whole file, and return a sample of its times."""
-        feed = FeedFiles(file, self.config, whole=True, required=[self.config.fields.time])
         times = [pl.Series(dtype=pl.Int64)]
         for rows in feed.rows():
             spool.add(rows, hash_rows(written_cells(rows), len(rows)))
             times.append(rows[self.config.fields.time].drop_nulls().to_physical().gather_every(1 + len(rows) // 1000))
             yield
         for note in feed.opening_notes:  # The other notes can quote cells, which the log never holds.
-            warn("file_note", note, file=file.name)
+            warn("file_note", note)
         return pl.concat(times)
 
     def _give_up(self, name: str, arrival: Arrival, error: BaseException) -> None:

@@ -9,10 +9,12 @@ import time
 import polars as pl
 import pytest
 
-from oddlot._monitor.config import load_config
+from oddlot._monitor.config import load_config, parse_config
+from oddlot._monitor.live.topic import TopicSource
 from oddlot._replay.reading.sources import Source
 from oddlot._replay.sources import folder
 from oddlot._replay.sources.arrivals import ending_of, reading_order
+from oddlot._replay.sources.choosing import source_type
 from tests.monitor.live.site import trades
 from tests.support import oddlot, wait_for
 
@@ -93,8 +95,29 @@ def test_how_text_ends(text, has_line_end, is_mid_row, encoding):
 
 
 def test_a_backlog_is_read_day_by_day():
-    names = ["A_20240301.csv", "B/2024/03/01/x.csv", "A_2024-03-02.csv", "B_20240302.csv"]
+    names = ["A_20240301.csv", "B/2024/03/01/x.csv", "A_2024-03-02.csv", "B_20240302.csv", "A.csv"]
     assert sorted(sorted(names), key=reading_order) == names
+
+
+def test_files_that_are_copied_in_together_are_read_in_order(site, logged):
+    site.configure(source={"settle": "1s"})
+    with site.running():
+        wait_for(lambda: logged("watching"))
+        FEED[300:].write_csv(site.incoming / "day2.csv")
+        time.sleep(0.3)
+        FEED[:300].write_csv(site.incoming / "day1.csv")
+        wait_for(lambda: len(logged("file_read")) == 2)
+    assert [record.facts["file"] for record in logged("file_read")] == ["day1.csv", "day2.csv"]
+
+
+def test_a_drafted_folder_gives_way_to_a_topic_that_is_added():
+    def chosen(unless_topic, **kafka):
+        source = {"folder": "incoming", "unless_topic": unless_topic}
+        return source_type(parse_config({"fields": {"time": "t", "values": ["v"]}, "source": source, "kafka": kafka}))
+
+    assert chosen(True, topic="trades") is chosen(True, brokers="kafka:9092") is TopicSource
+    assert chosen(True) is chosen(False, topic="trades") is folder.FolderSource
+    assert chosen(True, brokers="kafka:9092", alert_topic="alerts") is folder.FolderSource
 
 
 def test_a_file_that_is_sent_again_is_reported_and_one_that_is_moved_is_not(site, monkeypatch):
@@ -133,7 +156,7 @@ def test_of_a_replaced_file_only_what_is_new_is_read(open_site):
 
 
 def test_an_unreadable_file_is_an_incident_until_it_is_mended_or_removed_and_stops_nothing(site, logged):
-    bad = {"a.csv.gz": gzip.compress(CSV)[:-9], "b.parquet": b"PAR1 no", "c.csv": b"x,y\nsecret,2\n", "d.csv": b""}
+    bad = {"a.csv.gz": gzip.compress(CSV)[:-9], "b.parquet": b"PAR1 no", "c.csv": b"x,y\n1,2\n3", "d.csv": b""}
     for name, content in bad.items():
         (site.incoming / name).write_bytes(content)
     FEED[:100].drop("RATE").write_csv(site.incoming / "e.csv")
