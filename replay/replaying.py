@@ -150,7 +150,8 @@ class FileReplay:
             from oddlot._monitor.store.history import HistoryWriter
 
             configured = self._engine.config.store
-            history = HistoryWriter(configured if self._store == configured.url else self._store, self._engine)
+            store = configured if self._store == configured.url else self._store
+            history = HistoryWriter(store, self._engine, self.files.paths)
             yield stack.enter_context(history).write
             self.notes += history.notes
 

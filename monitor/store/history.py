@@ -1,5 +1,6 @@
 """Warm start: replayed history goes into a store, and the monitor begins with its baselines."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import fields
 from pathlib import Path
@@ -15,6 +16,7 @@ from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.outcome import Outcome
 from oddlot._monitor.store import lessons, snapshots
 from oddlot._monitor.store.database import Store
+from oddlot._monitor.store.ledger import REPLAYED, Ledger, file_key
 from oddlot._monitor.store.results import write_outcome
 from oddlot._monitor.store.schema import batch_log, streams
 from oddlot._monitor.store.writer import take_over
@@ -30,8 +32,10 @@ class HistoryWriter:
     nothing behind and can be run again, and a monitor that starts meanwhile is neither held up nor overwritten.
     """
 
-    def __init__(self, url: StoreSettings | str, engine: Engine) -> None:
+    def __init__(self, url: StoreSettings | str, engine: Engine, files: Iterable[Path] = ()) -> None:
+        """The `files` are noted, so that a monitor that finds them in its folder does not take them again."""
         self._url, self._engine = url, engine
+        self._files = [file_key(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         self.notes: list[str] = []  # Sentences for the user, about the state that was restored.
         self._batches = self._received = 0
 
@@ -93,6 +97,8 @@ class HistoryWriter:
                 tables = {name: pl.read_ipc(self._folder / f"{batch}.{name}") for name in TABLES}
                 write_outcome(connection, Outcome(scores=pl.DataFrame(), tally={}, **tables), STREAM, historical=True)
             lessons.mark_taught(connection, self._taught)
+            for key in self._files:
+                Ledger(self._store, REPLAYED).put(connection, key, {})
             # No log leads from an older snapshot to this one, so both slots get it.
             for slot in (0, 1):
                 snapshots.save(connection, STREAM, slot, image, row.sequence, snapshots.by_partition(row.offsets))

@@ -1,5 +1,7 @@
 """What has been read of a source that has no offsets: its parts (files, or stretches of a table) and their rows."""
 
+import os
+from hashlib import sha256
 from typing import Any
 
 import sqlalchemy as sa
@@ -7,6 +9,12 @@ import sqlalchemy as sa
 from oddlot._monitor.store.database import Store
 from oddlot._monitor.store.rows import replacing
 from oddlot._monitor.store.schema import source_parts, taken_rows
+
+REPLAYED = "replayed"  # The ledger of the files that a warm start took, each by `file_key`.
+
+
+def file_key(name: str, size: int, modified: int) -> str:
+    return sha256(os.fsencode(f"{name} {size} {modified}")).hexdigest()
 
 
 class Ledger:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Generator, Hashable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 
 import msgspec
@@ -20,7 +21,7 @@ from oddlot._monitor.live.retrier import Retrier
 from oddlot._monitor.live.source import NotFoundError
 from oddlot._monitor.metrics import MonitorMetrics
 from oddlot._monitor.store import Store
-from oddlot._monitor.store.ledger import Ledger
+from oddlot._monitor.store.ledger import REPLAYED, Ledger, file_key
 from oddlot._replay.reading.feed import FeedFiles, written_cells
 from oddlot._replay.reading.sources import Source
 from oddlot._replay.reading.table import counted
@@ -70,6 +71,7 @@ class FolderSource(LedgerSource):
         self._folder, self._settle = config.source.path, config.source.settle.total_seconds()
         self.title, self.ledger = f"the folder {self._folder}", Ledger(store, "folder")
         self._known: dict[str, KnownFile] = {}  # By `_key`.
+        self._replayed: set[str] = set()
         self._listing = Listing({}, set(), {})
         self._arrivals: dict[str, Arrival] = {}  # By name, in the order of reading.
         self._in_hand: str | None = None
@@ -82,6 +84,7 @@ class FolderSource(LedgerSource):
 
     def load(self) -> None:
         self._known = msgspec.convert(self.ledger.parts(), dict[str, KnownFile])
+        self._replayed = set(Ledger(self.store, REPLAYED).parts())
         self._arrivals, self._pace = {}, Pace()
 
     def survey(self) -> None:
@@ -221,16 +224,17 @@ class FolderSource(LedgerSource):
         taken = self.taken(file.rows_key)[:, 0]
         fresh = unseen(hashes, taken)
         count = int(fresh.sum())
+        if count and file_key(os.path.basename(name), *arrival.version[:2]) in self._replayed:
+            data = hashes[fresh].tobytes()
+            self.write(partial(self.ledger.add_hashes, part=file.rows_key, start=len(taken), hashes=data))
+            fresh, count = np.zeros_like(fresh), 0
         if same:
             event, notice = "file_resent", self._if_resent(file.name, arrival.version, same)
+        elif arrival.patience == MID_ROW:
+            event, notice = "file_cut", f"{file.name} ends in the middle of a row. It was read as it is."
         else:
-            is_next_day = count == len(hashes) and times.filter(times > own.late_time).len() > len(times) / 2
+            is_next_day = fresh.all() and times.filter(times > own.late_time).len() > len(times) / 2
             event, notice = "file_replaced", "" if is_next_day else _if_replaced(own, len(hashes), count)
-        if arrival.patience == MID_ROW and not same:
-            event, notice = (
-                "file_cut",
-                f"{file.name} ends in the middle of a row, and no more came. It was read as it is.",
-            )
         if notice:
             warn(event, notice, file=file.name)
             file = replace(file, notice=notice, noticed_at=time.time())

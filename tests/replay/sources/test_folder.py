@@ -12,6 +12,7 @@ import pytest
 from oddlot._monitor.config import load_config, parse_config
 from oddlot._monitor.live.topic import TopicSource
 from oddlot._replay.reading.sources import Source
+from oddlot._replay.replaying import FileReplay
 from oddlot._replay.sources import folder
 from oddlot._replay.sources.arrivals import ending_of, reading_order
 from oddlot._replay.sources.choosing import source_type
@@ -108,6 +109,16 @@ def test_files_that_are_copied_in_together_are_read_in_order(site, logged):
         FEED[:300].write_csv(site.incoming / "day1.csv")
         wait_for(lambda: len(logged("file_read")) == 2)
     assert [record.facts["file"] for record in logged("file_read")] == ["day1.csv", "day2.csv"]
+
+
+def test_files_that_a_warm_start_took_are_not_read_again(site):
+    FEED[:300].write_csv(site.incoming / "a.csv")
+    FileReplay(None, site.config, True, {}, site.config.store.url).run(lambda *_: None)
+    FEED[400:].write_csv(site.incoming / "b.csv")
+    assert site.run()["received"] == 200
+    FEED[:400].write_csv(site.incoming / "a.csv")
+    assert site.run()["received"] == 100
+    assert site.received() == 600 and not causes(site)
 
 
 def test_a_drafted_folder_gives_way_to_a_topic_that_is_added():
