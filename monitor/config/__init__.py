@@ -4,9 +4,9 @@ import tomllib
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from oddlot._monitor.checks.registry import CHECKS
 from oddlot._monitor.config.dashboard import Dashboard
@@ -28,6 +28,13 @@ class Config(FeedSettings):
     store: StoreSettings = Field(default_factory=StoreSettings)
     metrics: Metrics = Field(default_factory=Metrics)
     dashboard: Dashboard = Field(default_factory=Dashboard)
+
+    @model_validator(mode="after")
+    def _ignore_cursor(self) -> Self:
+        """The database fills it, so a record that is sent twice differs there."""
+        if self.source.cursor and self.source.cursor not in (*self.columns, *self.fields.ignore):
+            self.fields.ignore.append(self.source.cursor)
+        return self
 
 
 ConfigLike = Config | Mapping[str, Any] | str | PathLike[str]

@@ -42,6 +42,12 @@ def test_ties_in_a_view_with_no_key_lose_and_double_nothing(site):
     assert site.table("rejects")["record_id"].to_list()[-1] == "new"
 
 
+def test_a_record_that_is_inserted_again_is_a_duplicate_though_its_cursor_differs(site):
+    for _ in range(2):
+        site.publish(FEED[:20])
+    assert site.run()["duplicate"] == 20
+
+
 def test_a_transaction_that_stays_open_past_the_overlap_loses_no_row(open_site):
     site = open_site("postgres", source={"overlap": "0.01s"})
     with site.running(), site.connect() as slow:
@@ -159,6 +165,7 @@ def test_init_replay_and_backtest_read_a_table(open_site, tmp_path, monkeypatch)
     assert PASSWORD not in said + drafted.read_text()
     config = load_config(drafted)
     assert (config.source.cursor, config.fields.time) == ("n", site.config.fields.time)
+    assert "n" in config.fields.ignore
     monkeypatch.setenv(config.source.password.env, PASSWORD)
     assert json.loads(oddlot("replay", "--config", drafted, "--json").stdout)["received"] == len(trades())
 
