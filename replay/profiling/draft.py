@@ -47,7 +47,7 @@ class Draft:
         )
 
 
-def draft_from_files(given: Sources, formats: Formats) -> Draft:
+def draft_from_files(given: Sources, formats: Formats, **sections: dict[str, Any]) -> Draft:
     sources = find_sources(given)
     tables = belonging(open_tables(sources, []), [])
     aliases = choose_aliases(tables, formats)
@@ -73,7 +73,7 @@ def draft_from_files(given: Sources, formats: Formats) -> Draft:
     choices = [time, reporter, choose_segment(rest, [columns[name] for name in values.value]), values]
     choices += filter(None, [time_of_day, aliases, choose_reported(rest, sample[time.value])])
 
-    draft = Draft(choices, {"formats": formats.model_dump(exclude_defaults=True)})
+    draft = Draft(choices, {"formats": formats.model_dump(exclude_defaults=True), **sections})
     candidates, others = id_candidates(rest, actions)
     repeats = _try_out(draft, sources, candidates[:MOST_ID_CANDIDATES], actions)
     identity = _choose_id(repeats, others)

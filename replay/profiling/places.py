@@ -15,22 +15,20 @@ PASSWORD_VARIABLE = "ODDLOT_SOURCE_PASSWORD"
 
 
 def draft_from_folder(folder: str, formats: Formats) -> Draft:
-    draft = draft_from_files(folder, formats)
     # It may be only a sample of what a topic will bring.
-    draft.sections["source"] = {"folder": str(Path(folder)), "unless_topic": True}
-    return draft
+    return draft_from_files(folder, formats, source={"folder": str(Path(folder)), "unless_topic": True})
 
 
 def draft_from_table(url: str, table: str, cursor: str | None, password_env: str | None, formats: Formats) -> Draft:
     secret: dict[str, Any] = {"password": {"env": password_env}} if password_env else {}
     settings = SourceSettings(url=url, table=table, cursor=cursor or "?", **secret)
     settings = settings.model_copy(update={"cursor": cursor or _numbered_key(settings)})
-    draft = draft_from_files(copy_table(settings), formats)
     public_url, had_password = split_off_password(url)
-    if had_password and not secret:
-        secret = {"password": {"env": PASSWORD_VARIABLE}}
+    default: dict[str, Any] = {"password": {"env": PASSWORD_VARIABLE}} if had_password and not secret else {}
+    source = {"url": public_url, "table": table, "cursor": settings.cursor, **secret, **default}
+    draft = draft_from_files(copy_table(settings), formats, source=source)
+    if default:
         draft.notes.append(f"The password is left out of the draft. Put it in the variable {PASSWORD_VARIABLE}.")
-    draft.sections["source"] = {"url": public_url, "table": table, "cursor": settings.cursor, **secret}
     return draft
 
 
