@@ -28,6 +28,7 @@ bench: .venv/development
 bench-quality: .venv/development
 	$(BIN)/python -m benchmarks.quality
 	$(BIN)/python -m benchmarks.quality_rules
+	$(BIN)/python -m benchmarks.quality_precedent
 	$(BIN)/python -m benchmarks.quality_shifts
 
 soak: .venv/development

@@ -48,5 +48,5 @@ class RuleCheck(Check):
             alert.field, alert.cause, alert.explanation = rule.field, "broken rule", sentence
             alert.expected_low, alert.expected_high, alert.variant = low, high, number
             alert.other_columns = rule.columns[1:]
-            alert.topic = alert.subject = demand
+            alert.topic = alert.subject = alert.baseline = demand
             yield alert

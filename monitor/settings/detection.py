@@ -14,6 +14,7 @@ from oddlot._monitor.errors import did_you_mean
 from oddlot._monitor.settings.base import Section
 
 PRECEDENT = "precedent"  # A detector to its users, and a check within.
+LOWEST_RATE, HIGHEST_RATE = 0.00001, 0.2
 MOST_VALUE_FIELDS = 64
 MOST_SEGMENT_LEVELS = 6
 UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -90,7 +91,7 @@ class Fields(Section):
 
 
 class Alerts(Section):
-    rate: float = Field(0.001, ge=0.00001, le=0.2)
+    rate: float = Field(0.001, ge=LOWEST_RATE, le=HIGHEST_RATE)
     detectors: list[str] = ["density", PRECEDENT]
     close_after: Duration = timedelta(hours=2)
 

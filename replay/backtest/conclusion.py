@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import polars as pl
+
 from oddlot._replay.backtest.result import Backtest
 
 MOST_INCIDENTS_A_DAY = 25
@@ -10,6 +12,9 @@ LEAST_RECALL = 0.7
 FEWEST_ERRORS = 10
 FEWEST_DAYS = 5
 MOST_REJECTED = 0.01
+FEWEST_CORRECTED = 20
+LEAST_GAIN_ON_CHANCE = 3
+NO_CRITICAL = "No critical incident that you would not want"
 
 
 class Criterion(NamedTuple):
@@ -23,6 +28,13 @@ def criteria(result: Backtest) -> list[Criterion]:
     summary, incidents = result.summary, result.a_day("incidents")
     lasting, noticed = len(result.lasting_faults), result.lasting_faults["delay"].count()
     return [
+        *_confirmed_by_senders(result),
+        Criterion(
+            NO_CRITICAL,
+            None if len(result.critical) else True,
+            f"{len(result.critical):,} opened.",
+            "Only you can judge them: the report shows the evidence for each.",
+        ),
         Criterion(
             f"At least {FEWEST_DAYS} working days to judge by",
             len(result.working_days) >= FEWEST_DAYS or None,
@@ -56,23 +68,36 @@ def criteria(result: Backtest) -> list[Criterion]:
     ]
 
 
+def _confirmed_by_senders(result: Backtest) -> Iterator[Criterion]:
+    real = result.confirmations
+    if real and real.corrected >= FEWEST_CORRECTED:
+        # A bank can be held to a rule whether or not it has ever corrected a breach.
+        alerts, confirmed = real.detectors.filter(pl.col("detector") != "rule")["alerts", "confirmed"].sum().row(0)
+        chance = real.corrected / real.records
+        yield Criterion(
+            f"Senders confirm alerts at least {LEAST_GAIN_ON_CHANCE} times as often as they correct any record",
+            confirmed >= min(LEAST_GAIN_ON_CHANCE * chance, 0.5) * alerts if alerts else None,
+            f"They later corrected {confirmed:,} of {alerts:,} flagged cells, and {chance:.1%} of all records.",
+            "See which detectors they do not confirm, and read those alerts.",
+        )
+
+
 def _advice_on_recall(result: Backtest) -> str:
     if result.planted < FEWEST_ERRORS:
         return "That is too few to tell: use more records."
     for rate, caught, other_alerts in result.rates.rows():
         if caught >= LEAST_RECALL * result.planted:
-            return (
-                f"With alerts.rate = {rate:g}, about {caught:,} would, beside {other_alerts:,.1f} other alerts a day."
-            )
+            return f"With alerts.rate = {rate:g}, {caught:,} would, beside {other_alerts:,.1f} other alerts a day."
     return "Add segment fields that set like beside like, or value fields that check each other."
 
 
 def conclusion(judged: list[Criterion]) -> str:
     if any(criterion.met is False for criterion in judged):
         return "Settle the points below before switching on"
-    if any(criterion.met is None for criterion in judged):
+    untold = [criterion.name for criterion in judged if criterion.met is None]
+    if set(untold) - {NO_CRITICAL}:
         return "These records are too few for a full answer"
-    return "Ready to switch on"
+    return "Judge the critical incidents before switching on" if untold else "Ready to switch on"
 
 
 def summary_lines(result: Backtest) -> Iterator[str]:

@@ -15,7 +15,7 @@ from oddlot._replay.backtest.result import Backtest
 from oddlot._replay.backtest.trials import WARM_UP
 
 COUNTS = ("incidents", "alerts", "records")
-MOST_ROWS, MOST_COLUMNS = 12, 130
+MOST_ROWS, MOST_CRITICAL, MOST_COLUMNS = 12, 200, 130
 # Each period's name, its length as Polars spells it and in days, and how a column is labelled.
 PERIODS = (
     ("day", "1d", 1, "%d %b"),
@@ -54,6 +54,7 @@ def render(result: Backtest) -> str:
         curve=_curve(result),
         margin=_margin(result.caught, result.planted),
         most=MOST_ROWS,
+        most_critical=MOST_CRITICAL,
         warm_up=WARM_UP,
         spell=(planted_faults.LENGTH, planted_faults.FEWEST_RECORDS),
     )

@@ -6,6 +6,7 @@ from datetime import datetime
 import polars as pl
 
 from oddlot._monitor.config import Config
+from oddlot._replay.backtest.evidence import Confirmations
 from oddlot._replay.backtest.provenance import Input
 from oddlot._replay.backtest.tallies import Comparison, KnownErrors
 from oddlot._replay.backtest.trials import Planting
@@ -24,6 +25,8 @@ class Backtest:
     hourly: pl.DataFrame  # hour, records, alerts, incidents
     reporters: pl.DataFrame  # reporter, records, alerts, incidents
     working_days: list[datetime]
+    confirmations: Confirmations | None  # None if no correction changed anything.
+    critical: pl.DataFrame  # The critical incidents, with `evidence`.
     known_errors: KnownErrors | None
     comparison: Comparison | None
     # Copies with planted faults.

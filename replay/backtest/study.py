@@ -12,6 +12,7 @@ from oddlot._detectors.registry import ALWAYS_ON
 from oddlot._monitor.config import ConfigLike, as_config
 from oddlot._monitor.errors import OddlotError
 from oddlot._replay.backtest import tallies
+from oddlot._replay.backtest.evidence import critical_incidents
 from oddlot._replay.backtest.history import PastRecords
 from oddlot._replay.backtest.planted_faults import episodes, plan_faults
 from oddlot._replay.backtest.provenance import describe_inputs
@@ -78,7 +79,8 @@ def _study(
     history = PastRecords(files, folder / "history", label, lambda share: progress(READING * share, 0))
     is_error = tallies.marks_error(history, label, label_value) if label else None
     planting = Planting.suited_to(history)
-    advance = _meter(progress, history.records * (2 + planting.copies + bool(rival)))
+    rates, has_actions = planting.rates(history), bool(config.fields.action)
+    advance = _meter(progress, history.records * (2 + planting.copies * len(rates) + bool(rival) + has_actions))
     trials = Trials(history, advance)
 
     results = trials.replay()
@@ -91,7 +93,16 @@ def _study(
 
     # Each detector has a threshold of its own, so one hunt shows what all would catch.
     detectors = list(dict.fromkeys([*listed, *ALWAYS_ON]))
-    hunt, hunted_days = trials.hunt(planting, alerts["serial"], detectors), len(days) * planting.copies
+    hunts = {
+        rate: trials.hunt(planting, alerts["serial"], detectors if rate == config.alerts.rate else listed, rate)
+        for rate in rates
+    }
+    hunt, hunted_days = hunts[config.alerts.rate], len(days) * planting.copies
+
+    confirmations = None
+    if has_actions:  # In time order, a correction would come too soon and flatter `precedent`.
+        as_sent = FeedFiles(files.sources, config, whole=True, also=[label] if label else [])
+        confirmations = Trials(PastRecords(as_sent, folder / "as sent", label, lambda _: None), advance).confirmations()
 
     return Backtest(
         config=config,
@@ -104,11 +115,13 @@ def _study(
         hourly=hourly,
         reporters=tallies.counts_by(history, results, "reporter"),
         working_days=days,
+        confirmations=confirmations,
+        critical=critical_incidents(history, results),
         known_errors=tallies.known_errors(history, label, is_error, alerts) if label and is_error is not None else None,
         comparison=tallies.compare(results, other) if other else None,
         planting=planting,
         record_errors=tallies.recall_by_kind(hunt.planted, tallies.raised_by(hunt.alerts, listed)),
-        rates=tallies.by_rate(hunt, config.alerts, hunted_days),
+        rates=tallies.by_rate(hunts, listed, hunted_days),
         detectors=tallies.by_detector(hunt, detectors, listed, hunted_days),
         lasting_faults=lasting,
         untried=plan.untried,

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from oddlot._monitor.errors import OddlotError
-from oddlot._monitor.settings.detection import Alerts
+from oddlot._monitor.errors import OddlotError, did_you_mean
 from oddlot._replay.backtest.history import LABEL, SERIAL, PastRecords
-from oddlot._replay.backtest.trials import RATES, Hunt
+from oddlot._replay.backtest.trials import Hunt
 from oddlot._replay.run import Results
 from oddlot._replay.simulation import RECORD_ERRORS
 
@@ -104,20 +103,10 @@ def by_detector(hunt: Hunt, detectors: Sequence[str], listed: Sequence[str], day
     return pl.DataFrame(rows)
 
 
-def by_rate(hunt: Hunt, settings: Alerts, days: float) -> pl.DataFrame:
-    """Estimated from p-values. Above the configured rate they are known only for the default scorer."""
-    alerts, rows = raised_by(hunt.alerts, settings.detectors), []
-    for rate in sorted({*RATES, settings.rate}):
-        passes, raised = pl.col("p_value") <= rate, alerts
-        if rate < settings.rate:  # The Bootlier test has a level of its own, which the rate does not move.
-            raised = alerts.filter(passes.fill_null(True) | (pl.col("detector") == "bootlier"))
-        elif rate > settings.rate:
-            if "density" not in settings.detectors:
-                break
-            raised = pl.concat(
-                [alerts, hunt.candidates.filter(passes).with_columns(detector=pl.lit("density"))], how="diagonal"
-            )
-        rows.append({"rate": rate, **_yield_of(raised, hunt.planted, days)})
+def by_rate(hunts: dict[float, Hunt], listed: Sequence[str], days: float) -> pl.DataFrame:
+    rows = [
+        {"rate": rate, **_yield_of(raised_by(hunt.alerts, listed), hunt.planted, days)} for rate, hunt in hunts.items()
+    ]
     return pl.DataFrame(rows)
 
 
@@ -130,7 +119,12 @@ def marks_error(history: PastRecords, column: str, value: str | None) -> pl.Expr
             f"The label column {column!r} holds {', '.join(map(repr, strange.unique().sort().head(5)))}, "
             "not just yes and no. Say which value marks an error with --label-value."
         )
-    return spelled.is_in(YES if value is None else [value.strip().lower()])
+    is_error = spelled.is_in(YES if value is None else [value.strip().lower()])
+    if not history.query(history.scan().select(is_error.any())).item():
+        labels = history.query(history.scan().select(LABEL).drop_nulls().unique().sort(LABEL).head(1_000))[LABEL]
+        wanted = "a yes" if value is None else repr(value)
+        raise OddlotError(f"No record has {wanted} in the label column {column!r}. {did_you_mean(value or '', labels)}")
+    return is_error
 
 
 def known_errors(history: PastRecords, column: str, is_error: pl.Expr, alerts: pl.DataFrame) -> KnownErrors:

@@ -9,7 +9,7 @@ from oddlot._replay.simulation import CONFIG_TOML, PLANTED, RECORD_ERRORS, fault
 from oddlot._replay.writing import replacing, write_table
 
 HISTORY_WEEKS = 3
-WRONG_VALUES = (*RECORD_ERRORS, "unit shift", "stale rate", "broken rule")
+WRONG_VALUES = (*RECORD_ERRORS, "unit shift", "stale rate", "broken rule", "wrong product")
 
 
 def write_sample(folder: Path) -> list[Path]:

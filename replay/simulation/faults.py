@@ -133,20 +133,22 @@ def plant_corrections(frame: pl.DataFrame, clean: pl.DataFrame, config: Config, 
     fields = config.fields
     assert fields.id and fields.action and fields.reference
     cancels = pl.int_range(pl.len()) % 3 == 2
+    action = (
+        pl.when(cancels).then(pl.lit(config.corrections.cancel[0])).otherwise(pl.lit(config.corrections.correct[0]))
+    )
+    kind = pl.when(cancels).then(pl.lit("cancellation")).otherwise(pl.lit("correction"))
+    right, columns = clean.select(fields.id, *fields.values), {fields.action: action, PLANTED: kind}
+    return followed_up(frame, config, wrong, lambda rows: rows.update(right, on=fields.id).with_columns(**columns))
+
+
+def followed_up(
+    frame: pl.DataFrame, config: Config, which: pl.Expr, amended: Callable[[pl.DataFrame], pl.DataFrame]
+) -> pl.DataFrame:
+    """Follow some rows, a little later, with amended copies that refer to them."""
+    name, reference = str(config.fields.id), str(config.fields.reference)
     numbered = frame.with_row_index("_row")
-    follow_ups = (
-        numbered.filter(wrong)
-        .update(clean.select(fields.id, *fields.values), on=fields.id)
-        .with_columns(
-            pl.col("_row") + 200,
-            pl.format("{}-C", fields.id).alias(fields.id),
-            pl.col(fields.id).alias(fields.reference),
-            pl.when(cancels)
-            .then(pl.lit(config.corrections.cancel[0]))
-            .otherwise(pl.lit(config.corrections.correct[0]))
-            .alias(fields.action),
-            pl.when(cancels).then(pl.lit("cancellation")).otherwise(pl.lit("correction")).alias(PLANTED),
-        )
+    follow_ups = amended(numbered.filter(which)).with_columns(
+        pl.col("_row") + 200, pl.format("{}-C", name).alias(name), pl.col(name).alias(reference)
     )
     return pl.concat([numbered, follow_ups]).sort("_row", maintain_order=True).drop("_row")
 

@@ -10,10 +10,11 @@ import polars as pl
 
 from oddlot._monitor.config import Config, parse_config
 from oddlot._replay.simulation.errors import PLANTED, RECORD_ERRORS, plant_record_errors
-from oddlot._replay.simulation.faults import Fault, plant, plant_corrections
+from oddlot._replay.simulation.faults import Fault, followed_up, plant, plant_corrections
 from oddlot._replay.simulation.market import BANKS, START, as_delivered, simulate
 
 WEEK = timedelta(weeks=1)
+HABIT = "wrong product"
 ERROR_SHARE = 0.002
 CONFIG_TOML = """\
 [fields]
@@ -76,7 +77,17 @@ def faulty_weeks(per_day: int = 4_000, seed: int = 0, start: datetime = START) -
         warm = pl.col(config.fields.time) >= start + timedelta(days=1)
         spoiled = plant_record_errors(true, config, ERROR_SHARE, [seed, week], where=warm)
         noticed = pl.col(PLANTED).is_in(RECORD_ERRORS) & pl.col("UTI").str.contains("[0-2]$")
-        yield plant_corrections(spoiled, true.unique("UTI"), config, noticed)
+        yield _with_a_habit(plant_corrections(spoiled, true.unique("UTI"), config, noticed))
+
+
+def _with_a_habit(week: pl.DataFrame) -> pl.DataFrame:
+    """One bank books its yen swaps as forwards, and soon corrects most of them."""
+    is_wrong = (pl.col("BANK_NAME") == BANKS[5].name) & (pl.col("CCY1") + pl.col("CCY2") == "USDJPY")
+    is_wrong &= (pl.col("PRODUCT") == "FORWARD") & pl.col(PLANTED).is_null()
+    week = week.with_columns(pl.when(is_wrong).then(pl.lit(HABIT)).otherwise(PLANTED).alias(PLANTED))
+    noticed = (pl.col(PLANTED) == HABIT) & pl.col("UTI").str.contains("[0-7]$")
+    right = {"PRODUCT": pl.lit("SWAP"), "ACTION": pl.lit("CORR"), PLANTED: pl.lit("correction")}
+    return followed_up(week, feed_config(), noticed, lambda rows: rows.with_columns(**right))
 
 
 def faulty_feed(weeks: int = 2, per_day: int = 4_000, seed: int = 0) -> tuple[pl.DataFrame, list[Fault]]:

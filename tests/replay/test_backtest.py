@@ -14,7 +14,16 @@ from oddlot._replay.backtest.charts import column_chart
 from oddlot._replay.backtest.conclusion import criteria, summary_lines
 from oddlot._replay.backtest.provenance import settings_as_toml
 from oddlot._replay.backtest.tallies import working_days
-from oddlot._replay.simulation import BANKS, PLANTED, RECORD_ERRORS, START, feed_config, plant_record_errors, simulate
+from oddlot._replay.simulation import (
+    BANKS,
+    PLANTED,
+    RECORD_ERRORS,
+    START,
+    faulty_feed,
+    feed_config,
+    plant_record_errors,
+    simulate,
+)
 from tests import support
 
 CONFIG = feed_config(alerts={"rate": 0.01})
@@ -73,7 +82,8 @@ def test_each_lasting_fault_is_noticed_in_good_time(result):
 
 def test_the_tables_agree_on_the_configured_rate(result):
     assert result.rates["caught"].is_sorted()
-    assert result.rates["caught"][0] < result.rates.filter(rate=0.01)["caught"].item() == result.caught
+    assert result.rates["rate"].to_list() == [0.002, 0.01, 0.05]
+    assert result.rates.filter(rate=0.01)["caught"].item() == result.caught
     density, *others = result.detectors.to_dicts()
     assert density["listed"] and density["caught"] == density["added"] == result.caught
     assert all(other["added"] <= result.planted - result.caught for other in others)
@@ -116,7 +126,7 @@ def test_every_kind_of_setting_is_written_back():
     assert parse_config(tomllib.loads(settings_as_toml(config))).model_dump() == config.model_dump()
 
 
-def test_the_command_gives_the_same_page_from_a_pipe_and_says_its_verdict(tmp_path):
+def test_the_command_gives_the_same_page_from_a_pipe_and_gives_its_conclusion(tmp_path):
     text = "t,v\n" + "".join(
         f"2025-01-06 {minute // 60:02}:{minute % 60:02},{100 + minute % 7}\n" for minute in range(600)
     )
@@ -149,6 +159,7 @@ def test_scant_records_give_a_page_that_claims_nothing(tmp_path, columns):
         ("t,v\n", {}, "nothing to backtest"),
         ("t,v,fraud\n2025-01-06,1,no\n", {"label": "frau"}, "Did you mean 'fraud'"),
         ("t,v,fraud\n2025-01-06,1,maybe\n", {"label": "fraud"}, "'maybe'.*--label-value"),
+        ("t,v,check\n2025-01-06,1,fraud\n", {"label": "check", "label_value": "frod"}, "No record has 'frod'.*'fraud'"),
         ("t,v\n2025-01-06,1\n", {"label_value": "x"}, "needs --label"),
         ("t,v\n2025-01-06,1\n", {"report": "trades.csv"}, r"ends in \.html"),
         ("t,v\n2025-01-06,1\n", {"report": "nowhere/r.html"}, "nowhere"),
@@ -191,3 +202,22 @@ def test_columns_stay_inside_their_chart(counts):
 def test_a_backtest_follows_every_column_as_a_replay_does():
     feed = simulate(3, per_day=700).with_columns(venue=pl.when(pl.int_range(pl.len()) < 1_200).then(pl.lit("XOFF")))
     assert oddlot.backtest(feed, CONFIG).incidents.filter(kind="column")["field"].to_list() == ["venue"]
+
+
+def test_real_evidence_leads_and_critical_incidents_are_left_to_the_reader(tmp_path, monkeypatch):
+    monkeypatch.setattr("oddlot._replay.backtest.trials.MOST_COPIED_RECORDS", 1)
+    feed = faulty_feed(per_day=2_000)[0]
+    result = oddlot.backtest(feed, feed_config(), report=tmp_path / "r.html")
+    alerts, real = oddlot.replay(feed.drop(PLANTED), feed_config()).alerts, result.confirmations
+    confirmed = alerts.group_by("detector").agg((pl.col("status") == "corrected").sum())
+    assert dict(real.detectors.select("detector", "confirmed").rows()) == dict(confirmed.rows())
+    assert real.detectors["rule"].drop_nulls().to_list() == ["PRODUCT must be filled in"]
+    assert real.corrected == (feed["ACTION"] == "CORR").sum() > real.caught > real.corrected / 2
+    assert real.reporters["fields"][0][0].startswith("PRODUCT (")
+
+    page = unescape((tmp_path / "r.html").read_text("utf-8"))
+    assert "Ready to switch on" not in page
+    assert page.index("What the senders confirmed") < page.index("for you to judge") < page.index("as they are")
+    assert set(result.critical["kind"]) == {"shift", "silence"}
+    assert all(line in page for lines in result.critical["evidence"] for line in lines)
+    assert re.search(r"Harrowgate Trust: 0 records in that time, and [1-9]", page)

@@ -48,3 +48,10 @@ def test_corrections_and_cancellations_close_their_alerts(run):
     feed, _, found = run
     closed = found.alerts.join(feed, left_on="record_id", right_on="ORIGINAL_UTI")
     assert set(closed.select("ACTION", "status").rows()) == {("CORR", "corrected"), ("EROR", "cancelled")}
+
+
+def test_a_banks_habit_is_learned_from_its_corrections():
+    feed = faulty_feed(weeks=1)[0]
+    alerts = oddlot.replay(feed.drop(PLANTED), feed_config()).alerts.filter(detector="precedent")
+    assert len(alerts) > 20 and set(feed[PLANTED].gather(alerts["serial"])) == {"wrong product"}
+    assert alerts["explanation"][-1].endswith("usually to SWAP.")

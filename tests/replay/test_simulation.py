@@ -127,5 +127,5 @@ def test_corrections_follow_their_originals_with_the_true_values():
     pairs = feed.join(feed, left_on="ORIGINAL_UTI", right_on="UTI", suffix="_original")
     assert set(pairs["ACTION"]) == {"CORR", "EROR"}
     assert (pairs["index"] > pairs["index_original"]).all()
-    assert set(pairs[f"{PLANTED}_original"]) <= set(RECORD_ERRORS)
+    assert set(pairs[f"{PLANTED}_original"]) <= {*RECORD_ERRORS, "wrong product"}
     assert (pairs["AMOUNT1"] * pairs["RATE"]).to_list() == pytest.approx(pairs["AMOUNT2"].to_list())

@@ -25,7 +25,7 @@ def test_the_tutorial_leads_from_files_to_a_warm_monitor(tmp_path, kafka):
             said += done.stdout
 
     assert 'not "UTI"' in said
-    assert "Ready to switch on" in (tmp_path / "better.html").read_text("utf-8")
+    assert "Judge the critical incidents before switching on" in (tmp_path / "better.html").read_text("utf-8")
     # The silence is on the live feed's first day, so only the history's rhythm can reveal it.
     live = pl.read_csv(tmp_path / "incidents.csv").filter(~pl.col("historical"))
     assert {fault.incident for fault in faults_of_week(3)} - set(live["kind"]) <= {"volume"}
