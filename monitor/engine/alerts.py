@@ -76,6 +76,7 @@ class AlertWriter:
         if evidence := ratings.evidence:
             cause, factor = Cause(evidence.cause[i]), float(evidence.factor[i])
             partners = [self._fields[partner] for partner in evidence.partners[i] if partner >= 0]
+            alert.other_columns = partners
             finding = wording.finding_of(cause, seen, factor, partners)
             level, size = int(evidence.level[i]), int(evidence.size[i])
             alert.cause, alert.factor = wording.cause_label(cause, factor), if_finite(factor)

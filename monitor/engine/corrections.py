@@ -125,12 +125,14 @@ class FollowedAlerts(Stateful):
             if (row, each.detector, each.variant) in view.raised and (each.cells or [])[:1] == (amendment.cells or [])[
                 :1
             ]:
-                each.cells = amendment.cells  # Another cell changed, and the flagged one still breaks the rule.
+                each.cells = amendment.cells  # Another cell changed, and the flagged one still does not fit.
             if (status := _status_after(each, amendment)) != each.status:
                 each.status, change = status, {"alert_id": each.alert_id, "status": status}
                 if status == CORRECTED:
                     followed.remove(each)
-                    change["corrected_to"] = chunk.cells.texts([row], each.columns[:1])[0] or ""
+                    column = next(iter(_changed(each, amendment)), each.columns[0])
+                    text = chunk.cells.texts([row], [column])[0] or ""
+                    change["corrected_to"] = text if column == each.columns[0] else f"{column}: {text}"
                 yield change | {"resolved_at": None if status == OPEN or now == UNSET else now}
 
     def _follow(self, followed: list[Followed], alert: Alert, trade: int, owner: int, view: "_ChunkCells") -> bool:
@@ -208,14 +210,17 @@ def _status_after(alert: Followed, amendment: Amendment) -> str:
     if amendment.action == CANCELS:
         return CANCELLED
     if amendment.action == REVIVES or (amendment.action in (CORRECTS, MODIFIES) and alert.status == OPEN):
-        return CORRECTED if _changes(alert, amendment) else OPEN
+        return CORRECTED if _changed(alert, amendment) else OPEN
     return alert.status
 
 
-def _changes(alert: Followed, amendment: Amendment) -> bool:
-    """Whether the amendment changes what was flagged. If the new value is wrong too, it has its own alert."""
+def _changed(alert: Followed, amendment: Amendment) -> list[str]:
+    """The alert's columns that the amendment changes. If a new value is wrong too, it has its own alert."""
     if alert.cells is None or amendment.cells is None:
-        return amendment.action == CORRECTS
+        return alert.columns[:1] if amendment.action == CORRECTS else []
     says_nothing = {EMPTY} if is_sparse(amendment.size, max(alert.size, 1)) else set()
-    pairs = [(old, new) for old, new in zip(alert.cells, amendment.cells, strict=True) if new[0] not in says_nothing]
-    return any(differ(*old, *new) if alert.detector == PRECEDENT else old != new for old, new in pairs)
+    return [
+        column
+        for column, old, new in zip(alert.columns, alert.cells, amendment.cells, strict=True)
+        if new[0] not in says_nothing and (differ(*old, *new) if alert.detector == PRECEDENT else old != new)
+    ]

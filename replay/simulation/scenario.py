@@ -37,7 +37,9 @@ required = true
 
 def feed_config(**sections: Any) -> Config:
     """The feed's configuration, with whole sections added or replaced: `feed_config(alerts={"rate": 0.01})`."""
-    return parse_config(tomllib.loads(CONFIG_TOML) | sections)
+    table = tomllib.loads(CONFIG_TOML)
+    table["fields"]["ignore"] = [PLANTED]  # The engine must not see the answers.
+    return parse_config(table | sections)
 
 
 def faults_of_week(week: int, start: datetime = START) -> list[Fault]:

@@ -85,7 +85,10 @@ def test_a_corrected_alert_shows_the_old_and_the_new_value():
 def test_a_rule_is_put_right_by_either_of_its_columns():
     rules = [{"field": "book", "compare": "!=", "other": "desk"}]
     broken = ("NEWT", RIGHT, {"desk": "rates"})
-    assert statuses(life(broken, ("CORR", RIGHT), rules=rules)) == ["corrected"]
+    assert life(broken, ("CORR", RIGHT), rules=rules).alerts["status", "corrected_to"].row(-1) == (
+        "corrected",
+        "desk: London",
+    )
     assert statuses(life(broken, ("CORR", 3.71, {"desk": "rates"}), rules=rules)) == ["open"]
 
 
