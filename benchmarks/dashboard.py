@@ -40,6 +40,8 @@ def triage_steps(url: str) -> Iterator[Step]:
     filters += [("Status", "With a verdict"), ("Reporter", BANKS[0].name), ("Status", "To review"), ("Kind", "rule")]
     filters += [("Segment", segment), ("Reporter", None), ("Kind", None), ("Time", "Last 7 days"), ("Segment", None)]
     filters += [("Time", None)]
+    yield from _page(app, "worklist", [("Status", "fixed"), ("Status", "to do")])
+    yield from _page(app, "scorecards", [])
     yield from _page(app, "overview", [])
     yield from _page(app, "alerts", filters)
     yield from _page(app, "incidents", filters)

@@ -8,7 +8,19 @@ import streamlit as st
 from oddlot._dashboards.settings import Settings
 from oddlot._dashboards.text import plain
 from oddlot._dashboards.theme import LOGO, STYLE, WORDMARK
-from oddlot._dashboards.triage import alert, alerts, incident, incidents, log, overview, rejects, reporters
+from oddlot._dashboards.triage import (
+    alert,
+    alerts,
+    incident,
+    incidents,
+    item,
+    log,
+    overview,
+    rejects,
+    reporters,
+    scorecards,
+    worklist,
+)
 from oddlot._dashboards.triage.session import show_in_session
 from oddlot._dashboards.widgets import PAGES, carry_over_to, empty_state, explaining_errors
 from oddlot._dashboards.workbench import bootlier, data, distances, explore, fences, forest, sequence
@@ -16,12 +28,15 @@ from oddlot._monitor.config.dashboard import Dashboard
 
 # Path, title, icon and what draws it.
 TRIAGE = [
+    ("worklist", "Worklist", "checklist", worklist.show),
     ("overview", "Overview", "monitor_heart", overview.show),
     ("incidents", "Incidents", "crisis_alert", incidents.show),
     ("alerts", "Alerts", "notifications", alerts.show),
     ("reporters", "Reporters", "account_balance", reporters.show),
+    ("scorecards", "Scorecards", "grading", scorecards.show),
     ("rejects", "Rejects", "block", rejects.show),
     ("log", "Mutes and log", "history", log.show),
+    ("item", "Item", "checklist", item.show_linked),
     ("incident", "Incident", "crisis_alert", incident.show_linked),
     ("alert", "Alert", "notifications", alert.show_linked),
 ]
@@ -34,7 +49,7 @@ WORKBENCH = [
     ("distances", "Mahalanobis and kNN", "deployed_code", distances.show),
     ("autoencoder", "LSTM autoencoder", "neurology", sequence.show),
 ]
-ONLY_BY_LINK = ("incident", "alert")
+ONLY_BY_LINK = ("item", "incident", "alert")
 
 
 def show_app(settings: Settings) -> None:
@@ -45,7 +60,7 @@ def show_app(settings: Settings) -> None:
         return
 
     def page(path: str, title: str, icon: str, show: Callable[[], None]) -> st.Page:
-        first = path == ("overview" if settings.store else "data")
+        first = path == ("worklist" if settings.store else "data")
         return st.Page(
             show,
             title=title,

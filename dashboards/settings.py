@@ -11,6 +11,7 @@ from oddlot._monitor.config.outputs import StoreSettings
 class Settings:
     dashboard: Dashboard
     store: StoreSettings | None  # Without one, only the workbench has anything to show.
+    config: Config | None = None  # For the calendars by which queries fall due.
 
 
 def choose_settings(
@@ -20,4 +21,4 @@ def choose_settings(
     section = config.dashboard if config else Dashboard()
     overruled = {"port": port or section.port, "read_only": read_only or section.read_only}
     store = StoreSettings(url=store_url) if store_url else config.store if config else None
-    return Settings(section.model_copy(update=overruled), store)
+    return Settings(section.model_copy(update=overruled), store, config)

@@ -5,7 +5,7 @@ import re
 from datetime import datetime
 
 from oddlot._monitor import wording
-from oddlot._replay.reading.table import counted as counted
+from oddlot._monitor.text import counted as counted
 
 _MARKUP = re.compile(r"([\\`*_\[\]<>&~$|#:]|^[-+=]|(?<=\d)[.)](?= ))")
 # Streamlit finds links, emoji, icons and arrows after escapes are gone, so a word joiner has to break those up.

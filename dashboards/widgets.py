@@ -1,7 +1,6 @@
 """Pieces that several pages use."""
 
 import math
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from html import escape
@@ -14,7 +13,7 @@ import streamlit as st
 from oddlot._dashboards.text import plain
 from oddlot._detectors.state import Array
 from oddlot._monitor.errors import OddlotError
-from oddlot._replay.writing import MOST_SHEET_ROWS, to_bytes
+from oddlot._replay.writing import MOST_SHEET_ROWS, file_stem, to_bytes
 
 ROW_HEIGHT = 31
 REFRESH_SECONDS = 5
@@ -116,6 +115,7 @@ def selectable_table(
     *,
     several: bool = False,
     sort: Callable[[str], None] | None = None,
+    **options: Any,
 ) -> None:
     """A table whose rows have `names`. A click anywhere on a row, or on its box, calls `select`.
 
@@ -137,10 +137,10 @@ def selectable_table(
             select([names[row] for row in [row for row, _ in selection.get("cells", [])] or selection["rows"]])
 
     modes = ["multi-row" if several else "single-row", "single-cell", *(["single-column"] if sort else [])]
-    table(rows, columns, key=key, on_select=clicked, selection_mode=modes)
+    table(rows, columns, key=key, on_select=clicked, selection_mode=modes, **options)
 
 
-def pick_row(rows: pl.DataFrame, parameter: str, columns: dict[str, Any] | None = None) -> str | None:
+def pick_row(rows: pl.DataFrame, parameter: str, columns: dict[str, Any] | None = None, **options: Any) -> str | None:
     """The first cell of the chosen row, which the page's address keeps. At first it is the top row's."""
     names = rows.to_series().to_list()
     if not names:
@@ -148,7 +148,9 @@ def pick_row(rows: pl.DataFrame, parameter: str, columns: dict[str, Any] | None 
         return None
     chosen = st.query_params.get(parameter, "")
     chosen = chosen if chosen in names else names[0]
-    selectable_table(rows, names, [chosen], lambda picked: st.query_params.update({parameter: picked}), columns)
+    selectable_table(
+        rows, names, [chosen], lambda picked: st.query_params.update({parameter: picked}), columns, **options
+    )
     return chosen
 
 
@@ -196,7 +198,7 @@ def pager(rows: int, size: int, key: str, *, capped: bool = False, **options: An
 
 def downloads(what: str, name: str, make: Callable[[], pl.DataFrame], rows: int = 0) -> None:
     """Buttons for CSV and Excel. The table is made only when one is pressed."""
-    stem = re.sub(r"[^\w-]+", "-", name).strip("-")[:80]
+    stem = file_stem(name)
 
     def button(label: str, extension: Literal["csv", "xlsx"], disabled: bool = False) -> None:
         st.download_button(

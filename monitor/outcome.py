@@ -49,6 +49,7 @@ ALERTS = _schema(
     corrected_to=pl.String,  # What its sender then made of it.
     resolved_at=TIME,  # When it was corrected or cancelled, by the feed's clock.
     review_at=TIME,  # Until then its sender may still correct it unasked. Null means that it is for review at once.
+    rule=pl.String,  # What the broken rule demands.
 )
 INCIDENTS = _schema(
     incident_id=pl.String,

@@ -99,6 +99,10 @@ class Alert:
     corrected_to: str | None = None
     resolved_at: int | None = None
 
+    @property
+    def rule(self) -> str | None:
+        return self.subject if self.detector == "rule" else None
+
     def explain(self, seen: wording.Observation, finding: str, baseline: str, size: int) -> None:
         self.field, self.value, self.baseline, self.baseline_size = seen.field, seen.value, baseline, size
         self.expected_low, self.expected_high = if_finite(seen.low), if_finite(seen.high)

@@ -7,9 +7,9 @@ if TYPE_CHECKING:
     from oddlot._monitor.config import Config as Config
     from oddlot._monitor.config import load_config as load_config
     from oddlot._monitor.errors import OddlotError as OddlotError
-    from oddlot._monitor.store.triage import open_triage as open_triage
     from oddlot._replay.backtest import Backtest as Backtest
     from oddlot._replay.backtest import backtest as backtest
+    from oddlot._replay.desk import open_triage as open_triage
     from oddlot._replay.reading.whole import read as read
     from oddlot._replay.replaying import Replay as Replay
     from oddlot._replay.replaying import replay as replay
@@ -22,7 +22,7 @@ _HOMES = {
     "Config": "oddlot._monitor.config",
     "OddlotError": "oddlot._monitor.errors",
     "load_config": "oddlot._monitor.config",
-    "open_triage": "oddlot._monitor.store.triage",
+    "open_triage": "oddlot._replay.desk",
     "Replay": "oddlot._replay.replaying",
     "replay": "oddlot._replay.replaying",
     "Scan": "oddlot._replay.scanning",

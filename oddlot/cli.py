@@ -5,7 +5,7 @@ import sys
 import typer
 
 from oddlot._monitor.errors import OddlotError
-from oddlot.commands import store, upkeep
+from oddlot.commands import desk, store, upkeep
 from oddlot.commands.backtest import backtest
 from oddlot.commands.dashboard import dashboard
 from oddlot.commands.demo import demo
@@ -30,7 +30,7 @@ app.command()(replay)
 app.command()(publish)
 app.command()(scan)
 app.command()(dashboard)
-for command in (*store.COMMANDS, *upkeep.COMMANDS):
+for command in (*desk.COMMANDS, *store.COMMANDS, *upkeep.COMMANDS):
     app.command()(command)
 
 

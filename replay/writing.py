@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import re
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -18,10 +19,17 @@ from oddlot._monitor.errors import OddlotError
 
 EXTENSIONS = (".csv", ".parquet", ".jsonl", ".xlsx")
 MOST_SHEET_ROWS = 1_048_575
+MOST_STEM_CHARACTERS = 50  # Four bytes each still fit in a file's name.
+COLUMN_WIDTH = 20
 BYTES_HELD = 16 << 20
 # A spreadsheet runs text that starts like this, unless it is only a number.
 _FORMULA = r"^[\t\r]|^\s*[=+\-@]"
 _NUMBER = r"^[-+][0-9.,]+(?:[eE][-+]?[0-9]+)?$"
+
+
+def file_stem(text: str) -> str:
+    """Any text as a safe part of a file's name."""
+    return re.sub(r"[^\w-]+", "-", text).strip("-")[:MOST_STEM_CHARACTERS]
 
 
 def check_output(path: Path | str) -> Path:
@@ -135,15 +143,15 @@ def write_table(frame: pl.DataFrame, path: Path | str) -> None:
         writer.write(frame)
 
 
-def to_bytes(frame: pl.DataFrame, extension: Literal["csv", "xlsx"]) -> bytes:
-    """A file for a person's spreadsheet."""
+def to_bytes(frame: pl.DataFrame, extension: Literal["csv", "xlsx"], widths: Mapping[str, int] = {}) -> bytes:
+    """A file for a person's spreadsheet. In a workbook, the columns that are given `widths` wrap their text."""
     file = io.BytesIO()
     if extension == "csv":
         file.write(codecs.BOM_UTF8)  # Without it, Excel reads the file in a local code page.
         _write_csv(frame, file, header=True)
     else:
         _check_sheet_size(frame.height)
-        _write_workbook(frame, file)
+        _write_workbook(frame, file, widths)
     return file.getvalue()
 
 
@@ -176,7 +184,7 @@ def _check_sheet_size(rows: int) -> None:
         raise OddlotError(f"A workbook's sheet holds {MOST_SHEET_ROWS:,} rows at most. Write .csv or .parquet instead.")
 
 
-def _write_workbook(frame: pl.DataFrame, file: IO[bytes]) -> None:
+def _write_workbook(frame: pl.DataFrame, file: IO[bytes], widths: Mapping[str, int] = {}) -> None:
     from xlsxwriter import Workbook
 
     options = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
@@ -184,7 +192,9 @@ def _write_workbook(frame: pl.DataFrame, file: IO[bytes]) -> None:
         sheet = workbook.add_worksheet()
         # Left to itself, `write` would make formulas and links of some text.
         sheet.add_write_handler(str, type(sheet).write_string)
-        sheet.set_column(0, max(frame.width - 1, 0), 20)
+        wrapping = workbook.add_format({"text_wrap": True})
+        for place, name in enumerate(frame.columns):
+            sheet.set_column(place, place, widths.get(name, COLUMN_WIDTH), wrapping if name in widths else None)
         sheet.freeze_panes(1, 0)
         sheet.write_row(0, 0, frame.columns, workbook.add_format({"bold": True}))
         cells = pl.DataFrame([_flat(column) for column in frame]).fill_nan(None)

@@ -59,6 +59,7 @@ def _summary(alert: Row) -> None:
             title = joined((alert["cause"] or "alert").capitalize(), alert["reporter"], alert["segment"])
             st.header(title, anchor=False, width="content")
             st.markdown(state_badges(alert_state(alert)), width="stretch")
+            link("item", "Its item", "checklist", id=alert["item_id"])
             if alert["incident_id"]:
                 link("incident", "Its incident", "crisis_alert", id=alert["incident_id"])
             link("alert", "Link", "link", id=alert["alert_id"])
@@ -75,8 +76,9 @@ def _baseline(alert: Row) -> str | None:
 def _figures(alert: Row) -> None:
     facts(
         {
-            "Reported": NOTHING if alert["value"] is None else exact(alert["value"]),
+            "Reported": alert["cell"] or NOTHING if alert["value"] is None else exact(alert["value"]),
             "Expected": span_of(alert["expected_low"], alert["expected_high"]),
+            **({"Corrected to": alert["corrected_to"] or "(empty)"} if alert["corrected_to"] is not None else {}),
             "Record": alert["record_id"] or NOTHING,
             "Time": moment(alert["time"]),
         }

@@ -12,7 +12,8 @@ from oddlot._dashboards.widgets import kept
 from oddlot._monitor.checks.registry import SEVERITY_OF_KIND
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.store import queries
-from oddlot._monitor.store.triage import ACCEPTABLE_KINDS, MOST_NOTE_CHARACTERS, Triage
+from oddlot._monitor.store.triage import ACCEPTABLE_KINDS, MOST_NOTE_CHARACTERS
+from oddlot._replay.desk import Desk
 
 UNITS = {"minutes": "m", "hours": "h", "days": "d", "weeks": "w"}
 REPEATS_MUTED_DAYS = 30
@@ -20,12 +21,18 @@ LAST = "last decision"  # In the session: its subject, its entry in the log, and
 
 
 def decide(
-    session: Session, *, alerts: Sequence[str] = (), incident: Row | None = None, scope: Row | None = None
+    session: Session,
+    *,
+    items: Sequence[str] = (),
+    alerts: Sequence[str] = (),
+    incident: Row | None = None,
+    scope: Row | None = None,
 ) -> None:
-    """The controls for some alerts or for one incident. `scope` holds the parts by which a mute can match it."""
+    """The controls for items, alerts or an incident. `scope` holds the parts by which a mute can match it."""
     # Every control's key names its subject, so a draft or a late click can never land on another.
-    subject = incident["incident_id"] if incident else f"{alerts[0]} {len(alerts)} {hash(tuple(alerts))}"
-    what = "the whole incident" if incident else "this alert" if len(alerts) == 1 else counted(len(alerts), "alert")
+    names, noun = (items, "item") if items else (alerts, "alert")
+    subject = incident["incident_id"] if incident else f"{names[0]} {len(names)} {hash(tuple(names))}"
+    what = "the whole incident" if incident else f"this {noun}" if len(names) == 1 else counted(len(names), noun)
     with st.card(f"Verdict on {what}", height="content"):
         if session.read_only:
             st.caption("This dashboard is read-only.")
@@ -39,8 +46,12 @@ def decide(
             on_change="ignore",
             **kept(f"note {subject}"),
         )
-        _verdict_buttons(session, subject, alerts, incident["incident_id"] if incident else None)
+        _verdict_buttons(session, subject, items, alerts, incident["incident_id"] if incident else None)
         with st.container(horizontal=True):
+            if items:
+                dismissal = (session, subject, "Dismissed.", lambda desk, note: desk.dismiss(items, note=note))
+                advice = "Stop chasing these records, with no verdict. A new record brings the item back."
+                st.button("Dismiss", f"dismiss {subject}", advice, _record, dismissal, icon=":material/archive:")
             if scope:
                 _mute_menu(session, subject, {part: value for part, value in scope.items() if value})
             if incident and incident["kind"] in ACCEPTABLE_KINDS and incident["closed_at"] is None:
@@ -48,7 +59,7 @@ def decide(
         _receipt(session, subject)
 
 
-def _record(session: Session, subject: str, receipt: str, decision: Callable[[Triage, str], int]) -> None:
+def _record(session: Session, subject: str, receipt: str, decision: Callable[[Desk, str], int]) -> None:
     """Take a decision with the note as it stands. If that fails, the note is kept."""
     note = st.session_state.get(f"note {subject}", "").strip()
     try:
@@ -75,14 +86,18 @@ def undo(session: Session, action: int, at: datetime) -> None:
         st.toast("Undone.", icon=":material/undo:")
 
 
-def _verdict_buttons(session: Session, subject: str, alerts: Sequence[str], incident: str | None) -> None:
+def _verdict_buttons(
+    session: Session, subject: str, items: Sequence[str], alerts: Sequence[str], incident: str | None
+) -> None:
     def judge(verdict: str) -> None:
         mute_for = timedelta(days=REPEATS_MUTED_DAYS) if st.session_state[f"repeats {subject}"] else None
         _record(
             session,
             subject,
             f"Saved: {VERDICT_NAMES[verdict].lower()}.",
-            lambda triage, note: triage.judge(verdict, alerts, incident=incident, note=note, mute_for=mute_for),
+            lambda triage, note: triage.judge(
+                verdict, alerts, items=items, incident=incident, note=note, mute_for=mute_for
+            ),
         )
 
     with st.container(horizontal=True, gap="xsmall"):
@@ -92,7 +107,7 @@ def _verdict_buttons(session: Session, subject: str, alerts: Sequence[str], inci
         f"If expected, mute repeats for {REPEATS_MUTED_DAYS} days",
         True,
         f"repeats {subject}",
-        help="A repeat has the same reporter, segment, field and cause. It is still recorded.",
+        help=f"A repeat has the same reporter, {'' if items else 'segment, '}field and cause. It is still recorded.",
         on_change="ignore",
     )
     if incident and (own := queries.count_own_verdicts(session.store, incident)):

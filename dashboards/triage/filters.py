@@ -18,32 +18,38 @@ PERIODS = {
 }
 BY_DATE = "Between dates"
 EARLIEST, LATEST = date(1970, 1, 1), date(2200, 1, 1)
+Changed = Callable[[], None]
 
 
-def choose_filter(store: Store, noun: str, states: Iterable[str], changed: Callable[[], None]) -> queries.Filter:
-    def choose(label: str, options: Iterable[str], default: str | None = None, **more: Any) -> str | None:
-        names = list(options)
-        read = str if more.get("accept_new_options") else one_of(names)
-        linked = in_address(label.lower(), f"{noun} {label}", read, default)
-        return st.selectbox(label, names, None, placeholder="Any", on_change=changed, **linked | more)
-
+def choose_filter(store: Store, noun: str, states: Iterable[str], changed: Changed) -> queries.Filter:
     with st.container(horizontal=True):
-        # Only the first `MOST_CHOICES` names are offered, so any other can be typed.
-        reporter = choose("Reporter", queries.reporters(store), accept_new_options=True)
-        segment = choose("Segment", queries.segments(store), accept_new_options=True)
-        kind = choose("Kind", SEVERITY_OF_KIND)
-        state = choose("Status", states, "To review")
+        reporter = choose_reporter(store, noun, changed)
+        segment = _choose(noun, changed, "Segment", queries.segments(store), accept_new_options=True)
+        kind = _choose(noun, changed, "Kind", SEVERITY_OF_KIND)
+        state = _choose(noun, changed, "Status", states, "To review")
         record = ""
         if noun == "alert":
             record = st.text_input("Record id", on_change=changed, **in_address("record", "record", str, ""))
-        period = choose("Time", [*PERIODS, BY_DATE], help="By the feed's clock, in UTC.")
-        since, until = _bounds(store, period, noun, changed)
+        since, until = choose_time(store, noun, changed)
     return queries.Filter(since, until, reporter, segment, kind, state, record_id=record.strip() or None)
 
 
-def _bounds(
-    store: Store, period: str | None, noun: str, changed: Callable[[], None]
-) -> tuple[datetime | None, datetime | None]:
+def _choose(
+    noun: str, changed: Changed, label: str, options: Iterable[str], default: str | None = None, **more: Any
+) -> str | None:
+    names = list(options)
+    read = str if more.get("accept_new_options") else one_of(names)
+    linked = in_address(label.lower(), f"{noun} {label}", read, default)
+    return st.selectbox(label, names, None, placeholder="Any", on_change=changed, **linked | more)
+
+
+def choose_reporter(store: Store, noun: str, changed: Changed) -> str | None:
+    # Only the first `MOST_CHOICES` names are offered, so any other can be typed.
+    return _choose(noun, changed, "Reporter", queries.reporters(store), accept_new_options=True)
+
+
+def choose_time(store: Store, noun: str, changed: Changed) -> tuple[datetime | None, datetime | None]:
+    period = _choose(noun, changed, "Time", [*PERIODS, BY_DATE], help="By the feed's clock, in UTC.")
     clock = queries_feed.feed_clock(store) if period else None
     if period is None or clock is None:
         return None, None

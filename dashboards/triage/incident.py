@@ -47,7 +47,7 @@ def show_incident(session: Session, incident_id: str) -> None:
         elif (values := queries.neighbours(session.store, move)) is not None:
             _values(incident, values)
         else:
-            _traffic(session, incident)
+            show_traffic(session, incident)
     with right:
         scope = {part: incident[part] for part in ("reporter", "segment", "field", "kind")}
         decide(session, incident=incident, scope=scope | {"incident": incident_id})
@@ -79,7 +79,7 @@ def _values(incident: Row, values: pl.DataFrame) -> None:
         draw(series.over_time(points, incident["field"] or "Value"), "The segment's values before and after", 340)
 
 
-def _traffic(session: Session, incident: Row) -> None:
+def show_traffic(session: Session, incident: Row) -> None:
     with st.card("Traffic around it", caption=joined(incident["reporter"] or "All reporters")):
         clock = queries_feed.feed_clock(session.store)
         if clock is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 import streamlit as st
@@ -34,8 +35,17 @@ class Held:
 class LiveList:
     """The selection is a list of ids in the page's address, so neither a new row nor a reload can move it."""
 
-    def __init__(self, noun: str, *, several: bool = True, within: str | None = None) -> None:
-        self.noun, self.several = noun, several
+    def __init__(
+        self,
+        noun: str,
+        *,
+        several: bool = True,
+        within: str | None = None,
+        page_rows: int = PAGE_ROWS,
+        widths: dict[str, Any] | None = None,
+    ) -> None:
+        self.noun, self.several, self._page_rows = noun, several, page_rows
+        self._widths = {name: {"width": width} for name, width in (widths or {}).items()}
         self._held: Held = st.session_state.setdefault(f"{noun} list", Held(within))
         if self._held.within != within:  # The alerts of another incident.
             self.start_over()
@@ -63,15 +73,24 @@ class LiveList:
         in_use = selected or held.sorted_by or st.session_state.get(page, 1) > 1
         if not in_use or not self.ids:
             held.ids = self._sorted(found, read, present) if held.sorted_by else found
-        rows = read(self.ids[page_of(len(self.ids), PAGE_ROWS, page)])
+        rows = read(self.ids[page_of(len(self.ids), self._page_rows, page)])
         if rows.is_empty():  # Nothing matches, or what was listed is no longer stored.
             held.ids = found
-            rows = read(self.ids[page_of(len(self.ids), PAGE_ROWS, page)])
+            rows = read(self.ids[page_of(len(self.ids), self._page_rows, page)])
         with st.container(gap="xsmall"):
             if self.ids:
                 shown, names = present(rows), rows[f"{self.noun}_id"].to_list()
-                columns = merged(number_columns(shown), sort_mark(held.sorted_by, held.descending))
-                selectable_table(shown, names, selected, self._select, columns, several=self.several, sort=self._sort)
+                columns = merged(number_columns(shown) | self._widths, sort_mark(held.sorted_by, held.descending))
+                selectable_table(
+                    shown,
+                    names,
+                    selected,
+                    self._select,
+                    columns,
+                    several=self.several,
+                    sort=self._sort,
+                    height="content",
+                )
                 self._footer(found, page, selected)
         return selected
 
@@ -99,7 +118,7 @@ class LiveList:
         with st.container(horizontal=True, vertical_alignment="center"):
             if self.several and len(self.ids) > max(1, len(selected)):
                 label = f"Select all {len(self.ids):,}"
-                st.button(label, "select all", on_click=self._select, args=([EVERYTHING],), size="small")
+                st.button(label, f"select all {self.noun}s", on_click=self._select, args=([EVERYTHING],), size="small")
             if selected:
                 st.button("Clear selection", f"clear {self.noun}", on_click=self._select, args=([],), size="small")
             if new := self._arrivals(found):
@@ -107,7 +126,7 @@ class LiveList:
                 st.button(
                     label, f"new {self.noun}", on_click=self._list_afresh, icon=icon, type="primary", size="small"
                 )
-            pager(len(self.ids), PAGE_ROWS, page, capped=len(self.ids) == MOST_LISTED)
+            pager(len(self.ids), self._page_rows, page, capped=len(self.ids) == MOST_LISTED)
 
     def _arrivals(self, found: list[str]) -> int:
         # Judging the newest lets older ones into a list that is cut short. Those are not news.

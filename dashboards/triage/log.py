@@ -29,7 +29,7 @@ def show(session: Session) -> None:
 def _log(session: Session) -> None:
     actions = session.triage.actions(limit=MOST_ACTIONS)
     if actions.is_empty():
-        empty_state("Nothing has been decided yet", "Open an incident or an alert to give a verdict.", "history")
+        empty_state("Nothing has been decided yet", "Open an item of the worklist to give a verdict.", "history")
         return
     with st.card("Action log", height="content"):
         for action in actions[page_of(len(actions), PAGE_ROWS, "log page")].to_dicts():
@@ -54,7 +54,9 @@ def _entry(session: Session, action: Row, title: str, caption: str, undo_key: st
 def _links(subjects: list[Row]) -> None:
     with st.container(horizontal=True, gap="xxsmall"):
         for subject in subjects:
-            if "alert_id" in subject:
+            if "item_id" in subject:
+                link("item", subject["item_id"], "checklist", id=subject["item_id"])
+            elif "alert_id" in subject:
                 link("alert", plain(subject["record_id"] or "Alert"), "notifications", id=subject["alert_id"])
             elif subject["incident_id"]:
                 link("incident", "Incident", "crisis_alert", id=subject["incident_id"])

@@ -1,4 +1,4 @@
-"""A scorecard for each reporter, and the queries to send it."""
+"""Each reporter's recent traffic, and the queries to send it."""
 
 from datetime import datetime, timedelta
 
@@ -9,10 +9,11 @@ from oddlot._dashboards.address import in_address, one_of
 from oddlot._dashboards.charts import series
 from oddlot._dashboards.charts.base import draw
 from oddlot._dashboards.text import NOTHING, duration, plain, share
+from oddlot._dashboards.triage import querying
 from oddlot._dashboards.triage.session import Session
 from oddlot._dashboards.triage.tables import Row
-from oddlot._dashboards.widgets import empty_state, figures, heading, kept, link, pick_row
-from oddlot._monitor.store import queries, queries_feed
+from oddlot._dashboards.widgets import empty_state, figures, heading, link, pick_row
+from oddlot._monitor.store import queries_feed
 
 DAY = "24 hours"
 SPANS = {DAY: timedelta(days=1), "7 days": timedelta(days=7)}
@@ -25,7 +26,7 @@ AGAINST_USUAL = st.column_config.NumberColumn(
 
 
 def show(session: Session) -> None:
-    heading("Reporters", "How each is doing, by the feed's clock. Click one for its scorecard and its queries.")
+    heading("Reporters", "How each is doing, by the feed's clock. Click one for its traffic and its queries.")
     clock = queries_feed.feed_clock(session.store)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         linked = in_address("period", "span", one_of(SPANS, DAY), DAY)
@@ -44,11 +45,11 @@ def show(session: Session) -> None:
     shown = ranked.filter((pl.row_index() < MOST_REPORTERS) | is_named)
     formats = {"Against usual": AGAINST_USUAL} | dict.fromkeys(RATES, PERCENT)
     formats |= dict.fromkeys(("Records", "Alerts"), st.column_config.NumberColumn(format="%,d"))
-    chosen = pick_row(_scorecards(shown), "reporter", formats)
+    chosen = pick_row(_table(shown), "reporter", formats)
     if len(matching) > len(shown):
         st.caption(f"The {len(shown):,} with most alerts, of {len(matching):,}. Search for any other.")
     if card := cards.filter(pl.col("reporter") == pl.lit(chosen)).to_dicts():
-        _scorecard(session, card[0], clock, period)
+        _show_reporter(session, card[0], clock, period)
 
 
 def _forget_choice() -> None:
@@ -57,14 +58,14 @@ def _forget_choice() -> None:
 
 def _cards(session: Session, clock: datetime, span: timedelta, named: str) -> pl.DataFrame:
     """The reporter that the address names is among them even if it has sent nothing for weeks."""
-    cards = queries_feed.scorecards(session.store, clock, span).filter(pl.col("reporter") != "")
+    cards = queries_feed.traffic(session.store, clock, span).filter(pl.col("reporter") != "")
     if not named or named in cards["reporter"]:
         return cards
     silent = pl.DataFrame({"reporter": named} | dict.fromkeys(("received", *RATES.values()), 0))
     return pl.concat([cards, silent], how="diagonal_relaxed")
 
 
-def _scorecards(cards: pl.DataFrame) -> pl.DataFrame:
+def _table(cards: pl.DataFrame) -> pl.DataFrame:
     def percent(part: str, whole: str = "received") -> pl.Expr:
         return pl.when(pl.col(whole) > 0).then(100 * pl.col(part) / pl.col(whole))
 
@@ -79,7 +80,7 @@ def _scorecards(cards: pl.DataFrame) -> pl.DataFrame:
     return cards.select(**columns)
 
 
-def _scorecard(session: Session, card: Row, clock: datetime, period: str) -> None:
+def _show_reporter(session: Session, card: Row, clock: datetime, period: str) -> None:
     name, received = card["reporter"], card["received"]
     st.header(plain(name), anchor=False)
     usual = f"usually {card['usual']:,.0f}" if card["usual"] is not None else "no earlier week to go by"
@@ -94,16 +95,8 @@ def _scorecard(session: Session, card: Row, clock: datetime, period: str) -> Non
         counts = queries_feed.hourly(session.store, clock, SPANS["7 days"], name)
         draw(series.against_rhythm(counts), "Records an hour, and the usual number for that hour")
     with right, st.card("Queries to send", icon=":material/outgoing_mail:"):
-        _queries(session, name)
-
-
-def _queries(session: Session, reporter: str) -> None:
-    st.markdown(
-        "A row for each alert or incident that you marked as a reporting error or as unsure, with your note "
-        "and a column for the answer. Corrected records are left out."
-    )
-    unreviewed = st.checkbox("Add those not yet reviewed", **kept("unreviewed"))
-    session.downloads(
-        "Queries", f"queries-{reporter}", lambda store: queries.queries_for(store, reporter, unreviewed=unreviewed)
-    )
-    link("alerts", "Review its alerts", "arrow_forward", reporter=reporter)
+        querying.write_queries(session, f"reporter {name}", reporter=name)
+        with st.container(horizontal=True):
+            link("worklist", "Its worklist", "checklist", reporter=name)
+            link("scorecards", "Its scorecard", "grading", reporter=name)
+            link("alerts", "Its alerts", "notifications", reporter=name)

@@ -11,8 +11,10 @@ from oddlot._dashboards.settings import Settings
 from oddlot._dashboards.text import plain
 from oddlot._dashboards.triage import health
 from oddlot._dashboards.widgets import downloads, empty_state, link, refresh_by_itself
+from oddlot._monitor.config import Config
 from oddlot._monitor.store import NoStoreError, Store, StoreUnavailableError
-from oddlot._monitor.store.triage import Triage, login_name
+from oddlot._monitor.store.triage import login_name
+from oddlot._replay.desk import Desk
 
 Result = TypeVar("Result")
 
@@ -24,10 +26,11 @@ class Session:
     store: Store
     user: str | None
     read_only: bool
+    config: Config | None
 
     @property
-    def triage(self) -> Triage:
-        return Triage(self.store, self.user)
+    def triage(self) -> Desk:
+        return Desk(self.store, self.user, self.config)
 
     def later(self, work: Callable[["Session"], Result]) -> Result:
         """For a click or a download, which comes after the run: work on the store that is there by then."""
@@ -55,7 +58,7 @@ def show_in_session(show: Callable[[Session], None], settings: Settings) -> None
             health.watch(settings.store)
             if settings.dashboard.read_only:
                 st.sidebar.badge("Read-only", icon=":material/lock:", color="gray")
-            show(Session(store, _user(settings), settings.dashboard.read_only))
+            show(Session(store, _user(settings), settings.dashboard.read_only, settings.config))
     except NoStoreError as error:
         empty_state(
             "Waiting for the monitor", f"{plain(str(error).replace('`', ''))} This page keeps looking.", "database"

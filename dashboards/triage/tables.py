@@ -60,7 +60,9 @@ def alert_list(alerts: pl.DataFrame) -> pl.DataFrame:
         Reporter="reporter",
         Segment="segment",
         Field="field",
-        Value=pl.Series([number(row["value"]) for row in rows], dtype=pl.String),
+        Value=pl.Series(
+            [(row["value"] is None and row["cell"]) or number(row["value"]) for row in rows], dtype=pl.String
+        ),
         Expected=pl.Series([span_of(row["expected_low"], row["expected_high"]) for row in rows], dtype=pl.String),
         Cause="cause",
         Status=pl.Series(map(alert_state, rows), dtype=pl.String),

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from oddlot._monitor.checks.registry import CHECKS
 from oddlot._monitor.config.dashboard import Dashboard
+from oddlot._monitor.config.desk import Notifications, Queries
 from oddlot._monitor.config.kafka import Kafka
 from oddlot._monitor.config.outputs import Metrics, StoreSettings
 from oddlot._monitor.config.source import SourceSettings
@@ -28,6 +29,8 @@ class Config(FeedSettings):
     store: StoreSettings = Field(default_factory=StoreSettings)
     metrics: Metrics = Field(default_factory=Metrics)
     dashboard: Dashboard = Field(default_factory=Dashboard)
+    queries: Queries = Field(default_factory=Queries)
+    notifications: Notifications = Field(default_factory=Notifications)
 
     @model_validator(mode="after")
     def _ignore_cursor(self) -> Self:

@@ -23,6 +23,7 @@ from oddlot._monitor.live.source import WHOLE, LiveSource, NotFoundError
 from oddlot._monitor.live.stream import Services, check_state
 from oddlot._monitor.live.topic import TopicSource
 from oddlot._monitor.metrics import MonitorMetrics
+from oddlot._monitor.notifications.sending import Notifier
 from oddlot._monitor.store import Store, schema
 
 C_LIBRARY = ctypes.CDLL(None) if sys.platform == "linux" else None
@@ -64,16 +65,20 @@ class _Service:
         retrier.while_store_is_down = partial(self._measure_lag, source)
         for name in streams:
             retrier.call(check_state, config, store, name)
+        notifier = Notifier(config, store, retrier) if config.notifications.is_on else None
         warm_up(config)
         gc.freeze()  # Or each batch of messages would have the collector walk every object of every library.
         loop = Loop(Services(config, store, self._metrics, retrier, source, totals))
         outbox = OutboxSender(config.kafka, loop.writers, retrier) if config.kafka.alert_topic else None
+        if notifier:
+            notifier.start(stop_at_end=self._stop_at_end)
         try:
             loop.run(self._stop_at_end, each_round=self._keep_house)
             loop.close()
         finally:
-            if outbox:
-                outbox.finish(LAST_ALERTS_SECONDS if self._stop_at_end else CLOSING_SECONDS)
+            for sender in (outbox, notifier):
+                if sender:
+                    sender.finish(LAST_ALERTS_SECONDS if self._stop_at_end else CLOSING_SECONDS)
 
     def _open_store(self) -> tuple[Store, list[str]]:
         """The store, and the names of its streams."""

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from oddlot._monitor.store.muting import judged_by
 from oddlot._monitor.store.rows import now
-from oddlot._monitor.store.schema import SCOPE, actions, mutes
+from oddlot._monitor.store.schema import SCOPE, actions, item_actions, mutes
 
 MOMENT = timedelta(seconds=10)
 
@@ -23,6 +23,12 @@ def of_verdict(
     until = connection.scalar(sa.select(sa.func.max(mutes.c.expires_at)).filter_by(action_id=action))
     same_mute = abs(until - muted_until) < MOMENT if until and muted_until else until == muted_until
     return action if same_alerts and same_mute else None
+
+
+def of_items(connection: sa.Connection, entry: Mapping[str, Any], item_ids: Sequence[str]) -> int | None:
+    action = _latest_like(connection, entry)
+    same = set(item_ids) == set(connection.scalars(sa.select(item_actions.c.item_id).filter_by(action_id=action)))
+    return action if same else None
 
 
 def of_mute(

@@ -7,14 +7,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from oddlot._monitor.store.rows import Query, in_parts, now
-from oddlot._monitor.store.schema import SCOPE, alerts, incidents, judged_alerts, mutes
+from oddlot._monitor.store.schema import SCOPE, actions, alerts, incidents, judged_alerts, mutes
 
 Condition = sa.ColumnElement[bool]
 IN_OPEN_INCIDENT = alerts.c.incident_id.in_(sa.select(incidents.c.incident_id).where(incidents.c.closed_at.is_(None)))
 _ANY_MUTE = sa.exists().where(mutes.c.expires_at > sa.bindparam("at")).select()
 
 
-def _covers(at: datetime, **subject: Any) -> Condition:
+def _covers(at: datetime | sa.ColumnElement[datetime], **subject: Any) -> Condition:
     matches = (mutes.c[name].is_(None) | (mutes.c[name] == sa.func.coalesce(own, "")) for name, own in subject.items())
     started = mutes.c.starts_at.is_(None) | (mutes.c.starts_at <= at)
     return sa.and_(started, mutes.c.expires_at > at, *matches)
@@ -27,7 +27,7 @@ def any_mute(connection: sa.Connection, at: datetime) -> bool:
 def mute_alerts(connection: sa.Connection, which: Condition, at: datetime) -> Sequence[str]:
     """Mark each of these alerts with a mute that covers it, if there is one. Return the ids of those marked."""
     kind = sa.select(incidents.c.kind).where(incidents.c.incident_id == alerts.c.incident_id).correlate(alerts)
-    own = {name: alerts.c[name] for name in ("reporter", "segment", "field", "cause", "incident_id")}
+    own = {name: alerts.c[name] for name in ("reporter", "segment", "field", "cause", "incident_id", "item_id")}
     covering = sa.select(mutes.c.id).where(_covers(at, kind=kind.scalar_subquery(), **own)).correlate(alerts)
     return connection.scalars(
         alerts.update()
@@ -37,13 +37,26 @@ def mute_alerts(connection: sa.Connection, which: Condition, at: datetime) -> Se
     ).all()
 
 
+def _covering_incident(at: datetime | sa.ColumnElement[datetime]) -> sa.Exists:
+    own = {name: incidents.c[name] for name in ("reporter", "segment", "field", "kind", "incident_id")}
+    return (
+        sa.exists().where(mutes.c.cause.is_(None), mutes.c.item_id.is_(None), _covers(at, **own)).correlate(incidents)
+    )
+
+
+def incident_was_muted() -> Condition:
+    """True if a mute covers the incident now, or did when it closed."""
+    made = sa.select(actions.c.at).where(actions.c.id == mutes.c.action_id, actions.c.undone_at.is_(None))
+    closing = incidents.c.stored_at
+    then = _covering_incident(closing).where(made.correlate(mutes).scalar_subquery() <= closing)
+    return _covering_incident(now()) | (incidents.c.closed_at.is_not(None) & then)
+
+
 def incident_is_muted(at: datetime) -> Condition:
     """True if a mute covers the incident now, or if it consists of alerts that were all muted."""
-    own = {name: incidents.c[name] for name in ("reporter", "segment", "field", "kind", "incident_id")}
-    covered = sa.exists().where(mutes.c.cause.is_(None), _covers(at, **own)).correlate(incidents)
     member = alerts.alias("member")
     members = sa.exists().where(member.c.incident_id == incidents.c.incident_id).correlate(incidents)
-    return covered | (members & ~members.where(member.c.mute_id.is_(None)))
+    return _covering_incident(at) | (members & ~members.where(member.c.mute_id.is_(None)))
 
 
 def add_mutes(connection: sa.Connection, action: int, scopes: Sequence[Mapping[str, Any]], until: datetime) -> None:

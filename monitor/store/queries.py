@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from oddlot._monitor.store.database import Store
 from oddlot._monitor.store.muting import Condition, incident_is_muted, judged_by
 from oddlot._monitor.store.rows import now, unpack_slice
-from oddlot._monitor.store.schema import actions, alerts, counts, findings, incidents, mutes, slices
+from oddlot._monitor.store.schema import actions, alerts, counts, findings, incidents, item_actions, mutes, slices
 from oddlot._monitor.store.verdicts import judged_by_itself
 
 MOST_LISTED = 5_000
@@ -25,7 +25,6 @@ ALERT_STATES = {
 }
 INCIDENT_STATES = ("To review", "Open", "Closed", "With a verdict", "Muted")
 SEVERITIES = ("critical", "warning", "info")
-QUERIED = ("error", "unsure")
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,12 @@ class Filter:
     state: str | None = None
     incident_id: str | None = None
     record_id: str | None = None
+    item_id: str | None = None
 
 
 def find_alerts(store: Store, wanted: Filter, most: int = MOST_LISTED) -> list[str]:
     """The ids of the newest that match."""
-    conditions = _equal(alerts, wanted, "reporter", "segment", "incident_id", "record_id")
+    conditions = _equal(alerts, wanted, "reporter", "segment", "incident_id", "record_id", "item_id")
     conditions += _between(alerts.c.time, wanted)
     if wanted.kind:
         conditions.append(_of_kind(store, wanted.kind))
@@ -126,10 +126,11 @@ def read_action(store: Store, action: int) -> dict[str, Any] | None:
 
 
 def subjects_of(store: Store, action: int, most: int) -> list[dict[str, Any]]:
-    """The incident, else some of the alerts, else the mute that an action is about. Each names its reporter."""
+    """The incident, else some items or alerts, else the mute that an action is about. Each names its reporter."""
     on_incident = sa.select(actions.c.incident_id).filter_by(id=action)
     for query in (
         sa.select(*incidents.c["incident_id", "reporter"]).where(incidents.c.incident_id.in_(on_incident)),
+        sa.select(*item_actions.c["item_id", "reporter"]).filter_by(action_id=action),
         sa.select(*alerts.c["alert_id", "record_id", "reporter"]).where(alerts.c.alert_id.in_(judged_by(action))),
         sa.select(*mutes.c["incident_id", "reporter"]).filter_by(action_id=action),
     ):
@@ -162,45 +163,18 @@ def findings_of(store: Store, record_id: str) -> pl.DataFrame:
     return store.frame(sa.select(findings).where(findings.c.record_id == record_id).limit(MOST_CHOICES))
 
 
-def reporters(store: Store) -> list[str]:
-    return _distinct(store, counts.c.reporter)
+def reporters(store: Store, most: int | None = MOST_CHOICES) -> list[str]:
+    return _distinct(store, counts.c.reporter, most)
 
 
 def segments(store: Store) -> list[str]:
-    return _distinct(store, alerts.c.segment)
+    return _distinct(store, alerts.c.segment, MOST_CHOICES)
 
 
-def _distinct(store: Store, column: sa.Column[str]) -> list[str]:
+def _distinct(store: Store, column: sa.Column[str], most: int | None) -> list[str]:
     """Hops from each value to the next along the column's index, where DISTINCT would read all of it."""
     hops = sa.select(sa.func.min(column).label("name")).where(column > "").cte(recursive=True)
     following = sa.select(sa.func.min(column)).where(column > hops.c.name).scalar_subquery()
     hops = hops.union_all(sa.select(following).where(hops.c.name.is_not(None)))
     with store.reading() as connection:
-        return [name for name in connection.scalars(sa.select(hops.c.name).limit(MOST_CHOICES)) if name]
-
-
-def queries_for(store: Store, reporter: str, *, unreviewed: bool) -> pl.DataFrame:
-    """What to ask a reporter about: uncorrected alerts, and incidents without alerts, marked as error or unsure."""
-    alert, incident = alerts.c, incidents.c
-    records = sa.select(
-        alert.alert_id.label("Our reference"),
-        alert.time.label("Time (UTC)"),
-        alert.record_id.label("Record"),
-        alert.segment.label("Segment"),
-        alert.field.label("Field"),
-        alert.value.label("Reported value"),
-        alert.expected_low.label("Expected from"),
-        alert.expected_high.label("Expected to"),
-        alert.explanation.label("Query"),
-        alert.note.label("Our note"),
-    ).where(alert.reporter == reporter, alert.status == "open")
-    asked = alert.verdict.in_(QUERIED) | (ALERT_STATES["To review"] if unreviewed else sa.false())
-    spells = sa.select(
-        incident.incident_id.label("Our reference"),
-        sa.func.coalesce(incident.began_at, incident.opened_at).label("Time (UTC)"),
-        incident.cause.label("Query"),
-        incident.note.label("Our note"),
-    ).where(incident.reporter == reporter, ~sa.exists().where(alert.incident_id == incident.incident_id))
-    raised = incident.verdict.in_(QUERIED) | (_incident_state("To review") if unreviewed else sa.false())
-    found = pl.concat([store.frame(records.where(asked)), store.frame(spells.where(raised))], how="diagonal")
-    return found.sort("Time (UTC)", "Our reference").with_columns(pl.lit(None, pl.String).alias("Your answer"))
+        return [name for name in connection.scalars(sa.select(hops.c.name).limit(most)) if name]

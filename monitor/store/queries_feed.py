@@ -65,7 +65,7 @@ def hourly(store: Store, clock: datetime, span: timedelta, reporter: str | None 
     return table.with_columns(usual=pl.mean_horizontal(earlier))
 
 
-def scorecards(store: Store, clock: datetime, span: timedelta) -> pl.DataFrame:
+def traffic(store: Store, clock: datetime, span: timedelta) -> pl.DataFrame:
     """Each reporter's counts over `span`, its `usual` volume for that part of the week, and when it was last seen."""
     latest = counts.alias("latest")
     by_reporter = sa.select(counts.c.reporter).group_by(counts.c.reporter)

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from oddlot._monitor import outcome as tables
 from oddlot._monitor.outcome import Outcome
+from oddlot._monitor.store import filing
 from oddlot._monitor.store.bulk import BulkStatement
 from oddlot._monitor.store.muting import any_mute, mute_alerts
 from oddlot._monitor.store.rows import in_parts, now, pack_slices, upsert
@@ -23,12 +24,16 @@ def write_outcome(connection: sa.Connection, outcome: Outcome, stream: str, hist
     frames = {name: getattr(outcome, name) for name in statements}
     if outcome.slices.height:
         frames["slices"] = pack_slices(outcome.slices)
+    filing.move_to_whole_feed(connection, outcome.incidents)
+    frames["alerts"] = filing.with_items(connection, outcome.alerts, outcome.incidents)
     for name, statement in statements.items():
         statement.run(connection, frames[name], **shared)
-    if not (outcome.alerts.height and any_mute(connection, at)):
+    if not outcome.alerts.height:
         return frozenset()
-    parts = in_parts(outcome.alerts["alert_id"].to_list())
-    return frozenset(name for part in parts for name in mute_alerts(connection, alerts.c.alert_id.in_(part), at))
+    parts = in_parts(outcome.alerts["alert_id"].to_list() if any_mute(connection, at) else [])
+    muted = [name for part in parts for name in mute_alerts(connection, alerts.c.alert_id.in_(part), at)]
+    filing.share_verdicts(connection, frames["alerts"], muted)
+    return frozenset(muted)
 
 
 @cache
@@ -39,7 +44,7 @@ def _statements(dialect: str) -> dict[str, BulkStatement]:
     correct = correct.values({name: sa.bindparam(name) for name in tables.CORRECTIONS if name != "alert_id"})
     statements: dict[str, tuple[Any, Iterable[str]]] = {
         "incidents": (_incident_upsert(dialect), [*tables.INCIDENTS, *origin, "first_stored_at", "wall_clock"]),
-        "alerts": (upsert(dialect, alerts).on_conflict_do_nothing(), [*tables.ALERTS, *origin]),
+        "alerts": (upsert(dialect, alerts).on_conflict_do_nothing(), [*tables.ALERTS, *origin, "item_id", "gravity"]),
         "rejects": (rejects.insert(), [*tables.REJECTS, *origin]),
         "findings": (upsert(dialect, findings).on_conflict_do_nothing(), [*tables.FINDINGS, *origin]),
         "counts": (_count_upsert(dialect), counts.c.keys()),

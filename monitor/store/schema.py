@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from oddlot._monitor import outcome
 
-REVISION = "0006"
+REVISION = "0007"
 VERSION_TABLE = "oddlot_version"
 
 
@@ -62,8 +62,13 @@ def _judgement() -> list[sa.Column[Any]]:
     return [sa.Column("verdict", sa.Text), sa.Column("note", sa.Text)]
 
 
-def _partial_index(name: str, column: str, where: str, unique: bool = False) -> sa.Index:
-    return sa.Index(name, column, unique=unique, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+def _marks() -> list[sa.Column[Any]]:
+    """The actions that first asked its reporter about it, and that took it off the worklist."""
+    return [sa.Column("queried_by", sa.BigInteger), sa.Column("dismissed_by", sa.BigInteger)]
+
+
+def _partial_index(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
+    return sa.Index(name, *columns, unique=unique, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
 
 
 # What the monitor found.
@@ -71,6 +76,10 @@ def _partial_index(name: str, column: str, where: str, unique: bool = False) -> 
 # With these in its index, a list's filter that matches little need not read the wide rows.
 _FILTERED = ("status", "verdict", "mute_id", "incident_id")
 UNTAUGHT = "coalesce(verdict, '') <> coalesce(taught, '')"
+CONFIRMED_ERROR = "(verdict = 'error' OR status = 'corrected')"
+RULE_BREACH = "detector = 'rule' AND coalesce(verdict, '') <> 'expected'"
+ITEM_STATES = ("item_id", "status", "verdict", "mute_id", "queried_by", "dismissed_by")
+_CHARGED = ("reporter", "time", "item_id", "verdict")
 alerts = sa.Table(
     "alerts",
     metadata,
@@ -81,6 +90,13 @@ alerts = sa.Table(
     sa.Column("mute_id", sa.BigInteger),  # The mute that covered it, if any.
     sa.Column("taught", sa.Text),  # The verdict that the engine has learned from.
     _partial_index("untaught_alerts", "stream", where=UNTAUGHT),
+    sa.Column("item_id", sa.Text),
+    sa.Column("gravity", sa.BigInteger),
+    *_marks(),
+    # The worklist and the scorecards read only these three indexes, never the rows.
+    sa.Index("alerts_by_item", *ITEM_STATES, "time", "review_at", "resolved_at", "gravity", "id"),
+    _partial_index("errors_by_reporter", *_CHARGED, "record_id", "resolved_at", "status", where=CONFIRMED_ERROR),
+    _partial_index("breaches_by_reporter", *_CHARGED, "detector", where=RULE_BREACH),
     sa.Index("alerts_by_alert_id", "alert_id", unique=True),
     sa.Index("alerts_by_time", "time", *_FILTERED),
     sa.Index("alerts_by_reporter", "reporter", "time", *_FILTERED),
@@ -100,6 +116,7 @@ incidents = sa.Table(
     *_columns(outcome.INCIDENTS, "incident_id"),
     *_provenance(),
     *_judgement(),
+    *_marks(),
     sa.Column("first_stored_at", UtcTime, nullable=False, index=True),
     sa.Column("wall_clock", sa.Boolean, nullable=False),  # The whole topic's silence, which replay cannot find.
     sa.Index("incidents_by_incident_id", "incident_id", unique=True),
@@ -108,6 +125,12 @@ incidents = sa.Table(
     sa.Index("incidents_by_reporter", "reporter", "opened_at"),
     sa.Index("incidents_by_kind", "kind", "opened_at"),
     _partial_index("one_topic_silence", "wall_clock", where="wall_clock AND closed_at IS NULL", unique=True),
+)
+items = sa.Table(
+    "items",
+    metadata,
+    sa.Column("item_id", sa.Text, primary_key=True),
+    *(sa.Column(name, sa.Text) for name in ("reporter", "field", "cause", "rule")),
 )
 rejects = sa.Table(
     "rejects",
@@ -161,13 +184,15 @@ actions = sa.Table(
     _id(),
     sa.Column("at", UtcTime, nullable=False),
     sa.Column("user", sa.Text),
-    sa.Column("kind", sa.Text, nullable=False),  # verdict, mute, accept or undo
+    sa.Column("kind", sa.Text, nullable=False),  # verdict, mute, accept, dismiss, query, answer or undo
     sa.Column("summary", sa.Text, nullable=False),
     sa.Column("note", sa.Text),
     sa.Column("verdict", sa.Text),
     sa.Column("incident_id", sa.Text),
     sa.Column("applied_at", UtcTime),  # When the monitor accepted the new level.
     sa.Column("undone_at", UtcTime),
+    sa.Column("due_at", UtcTime),  # Of a query,
+    sa.Column("feed_time", UtcTime),  # and the feed's clock when it was written.
     sa.Index("actions_by_kind", "kind", "applied_at"),
     sa.Index("actions_by_incident", "incident_id"),
 )
@@ -176,8 +201,32 @@ judged_alerts = sa.Table(
     metadata,
     sa.Column("alert_id", sa.Text, primary_key=True),
     sa.Column("action_id", sa.BigInteger, primary_key=True, index=True),
+    sa.Column("shared", sa.Boolean, nullable=False, server_default=sa.false()),  # With its incident or item.
 )
-SCOPE = ("reporter", "segment", "field", "kind", "cause", "incident_id")
+judged_incidents = sa.Table(
+    "judged_incidents",
+    metadata,
+    sa.Column("incident_id", sa.Text, primary_key=True),
+    sa.Column("action_id", sa.BigInteger, primary_key=True, index=True),
+)
+item_actions = sa.Table(
+    "item_actions",
+    metadata,
+    sa.Column("item_id", sa.Text, primary_key=True),
+    sa.Column("action_id", sa.BigInteger, primary_key=True, index=True),
+    sa.Column("reporter", sa.Text),
+    sa.Column("is_reminder", sa.Boolean),  # A query that repeats all that is pending.
+)
+answers = sa.Table(
+    "answers",
+    metadata,
+    _id(),
+    sa.Column("action_id", sa.BigInteger, nullable=False, index=True),
+    sa.Column("item_id", sa.Text, nullable=False, index=True),
+    sa.Column("reference", sa.Text),  # The alert or incident on whose row it stood.
+    sa.Column("text", sa.Text, nullable=False),
+)
+SCOPE = ("reporter", "segment", "field", "kind", "cause", "incident_id", "item_id")
 mutes = sa.Table(
     "mutes",
     metadata,
@@ -260,6 +309,13 @@ outbox = sa.Table(
     sa.Column("stream", sa.Text, nullable=False),
     sa.Column("key", sa.Text, nullable=False),
     sa.Column("payload", sa.Text, nullable=False),
+    sa.Column("claimed_until", UtcTime),  # For a notification that some monitor is sending.
     sa.Index("outbox_by_stream", "stream", "id"),
     sqlite_autoincrement=True,  # A late delivery report must not name a newer message.
+)
+notified = sa.Table(
+    "notified",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),  # An incident, or a day's digest, that has been put in the outbox.
+    sa.Column("at", UtcTime, nullable=False),
 )

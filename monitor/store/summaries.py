@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import polars as pl
 import sqlalchemy as sa
 
 from oddlot._monitor.store.rows import in_parts
@@ -23,6 +24,10 @@ def of_alerts(connection: sa.Connection, alert_ids: Sequence[str]) -> str:
 
 def of_incident(incident: sa.Row[Any]) -> str:
     return _aside(incident.kind, incident.reporter)
+
+
+def of_items(items: pl.DataFrame) -> str:
+    return _aside(_some(items["field"].fill_null(items["cause"]).to_list()), _some(items["reporter"].to_list()))
 
 
 def _aside(what: str, reporter: str | None) -> str:

@@ -1,16 +1,15 @@
 """What people decide about alerts and incidents. Every decision is logged, and most can be undone."""
 
 import getpass
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 import sqlalchemy as sa
 
 from oddlot._monitor.checks.registry import SEVERITY_OF_KIND
-from oddlot._monitor.config import Config
 from oddlot._monitor.errors import OddlotError, did_you_mean
 from oddlot._monitor.settings.detection import parse_duration
 from oddlot._monitor.store import double_clicks, listing, schema, summaries, verdicts
@@ -18,41 +17,47 @@ from oddlot._monitor.store.database import Store
 from oddlot._monitor.store.muting import add_mutes, end_mutes
 from oddlot._monitor.store.rows import MOST_KEY_CHARACTERS, Query, clean_text, now
 from oddlot._monitor.store.schema import actions, incidents
+from oddlot._monitor.store.selection import Filters, select
 
-VERDICTS = ("error", "expected", "unsure")
 MOST_NOTE_CHARACTERS = 10_000
 LONGEST_MUTE = timedelta(days=3660)
 DECISION_LOCK = 0x0DD108
+MARKS = {"query": "queried_by", "dismiss": "dismissed_by"}  # Where these actions mark alerts and incidents.
 
 ACCEPTABLE_KINDS = ("shift", "column")
 
 
 class Triage:
-    """A desk on a store. Each decision is logged under `user` and returns its action's id, which `undo` takes."""
+    """Each decision is logged under `user` and returns its action's id, which `undo` takes."""
 
     def __init__(self, store: Store, user: str | None = None) -> None:
         self.store, self.user = store, user
 
-    def alerts(self, *, incident: str | None = None, reporter: str | None = None, limit: int = 100) -> pl.DataFrame:
+    def alerts(
+        self, *, incident: str | None = None, item: str | None = None, limit: int = 100, **filters: Unpack[Filters]
+    ) -> pl.DataFrame:
         """The newest alerts."""
-        query = _matching(listing.alerts(), incident_id=incident, reporter=reporter)
+        query = _matching(listing.alerts(select(self.store, filters)), incident_id=incident, item_id=item)
         return self.store.frame(query.order_by(schema.alerts.c.time.desc()).limit(limit))
 
     def incidents(
-        self, *, closed: bool = False, kind: str | None = None, reporter: str | None = None, limit: int = 100
+        self, *, closed: bool = False, kind: str | None = None, limit: int = 100, **filters: Unpack[Filters]
     ) -> pl.DataFrame:
-        """The newest open incidents, and with `closed` the others too."""
-        query = _matching(listing.incidents(), kind=kind and _one_of(SEVERITY_OF_KIND, kind, "kind"), reporter=reporter)
-        query = query if closed else query.where(incidents.c.closed_at.is_(None))
+        """The newest open incidents. With `closed`, a status or a time, the others too."""
+        wanted = select(self.store, filters)
+        query = _matching(listing.incidents(wanted), kind=kind and one_of(SEVERITY_OF_KIND, kind, "kind"))
+        if not (closed or wanted.status or wanted.since or wanted.until):
+            query = query.where(incidents.c.closed_at.is_(None))
         return self.store.frame(query.order_by(incidents.c.opened_at.desc()).limit(limit))
 
-    def mutes(self) -> pl.DataFrame:
+    def mutes(self, **filters: Unpack[Filters]) -> pl.DataFrame:
         """The mutes in force, and those that have yet to start."""
-        return self.store.frame(listing.mutes())
+        return self.store.frame(listing.mutes(select(self.store, filters, now())))
 
-    def actions(self, *, limit: int = 100) -> pl.DataFrame:
+    def actions(self, *, limit: int = 100, **filters: Unpack[Filters]) -> pl.DataFrame:
         """The newest entries of the action log."""
-        return self.store.frame(listing.actions().order_by(actions.c.id.desc()).limit(limit))
+        query = listing.actions(select(self.store, filters, now()))
+        return self.store.frame(query.order_by(actions.c.id.desc()).limit(limit))
 
     def judge(
         self,
@@ -63,17 +68,17 @@ class Triage:
         note: str = "",
         mute_for: str | timedelta | None = "30d",
     ) -> int:
-        """Give a verdict on alerts, or on an incident and the alerts it has so far, in place of any earlier one.
+        """Give a verdict on alerts, or on an incident and its alerts, in place of any earlier one.
 
         An alert that was judged by itself keeps that verdict when its incident is judged. With no new note, the last
         one stays. "expected" also mutes repeats for `mute_for`: alerts with the same reporter, segment, field and
         cause.
         """
-        _one_of(VERDICTS, verdict, "verdict")
-        alert_ids = sorted({_key(name) for name in ([alerts] if isinstance(alerts, str) else alerts)})
+        one_of(verdicts.VERDICTS, verdict, "verdict")
+        alert_ids = sorted({as_key(name) for name in ([alerts] if isinstance(alerts, str) else alerts)})
         if bool(alert_ids) == bool(incident):
             raise OddlotError("A verdict is on some alerts or on one incident. Name one or the other.")
-        span = None if mute_for is None else _duration(mute_for)
+        span = None if mute_for is None else mute_duration(mute_for)
         subject = f"alert {alert_ids[0]}" if len(alert_ids) == 1 else f"{len(alert_ids):,} alerts"
         with self._deciding() as connection:
             until = now() + span if span and verdict == "expected" else None
@@ -81,11 +86,13 @@ class Triage:
             about = summaries.of_incident(found) if found else summaries.of_alerts(connection, alert_ids)
             summary = f"Marked {f'incident {incident}' if incident else subject} as {verdict}{about}"
             entry = self._entry("verdict", summary, note, verdict=verdict, incident_id=incident)
-            action = double_clicks.of_verdict(connection, entry, alert_ids, until) or _log(connection, entry)
+            action = double_clicks.of_verdict(connection, entry, alert_ids, until) or log_action(connection, entry)
             verdicts.attach(connection, action, alert_ids, incident)
-            verdicts.settle(connection, action, incident)
+            verdicts.settle(connection, action)
+            if incident:
+                verdicts.attach_covered_items(connection, action)
             if verdict != "expected":
-                verdicts.end_overruled_mutes(connection, action, incident)
+                verdicts.end_overruled_mutes(connection, action, shared=bool(incident))
             elif until:
                 add_mutes(connection, action, verdicts.repeats(connection, action, found), until)
         return action
@@ -107,12 +114,12 @@ class Triage:
         The time runs from `start`, which is in UTC unless it has a zone, or else from now.
         """
         parts = {"reporter": reporter, "segment": segment, "field": field, "kind": kind, "incident_id": incident}
-        scope = {name: _key(value) for name, value in parts.items() if value is not None}
+        scope = {name: as_key(value) for name, value in parts.items() if value is not None}
         if not scope:
             raise OddlotError("A mute needs a scope: a reporter, segment, field, kind or incident.")
         if kind is not None:
-            _one_of(SEVERITY_OF_KIND, kind, "kind")
-        span, start = _duration(duration), start and _start(start)
+            one_of(SEVERITY_OF_KIND, kind, "kind")
+        span, start = mute_duration(duration), start and _start(start)
         until = (start or now()) + span
         if until <= now():
             raise OddlotError(f"That mute would have ended already, at {until:%Y-%m-%d %H:%M} UTC. Start it later.")
@@ -122,7 +129,7 @@ class Triage:
             about = "" if incident is None else summaries.of_incident(_incident(connection, incident))
             entry = self._entry("mute", f"Muted {described} {times}{about}", note)
             mute = {**scope, "starts_at": start}
-            action = double_clicks.of_mute(connection, entry, mute, until) or _log(connection, entry)
+            action = double_clicks.of_mute(connection, entry, mute, until) or log_action(connection, entry)
             add_mutes(connection, action, [mute], until)
         return action
 
@@ -138,10 +145,10 @@ class Triage:
             waiting = sa.select(actions.c.id).filter_by(kind="accept", incident_id=incident, undone_at=None)
             summary = f"Accepted the new level of incident {incident}{summaries.of_incident(found)}"
             entry = self._entry("accept", summary, note, incident_id=incident)
-            return connection.scalar(waiting) or _log(connection, entry)
+            return connection.scalar(waiting) or log_action(connection, entry)
 
     def undo(self, action: int) -> int:
-        """Take back a verdict (an earlier one then stands again), a mute, or an acceptance not yet applied."""
+        """Take back any action but a level that has been learned. An earlier verdict then stands again."""
         with self._deciding() as connection:
             query = sa.select(actions).filter_by(id=action).with_for_update()
             found = connection.execute(query).one_or_none() if 0 < action < 2**63 else None
@@ -154,8 +161,13 @@ class Triage:
             connection.execute(actions.update().filter_by(id=action).values(undone_at=now()))
             end_mutes(connection, schema.mutes.c.action_id == action)
             if found.kind == "verdict":
-                verdicts.settle(connection, action, found.incident_id)
-            return _log(connection, self._entry("undo", f"Undid action {action}: {found.summary}", ""))
+                verdicts.settle(connection, action)
+            if mark := MARKS.get(found.kind):
+                its_items = sa.select(schema.item_actions.c.item_id).filter_by(action_id=action)
+                marked = schema.alerts.update().where(schema.alerts.c.item_id.in_(its_items)), incidents.update()
+                for update in marked:
+                    connection.execute(update.filter_by(**{mark: action}).values({mark: None}))
+            return log_action(connection, self._entry("undo", f"Undid action {action}: {found.summary}", ""))
 
     @contextmanager
     def _deciding(self) -> Iterator[sa.Connection]:
@@ -179,32 +191,25 @@ def login_name() -> str | None:
     return None
 
 
-@contextmanager
-def open_triage(store: Config | str, user: str | None = None) -> Iterator[Triage]:
-    """A desk on the configuration's store, or on the one at a URL. The store must exist."""
-    with Store(store if isinstance(store, str) else store.store) as opened:
-        yield Triage(opened, user)
-
-
-def _log(connection: sa.Connection, entry: dict[str, str | None]) -> int:
+def log_action(connection: sa.Connection, entry: Mapping[str, Any]) -> int:
     return int(connection.execute(actions.insert().values(at=now(), **entry).returning(actions.c.id)).scalar_one())
 
 
-def _key(text: str) -> str:
+def as_key(text: str) -> str:
     return clean_text(text, MOST_KEY_CHARACTERS)
 
 
 def _matching(query: Query, **wanted: str | None) -> Query:
-    return query.filter_by(**{name: _key(value) for name, value in wanted.items() if value is not None})
+    return query.filter_by(**{name: as_key(value) for name, value in wanted.items() if value is not None})
 
 
-def _one_of(choices: Collection[str], name: str, what: str) -> str:
+def one_of(choices: Collection[str], name: str, what: str) -> str:
     if name not in choices:
         raise OddlotError(f"Unknown {what} {name!r}. {did_you_mean(name, choices)}")
     return name
 
 
-def _duration(given: str | timedelta) -> timedelta:
+def mute_duration(given: str | timedelta) -> timedelta:
     try:
         duration = parse_duration(given)
     except ValueError as error:
@@ -222,7 +227,7 @@ def _start(given: datetime) -> datetime:
 
 
 def _incident(connection: sa.Connection, incident_id: str) -> sa.Row[Any]:
-    found = connection.execute(sa.select(incidents).filter_by(incident_id=_key(incident_id))).one_or_none()
+    found = connection.execute(sa.select(incidents).filter_by(incident_id=as_key(incident_id))).one_or_none()
     if found is None:
         raise OddlotError(f"There is no incident {incident_id!r}. `oddlot incidents` lists them.")
     return found

@@ -1,20 +1,22 @@
 """Commands that read the store, or record a decision in it."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from oddlot._monitor.text import counted
 from oddlot.commands.options import DEFAULT_CONFIG, ConfigPath
 from oddlot.commands.terminal import printable
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from oddlot._monitor.store.triage import Triage
+    from oddlot._replay.desk import Desk
 
 TIMES = ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M"]
 StoreUrl = Annotated[
@@ -27,6 +29,13 @@ Incident = Annotated[str | None, typer.Option(metavar="ID", help="Only this inci
 Limit = Annotated[int, typer.Option(min=1, max=1_000_000, help="How many to list, newest first.")]
 Json = Annotated[bool, typer.Option("--json", help="Print every column, as JSON Lines.")]
 Note = Annotated[str, typer.Option(help="Why, for the action log.")]
+Since = Annotated[str | None, typer.Option(metavar="TIME", help="From this UTC date or time, or a while ago (7d).")]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Up to this time, or to the end of this date.")]
+JUDGED = "error, expected, unsure, unjudged or muted"
+
+
+def statuses(choices: str) -> Any:
+    return typer.Option(metavar="NAME", help=f"Only these: {choices}. Repeat it, or use commas.")
 
 
 def export(
@@ -35,6 +44,11 @@ def export(
     rejects: Output = None,
     findings: Output = None,
     actions: Output = None,
+    worklist: Output = None,
+    since: Since = None,
+    until: Until = None,
+    reporter: Reporter = None,
+    status: Annotated[list[str] | None, statuses("those that the table's own list takes")] = None,
     config: ConfigPath = DEFAULT_CONFIG,
     store: StoreUrl = None,
 ) -> None:
@@ -42,15 +56,21 @@ def export(
     from oddlot._replay.exporting import export_tables
 
     wanted = {"alerts": alerts, "incidents": incidents, "rejects": rejects, "findings": findings, "actions": actions}
-    paths = {table: path for table, path in wanted.items() if path}
-    with _desk(config, store) as desk:
-        for table, rows in export_tables(desk.store, paths).items():
-            typer.echo(f"Wrote {rows:,} {table.removesuffix('s') if rows == 1 else table} to {paths[table]}.")
+    paths = {table: path for table, path in (wanted | {"worklist": worklist}).items() if path}
+    with open_desk(config, store) as desk:
+        for table, rows in export_tables(
+            desk, paths, since=since, until=until, reporter=reporter, status=status
+        ).items():
+            noun = "item" if table == "worklist" else table.removesuffix("s")
+            typer.echo(f"Wrote {counted(rows, noun)} to {paths[table]}.")
 
 
 def incidents(
     closed: Annotated[bool, typer.Option("--all", help="Closed ones too.")] = False,
+    since: Since = None,
+    until: Until = None,
     reporter: Reporter = None,
+    status: Annotated[list[str] | None, statuses(f"open, closed, {JUDGED}")] = None,
     kind: Kind = None,
     limit: Limit = 30,
     json: Json = False,
@@ -58,57 +78,85 @@ def incidents(
     store: StoreUrl = None,
 ) -> None:
     """List open incidents."""
-    with _desk(config, store) as desk:
-        found = desk.incidents(closed=closed, kind=kind, reporter=reporter, limit=limit)
+    with open_desk(config, store) as desk:
+        found = desk.incidents(
+            closed=closed, kind=kind, limit=limit, since=since, until=until, reporter=reporter, status=status
+        )
     line = ["incident_id", "opened_at", "severity", "kind", "reporter"]
     marks = ["began_at", "records", "closed_at", "verdict", "muted", "historical"]
-    _show(
-        found, json, line, marks, "cause", "No incidents." if closed else "No open incidents. --all lists closed ones."
-    )
+    only_open = "No open incidents. --all lists closed ones, and `oddlot worklist` what still needs a person."
+    show(found, json, line, marks, "cause", "No incidents." if closed or status or since or until else only_open)
 
 
 def alerts(
     incident: Incident = None,
+    item: Annotated[str | None, typer.Option(metavar="ID", help="Only this item of the worklist.")] = None,
+    since: Since = None,
+    until: Until = None,
     reporter: Reporter = None,
+    status: Annotated[list[str] | None, statuses(f"open, corrected, cancelled, {JUDGED}")] = None,
     limit: Limit = 30,
     json: Json = False,
     config: ConfigPath = DEFAULT_CONFIG,
     store: StoreUrl = None,
 ) -> None:
     """List the newest alerts."""
-    with _desk(config, store) as desk:
-        found = desk.alerts(incident=incident, reporter=reporter, limit=limit)
+    with open_desk(config, store) as desk:
+        found = desk.alerts(
+            incident=incident, item=item, limit=limit, since=since, until=until, reporter=reporter, status=status
+        )
     line = ["alert_id", "time", "status", "reporter"]
-    _show(found, json, line, ["record_id", "segment", "verdict", "muted", "historical"], "explanation", "No alerts.")
+    show(found, json, line, ["record_id", "segment", "verdict", "muted", "historical"], "explanation", "No alerts.")
 
 
-def mutes(json: Json = False, config: ConfigPath = DEFAULT_CONFIG, store: StoreUrl = None) -> None:
+def mutes(
+    since: Since = None,
+    until: Until = None,
+    reporter: Reporter = None,
+    status: Annotated[list[str] | None, statuses("active, planned or ended")] = None,
+    json: Json = False,
+    config: ConfigPath = DEFAULT_CONFIG,
+    store: StoreUrl = None,
+) -> None:
     """List the mutes in force."""
-    with _desk(config, store) as desk:
-        found = desk.mutes()
-    _show(found, json, [], found.drop("at", "note").columns, "note", "No mutes are in force.")
+    with open_desk(config, store) as desk:
+        found = desk.mutes(since=since, until=until, reporter=reporter, status=status)
+    show(found, json, [], found.drop("at", "note").columns, "note", "No mutes are in force.")
 
 
-def actions(limit: Limit = 30, json: Json = False, config: ConfigPath = DEFAULT_CONFIG, store: StoreUrl = None) -> None:
+def actions(
+    since: Since = None,
+    until: Until = None,
+    reporter: Reporter = None,
+    status: Annotated[list[str] | None, statuses("standing or undone")] = None,
+    limit: Limit = 30,
+    json: Json = False,
+    config: ConfigPath = DEFAULT_CONFIG,
+    store: StoreUrl = None,
+) -> None:
     """List who decided what, and when."""
-    with _desk(config, store) as desk:
-        found = desk.actions(limit=limit)
-    _show(found, json, ["action_id", "at", "user", "summary"], ["applied_at", "undone_at"], "note", "No actions yet.")
+    with open_desk(config, store) as desk:
+        found = desk.actions(limit=limit, since=since, until=until, reporter=reporter, status=status)
+    show(found, json, ["action_id", "at", "user", "summary"], ["applied_at", "undone_at"], "note", "No actions yet.")
 
 
 def verdict(
     verdict: Annotated[str, typer.Argument(metavar="error|expected|unsure")],
-    alerts: Annotated[list[str] | None, typer.Argument(metavar="[ALERT_ID]...")] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="[ITEM|ALERT_ID]...")] = None,
     incident: Annotated[str | None, typer.Option(metavar="ID", help="An incident, with all of its alerts.")] = None,
     note: Note = "",
     mute_for: Annotated[str, typer.Option(help='How long "expected" mutes repeats; "none" for not at all.')] = "30d",
     config: ConfigPath = DEFAULT_CONFIG,
     store: StoreUrl = None,
 ) -> None:
-    """Give a verdict on alerts or an incident."""
-    with _desk(config, store) as desk:
+    """Give a verdict on items, alerts or an incident."""
+    from oddlot._monitor.store.filing import ITEM_ID
+
+    items = [name for name in names or () if re.fullmatch(ITEM_ID, name)]
+    alerts = [name for name in names or () if name not in items]
+    with open_desk(config, store) as desk:
         span = None if mute_for == "none" else mute_for
-        _confirm(desk, desk.judge(verdict, alerts or (), incident=incident, note=note, mute_for=span))
+        confirm(desk, desk.judge(verdict, alerts, items=items, incident=incident, note=note, mute_for=span))
 
 
 def mute(
@@ -125,8 +173,8 @@ def mute(
 ) -> None:
     """Stop something from paging. It is still recorded."""
     scope = {"reporter": reporter, "segment": segment, "field": field, "kind": kind, "incident": incident}
-    with _desk(config, store) as desk:
-        _confirm(desk, desk.mute(duration, start=start, note=note, **scope))
+    with open_desk(config, store) as desk:
+        confirm(desk, desk.mute(duration, start=start, note=note, **scope))
 
 
 def accept(
@@ -136,8 +184,8 @@ def accept(
     store: StoreUrl = None,
 ) -> None:
     """Accept a shift's new level as normal."""
-    with _desk(config, store) as desk:
-        _confirm(desk, desk.accept_level(incident, note=note))
+    with open_desk(config, store) as desk:
+        confirm(desk, desk.accept_level(incident, note=note))
     typer.echo("The monitor applies it within seconds, or when it next starts.")
 
 
@@ -146,29 +194,32 @@ def undo(
     config: ConfigPath = DEFAULT_CONFIG,
     store: StoreUrl = None,
 ) -> None:
-    """Take back a verdict or a mute."""
-    with _desk(config, store) as desk:
-        _confirm(desk, desk.undo(action))
+    """Take back a verdict, a mute, a query, an answer or a dismissal."""
+    with open_desk(config, store) as desk:
+        confirm(desk, desk.undo(action))
 
 
 COMMANDS = (incidents, alerts, verdict, mute, mutes, accept, actions, undo, export)
 
 
 @contextmanager
-def _desk(config: Path, url: str | None) -> Iterator["Triage"]:
+def open_desk(config: Path, url: str | None, *, needs_calendar: bool = False) -> Iterator["Desk"]:
     from oddlot._monitor.config import load_config
-    from oddlot._monitor.store.triage import login_name, open_triage
+    from oddlot._monitor.store import Store
+    from oddlot._monitor.store.triage import login_name
+    from oddlot._replay.desk import Desk
 
-    with open_triage(url or load_config(config), login_name()) as desk:
-        yield desk
+    settings = load_config(config) if not url or (needs_calendar and config.exists()) else None
+    with Store(settings.store if settings and not url else str(url)) as store:
+        yield Desk(store, login_name(), settings)
 
 
-def _confirm(desk: "Triage", action: int) -> None:
+def confirm(desk: "Desk", action: int) -> None:
     summary = desk.actions().filter(action_id=action)["summary"].first() or "Already asked"
     typer.echo(f"Action {action}: {_text(summary)}.")
 
 
-def _show(rows: "pl.DataFrame", json: bool, line: list[str], marks: list[str], sentence: str, empty: str) -> None:
+def show(rows: "pl.DataFrame", json: bool, line: list[str], marks: list[str], sentence: str, empty: str) -> None:
     """One line a row, with its sentence beneath: a table would break ids in a narrow terminal."""
     if json or rows.is_empty():
         typer.echo(rows.write_ndjson() if json else empty, nl=not json)

@@ -1,13 +1,17 @@
 """What commands share in writing to a terminal."""
 
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from oddlot._monitor.text import printable as printable
 
-def printable(text: str) -> str:
-    """Control characters from a feed must not reach the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
+
+def echo_within_width(line: str) -> None:
+    """A terminal gets as much of it as fits on one line, and a pipe all of it."""
+    width = shutil.get_terminal_size().columns
+    print(printable(f"{line[: width - 1]}…" if sys.stdout.isatty() and len(line) > width else line))
 
 
 @contextmanager

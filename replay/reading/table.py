@@ -8,6 +8,7 @@ import polars as pl
 
 from oddlot._monitor.cells.following import fold
 from oddlot._monitor.config import Config
+from oddlot._monitor.text import counted as counted
 from oddlot._replay.reading.layout import Layout
 from oddlot._replay.reading.sources import Source
 
@@ -91,7 +92,3 @@ def common_names(tables: Sequence[Table]) -> dict[Table, dict[str, str]]:
 
 def line_numbers(first: int, count: int) -> pl.Series:
     return pl.int_range(first, first + count, dtype=pl.Int64, eager=True).alias(LINE)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -90,3 +90,11 @@ def download(page, label):
 
 def metric(page, label):
     return page.get_by_test_id("stMetric").filter(has_text=label).get_by_test_id("stMetricValue")
+
+
+def written_queries(page):
+    """As CSV, from the panel that is open."""
+    page.get_by_text("CSV", exact=True).click()
+    settle(page)
+    page.get_by_role("button", name="Write and mark as queried").click()
+    return download(page, "Download queries")

@@ -5,9 +5,10 @@ import re
 from playwright.sync_api import expect
 
 from oddlot._monitor.store import Store, StreamWriter
-from oddlot._monitor.store.triage import open_triage
+from oddlot._replay.desk import open_triage
 from tests.dashboards import stores
-from tests.dashboards.browsing import browser_page, download, serving, settle
+from tests.dashboards.browsing import browser_page, click_row, go, serving, settle, written_queries
+from tests.desk.helpers import answer
 from tests.monitor.store.outcomes import NOON, alert, count, incident
 from tests.support import free_port
 
@@ -46,9 +47,9 @@ def test_an_open_incident_follows_the_store_and_is_judged_once_in_the_users_name
             assert desk.actions()["user", "note"].rows() == [("ada@bank.example", "In €")]
 
         page.get_by_role("link", name="Its reporter").click()
-        queries = download(page, "Queries as CSV")
+        queries = written_queries(page)
         assert queries.startswith(b"\xef\xbb\xbf") and "In €".encode() in queries
-        page.get_by_role("link", name="Review its alerts").click()
+        page.get_by_role("link", name="Its alerts").click()
         expect(page.get_by_text("No alerts match")).to_be_visible()
         page.get_by_role("combobox", name="Status").click()
         page.get_by_role("option", name="With a verdict").click()
@@ -56,3 +57,13 @@ def test_an_open_incident_follows_the_store_and_is_judged_once_in_the_users_name
         page.reload()
         expect(page.get_by_text("1–8 of 21")).to_be_visible()
         expect(page.get_by_role("combobox", name="Reporter")).to_have_value("Alder")
+
+        (returned := tmp_path / "returned.csv").write_bytes(queries)
+        go(page, "Worklist")
+        expect(page.get_by_text("Nothing needs a person")).to_be_visible()
+        page.get_by_role("button", name="Read answers").click()
+        page.locator("input[type=file]").set_input_files(answer(returned, "We will resend"))
+        expect(page.get_by_text("New answers on 1 item.")).to_be_visible()
+        page.keyboard.press("Escape")
+        click_row(page, 0)
+        expect(page.get_by_text("We will resend")).to_be_visible()

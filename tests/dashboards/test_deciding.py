@@ -9,7 +9,7 @@ import pytest
 from oddlot._monitor.engine.slices import slice_of_move
 from oddlot._monitor.store import Store, StreamWriter
 from oddlot._monitor.store.rows import now
-from oddlot._monitor.store.triage import open_triage
+from oddlot._replay.desk import open_triage
 from tests.dashboards import stores
 from tests.dashboards.driving import change, checked, click_header, control, new_app, press, text_of, visit
 from tests.dashboards.test_triage import PAGES, judged

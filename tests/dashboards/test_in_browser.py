@@ -1,6 +1,5 @@
 """Whole flows in Chromium."""
 
-import io
 import re
 import tomllib
 
@@ -10,9 +9,21 @@ from playwright.sync_api import expect
 import oddlot
 from oddlot._monitor.config import parse_config
 from oddlot._monitor.store import Store, queries
+from oddlot._monitor.store.filing import Problem
 from oddlot._replay.simulation import CONFIG_TOML
 from tests.dashboards import stores
-from tests.dashboards.browsing import browser_page, click_row, download, go, metric, pick, running, serving, settle
+from tests.dashboards.browsing import (
+    browser_page,
+    click_row,
+    download,
+    go,
+    metric,
+    pick,
+    running,
+    serving,
+    settle,
+    written_queries,
+)
 from tests.monitor.store.outcomes import alert, count, incident
 from tests.support import free_port, shared
 
@@ -27,12 +38,14 @@ def test_a_mornings_triage_on_the_demo_feed_outlives_a_restart(kafka, tmp_path):
             page.goto(url)
             expect(page.get_by_text("Waiting for the monitor")).to_be_visible()
             with running("run", cwd=tmp_path):
+                expect(page.get_by_role("heading", name="Worklist")).to_be_visible()
+                go(page, "Overview")
                 expect(page.get_by_test_id("stAlert")).to_contain_text("Monitor running")
                 link, reporter = _judge_and_mute_a_shift(page)
                 page.get_by_role("link", name="Its reporter").click()
                 expect(page.get_by_role("heading", name=reporter, exact=True)).to_be_visible()
-                sent = pl.read_excel(io.BytesIO(download(page, "Queries as Excel")))
-                assert len(sent) and set(sent["Our note"]) == {NOTE}
+                sent = pl.read_csv(written_queries(page), infer_schema=False)
+                assert NOTE in sent["Our note"]
                 go(page, "Overview")
             expect(page.get_by_test_id("stAlert")).to_contain_text("Monitor stopped")
 
@@ -97,7 +110,9 @@ def test_odd_names_stay_text(tmp_path):
         url, alerts=[alert(1, **texts, **more)], incidents=[incident(**texts)], counts=[count(9, reporter=name)]
     )
     with serving(free_port(), "--store", url, cwd=tmp_path) as address, browser_page() as page:
-        for path, last in (("", "Throughput"), ("alert?id=a1", "Bootlier plot"), ("reporters", "Review its alerts")):
+        item = f"item?id={Problem(name, name, name).item_id}"
+        pages = {"overview": "Throughput", "alert?id=a1": "Bootlier plot", item: "Its records"}
+        for path, last in (pages | {"scorecards": "Peers are", "reporters": "Its alerts"}).items():
             page.goto(f"{address}/{path}")
             expect(page.get_by_text(last)).to_be_visible()
             settle(page)
@@ -107,9 +122,7 @@ def test_odd_names_stay_text(tmp_path):
             assert not main.locator(
                 "b, img, .katex, a[href*='example.com']:not([data-testid=stPageLink-NavLink])"
             ).count()
-        page.get_by_text("Add those not yet reviewed").click()
-        settle(page)
-        assert pl.read_csv(download(page, "Queries as CSV"))["Query"].to_list() == [f"'{name}"]
+        assert pl.read_csv(written_queries(page))["Query"].to_list() == [f"'{name}"]
 
 
 def test_the_papers_flow_on_the_real_fx_day(tmp_path):

@@ -6,11 +6,12 @@ import pytest
 from oddlot._dashboards.triage.health import assess
 from oddlot._monitor.store import Store, queries
 from oddlot._monitor.store.triage import Triage
+from oddlot._replay.desk import Desk
 from tests.dashboards import stores
 from tests.dashboards.driving import change, checked, control, new_app, press, text_of, visit
 from tests.monitor.store.outcomes import NOON, alert, count, incident
 
-PAGES = ("overview", "incidents", "alerts", "reporters", "rejects", "log")
+PAGES = ("worklist", "scorecards", "overview", "incidents", "alerts", "reporters", "rejects", "log")
 
 
 @pytest.fixture
@@ -28,6 +29,25 @@ def judged(url):
     return {row["alert_id"]: (row["verdict"], row["note"]) for row in found.to_dicts()}
 
 
+def test_the_worklist_judges_queries_and_dismisses_items(url):
+    with Store(url) as store:
+        desk = Desk(store)
+        birch, alder = desk.worklist()["item_id"]
+        app = visit(new_app(url), "worklist", item=alder)
+        assert app.dataframe[0].value["Reporter"].to_list() == ["Birch", "Alder"]
+        press(app, "Reporting error")
+        assert judged(url).keys() == {"a1", "a2"}
+        press(visit(app, "item", id=birch), "Dismiss")
+        assert "1 item for 1 reporter, marked as queried" in text_of(
+            press(visit(app, "worklist"), "Write and mark as queried")
+        )
+        assert desk.worklist(status="all")["item_id", "status"].rows() == [(alder, "queried"), (birch, "dismissed")]
+    labels = {
+        button.label for button in visit(new_app(url, read_only=True), "worklist", status="queried", item=alder).button
+    }
+    assert "Preview" in labels and not labels & {"Write and mark as queried", "Dismiss", "Expected"}
+
+
 def test_every_page_and_every_kind_of_incident_draws_from_a_real_replay(tmp_path):
     url = stores.replayed(tmp_path / "store.db")
     app = new_app(url)
@@ -36,6 +56,9 @@ def test_every_page_and_every_kind_of_incident_draws_from_a_real_replay(tmp_path
     with Store(url) as store:
         incidents = Triage(store).incidents(closed=True).unique("kind")
         alerts = Triage(store).alerts(limit=10_000).unique("detector")
+        items = Desk(store).worklist().unique("cause")
+    for row in items.to_dicts():
+        assert row["explanation"] in text_of(visit(app, "worklist", item=row["item_id"])) and not app.error
     assert len(incidents) >= 7
     for row in incidents.to_dicts():
         assert row["cause"] in text_of(visit(app, "incident", id=row["incident_id"])) and not app.error
@@ -43,7 +66,7 @@ def test_every_page_and_every_kind_of_incident_draws_from_a_real_replay(tmp_path
         assert row["explanation"] in text_of(visit(app, "alert", id=row["alert_id"])) and not app.error
 
 
-@pytest.mark.parametrize("page", [*PAGES, "alert", "incident"])
+@pytest.mark.parametrize("page", [*PAGES, "item", "alert", "incident"])
 def test_pages_say_what_to_do_without_a_store_or_with_an_empty_one(page, tmp_path):
     url = f"sqlite:///{tmp_path / 'store.db'}"
     assert "There is no store to watch" in text_of(visit(new_app(), page))

@@ -48,17 +48,9 @@ def test_alerts_and_incidents_are_found_by_each_filter(desk, monkeypatch):
     }
 
 
-def test_queries_hold_a_reporters_own_unsettled_findings(desk):
-    def references(unreviewed):
-        return queries.queries_for(desk.store, "Alder", unreviewed=unreviewed)["Our reference"].to_list()
-
-    desk.judge("error", ["a1", "a2", "a3"])
-    assert (references(False), references(True)) == (["a1"], ["i3", "a1", "a4"])
-
-
 def test_volume_is_compared_with_the_same_part_of_earlier_weeks(desk):
     assert queries_feed.feed_clock(desk.store) == HALF_PAST
-    cards = queries_feed.scorecards(desk.store, HALF_PAST, DAY).select("reporter", "received", "usual", "last_seen")
+    cards = queries_feed.traffic(desk.store, HALF_PAST, DAY).select("reporter", "received", "usual", "last_seen")
     assert set(cards.rows()) == {("Alder", 7, 3 + 40 / 2, HALF_PAST), ("a'b", 0, 0, NOON - 2 * DAY)}
     hours = queries_feed.hourly(desk.store, HALF_PAST, DAY, "Alder")
     assert len(hours) == 24 and hours.select("received", "usual").row(-1) == (7, 40)

@@ -37,9 +37,10 @@ def test_a_verdict_is_logged_and_undoing_it_restores_the_one_before(desk):
 def test_a_verdict_on_an_incident_covers_its_alerts_and_outlives_its_updates(desk, writer):
     action = desk.judge("error", incident="i1")
     commit(writer, alerts=[alert(3)], incidents=[incident(records=3)])
-    assert column(desk.alerts(), "verdict") == {"a1": "error", "a2": "error", "a3": None}
+    assert column(desk.alerts(), "verdict") == {"a1": "error", "a2": "error", "a3": "error"}
     assert desk.incidents()["verdict"].item() == "error"
     desk.undo(action)
+    assert desk.alerts()["verdict"].null_count() == 3
     assert desk.incidents()["verdict"].item() is None
 
 
@@ -52,7 +53,7 @@ def test_expected_survives_a_restart_and_mutes_repeats_within_its_scope(desk, ur
         assert commit(StreamWriter(store), alerts=batch, incidents=[incident(2), incident(3)]) == {"a3"}
         alerts = Triage(store).alerts()
         assert alerts.height == 7
-        assert set(alerts.filter("muted")["alert_id", "verdict"].rows()) == {("a1", "expected"), ("a3", None)}
+        assert set(alerts.filter("muted")["alert_id", "verdict"].rows()) == {("a1", "expected"), ("a3", "expected")}
         assert column(Triage(store).incidents(), "muted") == {"i1": False, "i2": True, "i3": False}
 
 

@@ -197,8 +197,10 @@ def test_the_heartbeat_shows_lag_trouble_and_a_clean_stop(store, writer):
 def test_retention_is_off_by_default_and_spares_what_is_open_or_judged(store, writer, url):
     commit(writer, **EVERYTHING)
     closed = [incident(number, closed_at=LATER) for number in (2, 3)]
-    commit(writer, incidents=closed, alerts=[alert(2, incident_id="i2"), alert(3, incident_id="i3")])
-    commit(writer, alerts=[alert(4, incident_id=None)])
+    commit(
+        writer, incidents=closed, alerts=[alert(2, incident_id="i2"), alert(3, incident_id="i3", status="corrected")]
+    )
+    commit(writer, alerts=[alert(4, incident_id=None, status="cancelled")])
     Triage(store).judge("error", ["a2"])
     assert writer.prune() == 0
     for retention, deleted in ((timedelta(days=1), 0), (timedelta(microseconds=1), 6)):

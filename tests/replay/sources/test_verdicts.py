@@ -5,7 +5,7 @@ from polars.testing import assert_frame_equal
 
 from oddlot._monitor.engine import Engine
 from oddlot._monitor.outcome import ALERTS, CHANGES, Lesson
-from oddlot._monitor.store.triage import open_triage
+from oddlot._replay.desk import open_triage
 from tests.feeds import Run
 from tests.monitor.live.site import NOT_COMPARED
 from tests.replay.sources.sites import FolderSite

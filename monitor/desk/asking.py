@@ -1,0 +1,116 @@
+"""What a reporter is asked, by when, and what it answered."""
+
+import re
+from collections.abc import Collection, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+import polars as pl
+import sqlalchemy as sa
+
+from oddlot._monitor.settings import FeedSettings
+from oddlot._monitor.settings.detection import Calendar, public_holidays
+from oddlot._monitor.store import Store, members
+from oddlot._monitor.store.filing import Problem
+from oddlot._monitor.store.rows import in_parts, to_frame
+from oddlot._monitor.store.schema import actions, alerts, answers, incidents, item_actions
+
+SATURDAY_AND_SUNDAY = {5, 6}
+SHORTEST_NAME = 3  # Hiding "A" or "12" would spoil sentences and numbers.
+SOMEONE_ELSE = "[another reporter]"
+
+
+def calendar_of(reporter: str, feed: FeedSettings) -> Calendar:
+    own = feed.reporters.get(reporter, Calendar())
+    return feed.calendar.model_copy(update=own.model_dump(exclude_unset=True))
+
+
+def working_day_after(start: datetime, days: int, calendar: Calendar) -> date:
+    """The weekend is that of the first place whose holidays the calendar keeps."""
+    places = [public_holidays(code) for code in calendar.holidays]
+    weekend = places[0].weekend if places else SATURDAY_AND_SUNDAY
+    day = start.astimezone(ZoneInfo(calendar.time_zone)).date()
+    while days:
+        day += timedelta(days=1)
+        days -= not (day.weekday() in weekend or day in calendar.dates or any(day in place for place in places))
+    return day
+
+
+def end_of(day: date, calendar: Calendar) -> datetime:
+    return datetime.combine(day, time(23, 59, 59), ZoneInfo(calendar.time_zone)).astimezone(UTC)
+
+
+def to_be_asked(items: pl.DataFrame, *, again: bool, reviewed: bool) -> pl.DataFrame:
+    """The items with something new or overdue. With `again`, all that are pending."""
+    is_reminder = pl.col("due_at").is_not_null() & (again | (pl.col("status") == "overdue"))
+    items = items.filter("is_pending", pl.col("reporter").is_not_null()).with_columns(is_reminder=is_reminder)
+    items = items.filter(pl.col("verdict").is_not_null()) if reviewed else items
+    return items.filter(pl.col("is_reminder") | (pl.col("unasked") > 0))
+
+
+def questions(store: Store, items: pl.DataFrame, clock: datetime, *, reviewed: bool) -> pl.DataFrame:
+    """A row for each member to ask about, in the order of the items."""
+    alert, incident, found = alerts.c, incidents.c, []
+    of_alerts = sa.select(
+        alert.alert_id.label("reference"),
+        *alert["time", "record_id", "segment", "field", "value", "cell", "expected_low", "expected_high"],
+        *alert["explanation", "note", "queried_by"],
+    ).where(members.alert_is_shown(clock), members.alert_is_pending())
+    of_incidents = sa.select(
+        incident.incident_id.label("reference"),
+        sa.func.coalesce(incident.began_at, incident.opened_at).label("time"),
+        incident.cause.label("explanation"),
+        *incident["segment", "field", "note", "queried_by"],
+    ).where(members.incident_is_pending())
+    with store.reading() as connection:
+        for item in items.iter_rows(named=True):
+            if item["has_incidents"]:
+                problem = Problem(item["reporter"], item["field"], item["cause"])
+                member, query = incident, of_incidents.where(members.incident_of(problem))
+            else:
+                member, query = alert, of_alerts.where(alert.item_id == item["item_id"])
+            query = query if item["is_reminder"] else query.where(member.queried_by.is_(None))
+            query = query.where(member.verdict.is_not(None)) if reviewed else query
+            rows = to_frame(query, connection.execute(query.order_by("time", member.id)).all())
+            found.append(rows.with_columns(item_id=pl.lit(item["item_id"]), is_incident=item["has_incidents"]))
+    none = to_frame(of_alerts, []).with_columns(item_id=pl.lit(""), is_incident=False)
+    return pl.concat([none, *found], how="diagonal")
+
+
+def mark_as_asked(connection: sa.Connection, action: int, asked: pl.DataFrame) -> None:
+    """Exactly the rows of the file, as more may have come while it was written. Each keeps its first query."""
+    for key, is_incident in ((alerts.c.alert_id, False), (incidents.c.incident_id, True)):
+        new = asked.filter(pl.col("queried_by").is_null(), is_incident=is_incident)["reference"].to_list()
+        for part in in_parts(new):
+            connection.execute(key.table.update().where(key.in_(part)).values(queried_by=action))
+
+
+def without_others(texts: pl.Series, own: str, reporters: Collection[str], *, any_case: bool = False) -> pl.Series:
+    """With other reporters' names taken out. The longest name wins, so "Alder Bank" survives beside "Alder"."""
+    others = [name for name in reporters if len(name) >= SHORTEST_NAME and any(map(str.isalpha, name))]
+    others = [name for name in others if name.casefold() != own.casefold()]
+    if not others:
+        return texts
+    suspect = texts.filter(texts.str.to_lowercase().str.contains_any([name.lower() for name in others]))
+    names = "|".join(map(re.escape, sorted([own, *others], key=len, reverse=True)))
+    pattern = re.compile(rf"(?<!\w)(?:{names})(?!\w)", re.IGNORECASE if any_case else re.NOFLAG)
+
+    def hidden(match: re.Match[str]) -> str:
+        return match[0] if match[0].casefold() == own.casefold() else SOMEONE_ELSE
+
+    return texts.replace({text: pattern.sub(hidden, text) for text in set(suspect)}) if len(suspect) else texts
+
+
+def queried_items(store: Store, item_ids: Sequence[str]) -> pl.DataFrame:
+    """Those of the items that were asked about: `item_id`, `reporter` and the latest `query`."""
+    query = sa.select(*item_actions.c["item_id", "reporter"], sa.func.max(actions.c.id).label("query"))
+    query = query.where(actions.c.id == item_actions.c.action_id, actions.c.kind == "query")
+    query = query.where(actions.c.undone_at.is_(None)).group_by(*item_actions.c["item_id", "reporter"])
+    return store.frame(query).filter(pl.col("item_id").is_in(item_ids))
+
+
+def known_answers(store: Store, item_ids: Sequence[str]) -> pl.DataFrame:
+    """Every standing answer on these items, the newest first."""
+    query = sa.select(answers, actions.c.at).where(actions.c.id == answers.c.action_id, actions.c.undone_at.is_(None))
+    found = [store.frame(query.where(answers.c.item_id.in_(part))) for part in list(in_parts(item_ids)) or [[]]]
+    return pl.concat(found).sort("action_id", "id", descending=[True, False])

@@ -1,0 +1,1 @@
+"""Messages to people through Apprise: critical incidents at once, and a daily digest of the worklist."""

@@ -1,0 +1,99 @@
+from datetime import UTC, date, datetime
+
+import openpyxl
+import polars as pl
+import pytest
+
+from oddlot import OddlotError
+from oddlot._monitor.desk.asking import working_day_after
+from oddlot._monitor.settings.detection import Calendar
+from tests.desk.helpers import answer, only
+from tests.monitor.store.outcomes import alert, commit, count
+
+
+def own(number, reporter, **changes):
+    return alert(number, reporter=reporter, incident_id=None, **changes)
+
+
+def test_a_workbook_goes_out_and_comes_back_as_a_bank_left_it(desk, writer, tmp_path):
+    formula = '=HYPERLINK("http://x")'
+    commit(writer, alerts=[alert(1, record_id="007", explanation=formula), alert(2), alert(3, field="RATE")])
+    [file] = desk.queries(tmp_path / "new" / "folder")
+    book = openpyxl.load_workbook(file.path)
+    sheet = book.active
+    column = {cell.value: cell.column for cell in sheet[1]}
+    row = {sheet.cell(n, column["Our reference"]).value: n for n in (2, 3, 4)}
+    assert sheet.cell(row["a1"], column["Record"]).value == "007"
+    query = sheet.cell(row["a1"], column["Query"])
+    assert (query.value, query.data_type) == (formula, "s")
+
+    sheet.cell(row["a1"], column["Your answer"], "Betrag in T€\nwird korrigiert")
+    sheet.cell(row["a2"], column["Your answer"], 12500)
+    sheet.insert_cols(1)
+    sheet["A1"] = "Owner"
+    sheet.insert_rows(1, 2)
+    sheet["A1"] = "Confidential"
+    book.save(returned := tmp_path / "RE queries.xlsx")
+
+    read = desk.read_answers(returned)
+    assert dict(desk.worklist(status="all").select("field", "status").rows()) == {
+        "AMOUNT": "answered",
+        "RATE": "queried",
+    }
+    said = desk.records(read.items[0]).select("alert_id", "answer").rows()
+    assert said == [("a2", "12500"), ("a1", "Betrag in T€\nwird korrigiert")]
+    assert desk.read_answers(returned).actions == []
+    desk.undo(read.actions[0])
+    assert desk.worklist().is_empty()
+
+
+def test_a_later_file_holds_only_what_is_new(desk, writer, tmp_path):
+    commit(writer, alerts=[alert(1), own(2, "Birch")])
+    assert [file.action for file in desk.queries(tmp_path, preview=True)] == [None, None]
+    assert desk.queries(tmp_path, reviewed=True) == [] and len(desk.queries(tmp_path)) == 2
+    commit(writer, alerts=[alert(3)])
+    [file] = desk.queries(tmp_path, format="csv")
+    assert pl.read_csv(file.path)["Our reference"].to_list() == ["a3"]
+    desk.undo(file.action)
+    item = desk.worklist(status="queried", reporter="Alder").row(0, named=True)
+    assert item["unasked"] == 1 and desk.queries(tmp_path, items=item["item_id"])[0].rows == 2
+
+
+def test_no_file_holds_another_reporters_records_or_name(desk, writer, tmp_path):
+    names = ["Alder", "Alder Bank", "../Birch", "..?Birch"]
+    repeat = "AMOUNT 5 came already in record theirs-1 of 2024-01-22 11:00 UTC, within 1 day of this one."
+    alerts = [
+        own(n, name, explanation=f"Unlike Alder Bank or ../Birch, Alder differs. {repeat}")
+        for n, name in enumerate(names)
+    ]
+    commit(writer, alerts=alerts, counts=[count(1, reporter=name) for name in names])
+    desk.judge("error", ["a0"], note="Same as ALDER BANK")
+    files = {file.reporter: file.path for file in desk.queries(tmp_path / "out", format="csv")}
+    assert sorted(files.values()) == sorted((tmp_path / "out").iterdir()) and len(files) == 4
+    assert [pl.read_csv(files[name])["Record"].item() for name in names] == ["r0", "r1", "r2", "r3"]
+    text = files["Alder"].read_text()
+    assert "Alder differs" in text and not any(word in text.lower() for word in ("alder bank", "birch", "theirs"))
+    assert "Unlike Alder Bank or [another reporter], [another reporter] differs" in files["Alder Bank"].read_text()
+
+
+def test_a_file_that_answers_no_query_is_refused(desk, writer, tmp_path):
+    commit(writer, alerts=[alert(1)])
+    [file] = desk.queries(tmp_path, format="csv", preview=True)
+    (other := tmp_path / "other.csv").write_text("a,b\n1,2\n")
+    for path, words in ((answer(file.path, "Fine"), "answers no query"), (other, "'Your answer'")):
+        with pytest.raises(OddlotError, match=words):
+            desk.read_answers(path)
+    assert only(desk)["status"] == "new"
+
+
+@pytest.mark.parametrize(
+    ("calendar", "due"),
+    [
+        ({}, date(2024, 4, 1)),
+        ({"holidays": ["ECB"]}, date(2024, 4, 3)),  # Good Friday and Easter Monday.
+        ({"holidays": ["IL"], "time_zone": "Asia/Jerusalem"}, date(2024, 4, 1)),  # It is Friday there already.
+        ({"dates": [date(2024, 3, 25)]}, date(2024, 4, 2)),
+    ],
+)
+def test_queries_are_due_in_working_days(calendar, due):
+    assert working_day_after(datetime(2024, 3, 21, 23, tzinfo=UTC), 7, Calendar(**calendar)) == due
