@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddlot._detectors.arrays import Codes, Logs, Mask, Nodes, Scores, Serials, Values
+from oddlot._detectors.arrays import Codes, Logs, Mask, Nodes, Reporters, Scores, Serials, Values
 from oddlot._detectors.state import Array, Stateful
 from oddlot._detectors.windows import History, Past
 
@@ -39,6 +39,7 @@ class Rows(NamedTuple):
     past: Past  # The tape's rows: each field's log, each field's value, the day and the second within it.
     learning: Codes  # [record, field]; WITHHOLD, JUDGE or TRUST.
     private: Mask  # Part of a late bulk upload, which must not push rows out of shared windows.
+    reporters: Reporters  # int32
 
 
 def make_rows(
@@ -50,6 +51,7 @@ def make_rows(
     seconds: Array,
     learning: Codes | None = None,
     private: Mask | None = None,
+    reporters: Reporters | None = None,
 ) -> Rows:
     """Add records to the shared history, and return them as detectors take them."""
     logs = log_magnitudes(values)
@@ -66,6 +68,7 @@ def make_rows(
         history.extend(np.ascontiguousarray(nodes[:, shape.segment_level]), columns),
         np.zeros(values.shape, np.int8) if learning is None else learning,
         np.zeros(len(values), np.bool_) if private is None else private,
+        np.zeros(len(values), np.int32) if reporters is None else reporters,
     )
 
 
@@ -96,6 +99,7 @@ class Evidence(NamedTuple):
     cause: Array  # int8; a Cause.
     factor: Array  # float64; the value over the expected value.
     partners: Array  # int16 [record, 2]; the other fields of the relation that it breaks, or -1.
+    certain: Mask  # Beyond doubt, so it alerts whatever the alert rate is.
 
 
 class Ratings(NamedTuple):
@@ -145,6 +149,9 @@ class Detector(Stateful, ABC):
     @abstractmethod
     def forget(self, nodes: Nodes) -> None:
         """Drop what is known of these nodes, whose numbers will be reused."""
+
+    def forget_reporters(self, reporters: Reporters) -> None:
+        """The same for reporters."""
 
     def suspects(self) -> Serials:
         """Serials of the earlier records that a finding may yet name."""

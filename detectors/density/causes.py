@@ -4,6 +4,7 @@ import math
 
 from oddlot._detectors.contract import Cause
 from oddlot._detectors.density.densities import LN10, weigh_if_right, weigh_if_wrong
+from oddlot._detectors.density.digits import FLOAT_ERROR
 from oddlot._detectors.density.histograms import familiarity
 from oddlot._detectors.density.model import (
     ABSENT,
@@ -22,21 +23,17 @@ LEAST_SLIP = 1e-3  # However far off a value is, a plain slip stays possible.
 MOST_POWERS = 12
 THOUSANDS, MILLIONS = 3, 6  # The usual powers of ten are those up to the first, and the second.
 SWAP_TOLERANCE = 0.02
-FEWEST_NINES, LARGEST_VALUE = 9000, 1e300  # A placeholder lies between these.
-NINES_ROUND_UP = 1e16  # From here on a float cannot hold all the nines, and becomes a power of ten.
-FLOAT_ERROR, DECIMALS_ERROR = 1e-14, 0.03  # Of such a power; and of the log10 of what 9,999.99 lacks to 10,000.
+WIDEST_RATE_RANGE = 0.5  # As a log. A looser field is an amount, and has no inverse.
+RATE_DIGITS = 3  # An inverse has at least so many, but 0.04 is a payment.
 
 
 @kernel
-def is_placeholder(value: float) -> bool:
-    """Four or more nines and no other digit."""
-    if not FEWEST_NINES < abs(value) < LARGEST_VALUE:
+def may_be_inverted(value: float, usual_sign: float, low: float, high: float, in_a_product: bool) -> bool:
+    """Only a positive, steady field can be a rate. Unless two others multiply to it, the digits must show it too."""
+    if value <= 0 or usual_sign <= 0 or high - low > WIDEST_RATE_RANGE:
         return False
-    power = 10.0 ** math.floor(math.log10(abs(value)) + 0.5)
-    shortfall = power - abs(value)
-    if power >= NINES_ROUND_UP:
-        return abs(shortfall) < power * FLOAT_ERROR
-    return 0 < shortfall <= 1 and abs(math.log10(shortfall) - math.floor(math.log10(shortfall) + 0.5)) < DECIMALS_ERROR
+    leading = value * 10.0 ** (RATE_DIGITS - 2 - math.floor(math.log10(value)))
+    return in_a_product or abs(leading - math.floor(leading + 0.5)) > FLOAT_ERROR
 
 
 @kernel
@@ -45,13 +42,15 @@ def _density(view: View, field: Field, log: float) -> float:
 
 
 @kernel
-def likely_cause(view: View, field: Field, log: float, low: float, high: float, segmented: bool) -> tuple[int, int]:
+def likely_cause(
+    view: View, field: Field, log: float, low: float, high: float, segmented: bool, rate: bool
+) -> tuple[int, int]:
     """The cause, if one is much likelier than all others together, and the power of ten of a unit error."""
     known = familiarity(field, f32(log))
     landing = 1 - SLIP_ON_COMMON_DIGITS + SLIP_ON_COMMON_DIGITS * known.digits
     slip = SLIP * weigh_if_wrong(view, f32(log)).slip * landing + LEAST_SLIP
     foreign = OTHER_SEGMENT * known.density if segmented else 0.0
-    inverted = INVERSION * _density(view, field, -log)
+    inverted = INVERSION * _density(view, field, -log) if rate else 0.0
     best, cause, power = max(foreign, inverted), Cause.FOREIGN.value if foreign > inverted else Cause.INVERTED.value, 0
     total = slip + foreign + inverted
     for tried in range(-MOST_POWERS, MOST_POWERS + 1):

@@ -17,14 +17,14 @@ from oddlot._detectors.density.model import (
 )
 
 EXACT, CLOSE, ROUND, PLAIN = 0, 1, 2, 3  # A view's experts. The last two share the wide kernel.
-EXACT_WIDTH, CLOSE_WIDTH, WIDE_WIDTH = 0.0008, 0.05, 0.6
+EXACT_WIDTH, CLOSE_WIDTH, WIDE_WIDTH = 0.0008, 0.03, 0.6
 SLIP_WIDTH, INVERSE_WIDTH = 4.0, 0.01
 LN10 = math.log(10)
 CAP_HEIGHT = 0.75  # Makes the area under `_cap` equal to its width.
 WIDEST_GAP = 50  # The kernels' powers of a wider gap would overflow a float32.
 # Weights of the kinds of error. A slip lands anywhere, on common digits, on a round value or on another segment's.
 UNIT_SHARE, INVERTED_SHARE = 0.07, 0.03
-SLIP_ANYWHERE, SLIP_TO_DIGITS, SLIP_TO_ROUND, SLIP_TO_FOREIGN = 0.65, 0.07, 0.05, 3.0
+SLIP_ANYWHERE, SLIP_TO_DIGITS, SLIP_TO_ROUND, SLIP_TO_FOREIGN = 0.5, 0.07, 0.05, 3.0
 ABSURD = 9.0  # A surprise of about four powers of ten.
 ABSURD_DENSITY, LEAST_DENSITY = 0.02, 1e-4  # Of errors beyond it, and within it.
 
@@ -55,7 +55,8 @@ def weigh_if_right(view: View, log: float, known: Familiarity) -> float:
     exact = close = wide = ZERO
     for i in range(view.rows):
         gap = _gap(log, view.expected[i])
-        close_base, wide_base = ONE + gap * gap * f32(CLOSE_WIDTH**-2), ONE + gap * gap * f32(WIDE_WIDTH**-2)
+        off = gap - view.lean
+        close_base, wide_base = ONE + gap * gap * f32(CLOSE_WIDTH**-2), ONE + off * off * f32(WIDE_WIDTH**-2)
         close_base, wide_base = close_base * close_base, wide_base * wide_base
         # Division is the slowest step, so two kernels share one.
         shared = view.row_weight[i] / (close_base * wide_base)
@@ -78,8 +79,9 @@ def weigh_if_wrong(view: View, log: float) -> Errors:
     slip = unit = inverted = surprise = ZERO
     for i in range(view.rows):
         gap, row_weight = _gap(log, view.expected[i]), view.row_weight[i]
-        base = ONE + gap * gap * f32(SLIP_WIDTH**-2)
-        slipped = row_weight * gap * gap / (base * base * base)
+        off = gap - view.lean
+        base = ONE + off * off * f32(SLIP_WIDTH**-2)
+        slipped = row_weight * off * off / (base * base * base)
         slip += slipped
         unit += slipped * _cap(gap - f32(LN10) * np.rint(gap * f32(1 / LN10)), EXACT_WIDTH)
         inverted += row_weight * _cap(log + view.expected[i], INVERSE_WIDTH)

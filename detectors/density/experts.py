@@ -3,6 +3,7 @@
 import numpy as np
 
 from oddlot._detectors.arrays import Nodes
+from oddlot._detectors.density.context import expected_surprise
 from oddlot._detectors.density.densities import (
     CLOSE,
     INVERTED_SHARE,
@@ -11,7 +12,7 @@ from oddlot._detectors.density.densities import (
     weigh_if_right,
     weigh_if_wrong,
 )
-from oddlot._detectors.density.histograms import Familiarity, familiarity
+from oddlot._detectors.density.histograms import Familiarity
 from oddlot._detectors.density.model import (
     EXPERTS,
     FALLBACK,
@@ -42,7 +43,7 @@ from oddlot._detectors.density.views import lay_out_identity, lay_out_neighbours
 ENOUGH_ROWS = 48  # A thinner node borrows from its parent.
 ELSEWHERE, ANYTHING = 0, 1  # The fallback's experts: any value that the feed has had, and any slip.
 # By kind of view and expert.
-FIRST_WEIGHTS = np.array([[1, 0.3, 1, 0.3], [3, 0.9, 3, 0.9], [1, 1, 0, 0], [0.1, 0.1, 0, 0]], f32)
+FIRST_WEIGHTS = np.array([[1, 0.3, 1, 0.3], [3, 0.9, 3, 0.9], [1, 1, 0, 0], [0.1, 0.2, 0, 0]], f32)
 FEED_RATE, NODE_RATE = f32(0.1), f32(0.3)  # How fast the feed's weights and a node's own are learned.
 # No weight leaves these bounds, so that any expert can come back.
 LEAST_FEED_WEIGHT, MOST_FEED_WEIGHT, LEAST_NODE_WEIGHT, MOST_NODE_WEIGHT = f32(1e-4), f32(1e4), f32(1e-3), f32(1e3)
@@ -77,12 +78,14 @@ def _weigh_experts(view: View, size: float, field: Field, local: Local) -> None:
 def open_views(model: Model, workspace: Workspace, top: int, index: int) -> int:
     """Lay out the views that have trusted rows for a field, then the fallback. Returns the fallback's place."""
     opened, field, memory = 0, model.fields[index], model.memory
+    lean = expected_surprise(field)
     for level in range(top, len(workspace.nodes)):
         node = workspace.nodes[level]
         unrelated = level == 0 < model.segment_level and memory.rows[workspace.nodes[1]] < FIRST_SEARCH
         for kind in range(IDENTITY + unrelated):
             view = workspace.views[opened]
             view.level, view.node, view.kind, view.rows = level, node, kind, span(memory.rows[node])
+            view.lean = lean
             if kind == NEIGHBOURS:
                 lay_out_neighbours(view, memory, index, workspace.cells[index].log, workspace.distances[level])
             elif kind == RELATION:
@@ -133,9 +136,9 @@ def _together_odds(log: float, known: Familiarity, views: Views, opened: int) ->
 
 
 @kernel
-def judge_size(cell: Cell, field: Field, views: Views, opened: int) -> float:
+def judge_size(cell: Cell, known: Familiarity, baseline: View, views: Views, opened: int) -> float:
     """Set the value's odds and surprise, and return its density under the mixture."""
-    known, baseline, fallback = familiarity(field, cell.log), views[heaviest(views, opened)], views[opened]
+    fallback = views[opened]
     errors = weigh_if_wrong(baseline, cell.log)
     fallback.densities[ELSEWHERE], fallback.densities[ANYTHING] = known.density, errors.slip
     right = fallback.weights[ELSEWHERE] * known.density + fallback.weights[ANYTHING] * errors.slip

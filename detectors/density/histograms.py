@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oddlot._detectors.density.model import (
+    DECADES,
+    DIGIT_CLASSES,
     FINE_PER_COARSE,
     FINE_PER_UNIT,
     MANTISSA_BINS,
@@ -22,11 +24,8 @@ FORGOTTEN = 0.01  # Halving sets a smaller count to zero.
 SMOOTHING_WIDTH, SMOOTHING_BINS = 0.6, 4  # In logs; and in coarse bins to each side.
 EDGE = REACH - 2.0  # Leaves room for those bins.
 WHOLE_DECADES = 1000  # Added to a log10, it makes it positive and keeps its mantissa.
-_WEIGHTS = (
-    1
-    / (1 + (np.arange(-SMOOTHING_BINS, SMOOTHING_BINS + 1) * FINE_PER_COARSE / FINE_PER_UNIT / SMOOTHING_WIDTH) ** 2)
-    ** 2
-)
+_GAPS = np.arange(-SMOOTHING_BINS, SMOOTHING_BINS + 1) * FINE_PER_COARSE / FINE_PER_UNIT
+_WEIGHTS = 1 / (1 + (_GAPS / SMOOTHING_WIDTH) ** 2) ** 2
 SMOOTHING = f32(_WEIGHTS / _WEIGHTS.sum() / FINE_PER_COARSE)
 
 
@@ -35,6 +34,7 @@ class Familiarity(NamedTuple):
     nearby: float  # The density of the values around it.
     roundness: float  # How much more common it is than the values around it.
     digits: float  # The same for its digits, wherever the decimal point is.
+    repeats: float  # Its count, against that of the values around it and one more.
 
 
 @kernel
@@ -56,6 +56,7 @@ def familiarity(field: Field, log: float) -> Familiarity:
         around * FINE_PER_UNIT / max(field.total, 1.0),
         (field.fine[fine] + UNSEEN) / (around + UNSEEN),
         (field.mantissas[mantissa] + 1) / (field.total / MANTISSA_BINS + 1),
+        field.fine[fine] / (around + 1),
     )
 
 
@@ -68,6 +69,9 @@ def count_value(field: Field, log: float) -> None:
     field.total += 1
     if field.total >= HALVE_AT:
         field.total /= 2
+        for decade in range(DECADES + 1):
+            for each in range(DIGIT_CLASSES):
+                field.digit_counts[decade, each] /= 2
         for counts in (field.fine[:], field.coarse[:], field.mantissas[:]):
             for i in range(len(counts)):
                 counts[i] = counts[i] / 2 if counts[i] > FORGOTTEN else 0

@@ -5,7 +5,12 @@ import math
 from oddlot._detectors.contract import TRUST, WINDOW
 from oddlot._detectors.density.model import (
     ABSENT,
+    JUMP,
+    NO_PATTERN,
+    OLD_LEVEL,
+    RARE_SIGN,
     Cell,
+    Local,
     Memory,
     Model,
     Workspace,
@@ -14,22 +19,27 @@ from oddlot._detectors.density.model import (
     trust_of,
 )
 from oddlot._detectors.density.relations import search, search_is_due
+from oddlot._detectors.density.series import note_step
 from oddlot._detectors.density.signs import count_sign, sign_of
 
 DISTRUST_ODDS = 50
 FOUNDING_ROWS = 4  # A new segment has nothing better to go on than these.
 PROBATION, LASTING = 16, 12  # A level has changed when so many of the last rows were distrusted.
 WITNESSES, WITNESS_GAP = 2, 0.1  # A second mode needs so many other values, each so close as a log.
+FAR, FAR_WITNESSES = 3.0, 8  # One that is so far away needs more, or scattered unit errors would vouch for each other.
 
 
 @kernel
 def believed(cell: Cell) -> bool:
-    return cell.odds < DISTRUST_ODDS or cell.learning == TRUST
+    return cell.odds < DISTRUST_ODDS or (cell.learning == TRUST and cell.pattern == NO_PATTERN)
 
 
 @kernel
-def _review(memory: Memory, node: int, field: int, related: bool) -> None:
-    """Trust values after all if the level has changed, or if they form a second mode that breaks no relation."""
+def _review(memory: Memory, node: int, field: int, local: Local, cell: Cell) -> None:
+    """Trust values after all if the level has changed, or if they form a second mode.
+
+    A mode that breaks a relation or fits a pattern of error is never trusted.
+    """
     logs, trust, rows = logs_of(memory, node, field), trust_of(memory, node, field), memory.rows[node]
     due = (rows - PROBATION) % WINDOW
     if trust[due] or logs[due] == ABSENT:
@@ -40,10 +50,13 @@ def _review(memory: Memory, node: int, field: int, related: bool) -> None:
     if distrusted >= LASTING:
         for row in range(rows - PROBATION, rows):
             trust[row % WINDOW] = logs[row % WINDOW] != ABSENT
-    elif not related:
+        if cell.log != ABSENT:
+            local.latest = cell.log
+        local.came_back |= cell.pattern == OLD_LEVEL
+    elif local.relation[0] == 0 and not local.accused >> (PROBATION - 1):
         for i in range(min(rows, WINDOW)):
             alike += abs(logs[i] - logs[due]) < WITNESS_GAP
-        trust[due] = alike > WITNESSES
+        trust[due] = alike > (FAR_WITNESSES if abs(logs[due] - local.latest) > FAR else WITNESSES)
 
 
 @kernel
@@ -59,12 +72,17 @@ def remember(model: Model, workspace: Workspace, private: bool) -> None:
         founds = row < FOUNDING_ROWS and (founding or level < model.segment_level)
         for index in range(len(workspace.cells)):
             cell, local = workspace.cells[index], model.local[node, index]
-            logs_of(memory, node, index)[row % WINDOW] = cell.log
-            trust_of(memory, node, index)[row % WINDOW] = cell.log != ABSENT and (founds or believed(cell))
-            if not math.isnan(cell.value):
+            log = ABSENT if cell.unlearned else cell.log
+            logs_of(memory, node, index)[row % WINDOW] = log
+            trusted = log != ABSENT and (founds or believed(cell))
+            trust_of(memory, node, index)[row % WINDOW] = trusted
+            if trusted:
+                note_step(local, log)
+            local.accused = local.accused << 1 | (cell.pattern != NO_PATTERN and cell.pattern != JUMP)
+            if not (math.isnan(cell.value) or cell.unlearned or cell.pattern == RARE_SIGN):
                 count_sign(local, sign_of(cell.value))
             if level >= model.segment_level and row + 1 >= PROBATION:
-                _review(memory, node, index, local.relation[0] != 0)
+                _review(memory, node, index, local, cell)
         if search_is_due(row + 1):
             for index in range(len(workspace.cells)):
                 search(memory, node, index, model.fields[index].declared[:], model.local[node, index])

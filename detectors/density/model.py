@@ -21,6 +21,7 @@ inlined = njit(inline="always")  # Without reference counts, only an inlined fun
 # Kernels read the columns of a structured array's element as attributes. The dtypes below say what each holds.
 Local: TypeAlias = Record
 Field: TypeAlias = Record
+Habit: TypeAlias = Record
 Cell: TypeAlias = Record
 View: TypeAlias = Record
 Locals = NDArray[np.void]  # LOCAL [node, field]
@@ -34,6 +35,12 @@ i64: Any = np.int64  # Passing one integer type everywhere keeps Numba from comp
 ZERO, ONE = f32(0), f32(1)
 ABSENT = f32(2000)  # The log of a zero or missing value: far from any real log, and equal to itself.
 
+SUSPECT_ODDS = 30  # From these on, a value is flagged if it is materially far from its baseline.
+CERTAIN_ODDS = 1000  # From these on, it alerts whatever the alert rate is.
+
+# Errors that repetition does not make normal.
+NO_PATTERN, NINES, RARE_SIGN, POWER_OF_TEN, OLD_LEVEL = range(5)
+JUMP = 5  # As certain the first time, but it may turn out to be a second mode.
 NEIGHBOURS, RELATION, IDENTITY, FALLBACK, KINDS = 0, 1, 2, 3, 4  # Kinds of view.
 EXPERTS = 4  # In each view.
 MOST_LEVELS = 8
@@ -42,10 +49,25 @@ SIGNS = 3  # Positive, negative and zero.
 REACH = 40  # The histograms cover logs from -REACH to REACH.
 FINE_PER_UNIT, FINE_PER_COARSE = 1000, 250  # Fine bins in one unit of log, and in one coarse bin.
 MANTISSA_BINS = 2303  # Fine bins in one power of ten.
+SITUATIONS = 8
+DECADES, DIGIT_CLASSES = 36, 5
 SURPRISE_BINS, RESIDUAL_BINS = 25, 15
 
 # One field within one node.
-LOCAL = np.dtype([("weights", "f4", (KINDS, EXPERTS)), ("signs", "f4", SIGNS), ("relation", "i1", 2)], align=True)
+LOCAL = np.dtype(
+    [
+        ("weights", "f4", (KINDS, EXPERTS)),
+        ("signs", "f4", SIGNS),
+        ("latest", "f4"),  # The last trusted log.
+        ("step", "f4"),  # The mean distance between the last few trusted logs.
+        ("relation", "i1", 2),
+        ("accused", "u2"),  # A bit for each of the last 16 rows, the newest lowest: whether it fitted a pattern.
+        ("came_back", "?"),  # The field has returned to an old level and stayed there.
+    ],
+    align=True,
+)
+# One field of one reporter: its counts of positive and negative values, and its power of ten against its peers.
+HABIT = np.dtype([("signs", "i8", 2), ("power", "i1"), ("lead", "i1")], align=True)
 # One field over the whole feed.
 FIELD = np.dtype(
     [
@@ -55,10 +77,13 @@ FIELD = np.dtype(
         ("coarse", "f4", 2 * REACH * FINE_PER_UNIT // FINE_PER_COARSE),
         ("mantissas", "f4", MANTISSA_BINS),
         ("total", "f8"),
+        ("digit_counts", "f8", (DECADES + 1, DIGIT_CLASSES)),  # Of each class or a longer one. The last row has totals.
         # Counts by context and outcome, with the margins in the last row and column.
         ("surprises", "f8", (2 * RESIDUAL_BINS + 1, SURPRISE_BINS + 1)),
         ("sign_runs", "f8", (2 * SIGNS + 1, SIGNS + 1)),
-        ("recent_residual", "f8"),
+        ("recent_residual", "f8"),  # How far above expectation the last few values ran.
+        ("residual_sums", "f8", 2),  # Of that squared, and of that times the next surprise.
+        ("doubts", "f8", (SITUATIONS, 2)),  # In each situation: values, and doubtful ones among them.
         ("last_sign", "i8"),
     ],
     align=True,
@@ -75,6 +100,13 @@ CELL = np.dtype(
         ("sign_odds", "f8"),
         ("together_odds", "f8"),
         ("surprise", "f8"),  # The log less its expected value.
+        ("score_odds", "f8"),  # What it adds to the score. Flags and learning go by `odds`.
+        ("digits_share", "f8"),  # The odds have been divided by this.
+        *((name, "i8") for name in ("decade", "digit_class", "pattern")),
+        ("level", "i8"),  # The level whose series it breaks, if the pattern is OLD_LEVEL or JUMP.
+        ("nines", "?"),
+        ("tried", "?"),  # An explanation has been sought.
+        ("unlearned", "?"),  # It enters the windows as a missing value.
     ],
     align=True,
 )
@@ -87,6 +119,7 @@ VIEW = np.dtype(
         ("densities", "f4", EXPERTS),
         ("total_weight", "f4"),
         ("weight", "f4"),  # Of all its experts.
+        ("lean", "f4"),  # How far above its predictions the last few values suggest that this one lies.
         ("wide", "f4"),  # The plain wide density.
         *((name, "i8") for name in ("rows", "level", "node", "kind", "size_class")),
     ],
@@ -110,6 +143,7 @@ class Model(NamedTuple):
     memory: Memory
     local: Locals
     fields: NDArray[np.void]  # FIELD [field]
+    habits: NDArray[np.void]  # HABIT [reporter, field]
     segment_level: int
 
 

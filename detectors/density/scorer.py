@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from oddlot._detectors.arrays import Codes, Logs, Mask, Nodes, Values
+from oddlot._detectors.arrays import Codes, Logs, Mask, Nodes, Reporters, Values
 from oddlot._detectors.compiling import compiled
 from oddlot._detectors.contract import (
     SECONDS_IN_A_DAY,
@@ -18,18 +18,21 @@ from oddlot._detectors.contract import (
     Rows,
     Shape,
 )
-from oddlot._detectors.density.context import count_outcome, lift, surprise_cell
-from oddlot._detectors.density.experts import coarsest_level, judge_size, open_views, reward
-from oddlot._detectors.density.explanation import FEWEST_VALUES, RATING, SUSPECT_ODDS, Rating, explain
-from oddlot._detectors.density.histograms import count_value
-from oddlot._detectors.density.learning import believed, remember
+from oddlot._detectors.density.experts import coarsest_level
+from oddlot._detectors.density.explanation import FEWEST_VALUES, RATING, Rating, explain
+from oddlot._detectors.density.judging import judge_value
+from oddlot._detectors.density.learning import remember
 from oddlot._detectors.density.model import (
     ABSENT,
     FEED,
     FIELD,
+    HABIT,
     LOCAL,
     MOST_LEVELS,
+    NINES,
+    NO_PATTERN,
     OPTIONS,
+    SUSPECT_ODDS,
     Cells,
     Memory,
     Model,
@@ -37,15 +40,25 @@ from oddlot._detectors.density.model import (
     kernel,
     new_workspace,
 )
+from oddlot._detectors.density.placeholders import NEVER_RIGHT, has_nines
 from oddlot._detectors.density.relations import declared_terms, renumbered
-from oddlot._detectors.density.signs import sign_context, sign_odds, sign_of, sign_share
 from oddlot._detectors.density.views import measure_distances
 from oddlot._detectors.state import FieldSources, Snapshot, grown, nested, rearranged, renamed, within
 from oddlot._detectors.windows import Windows
 
-RESIDUAL_RATE = 0.4  # How fast a field's recent residual follows its values.
-GROSS_ODDS = 500  # From these on, a value does not even enter the feed's histograms.
-LEAST_DENSITY, LEAST_ODDS = 1e-20, 1e-30  # Keep a division and a logarithm finite.
+LEAST_ODDS = 1e-30  # Keeps a logarithm finite.
+PLACEHOLDER_ODDS = 1e12  # Of nines that are too long to be any amount. They outrank all else.
+
+
+def _with_version_4_columns(state: Snapshot) -> Snapshot:
+    """Version 4 adds counts and marks, all of which start empty."""
+    nodes, fields = state["local.relation"].shape[:2]
+    added = {
+        f"local.{name}": np.zeros((nodes, fields), LOCAL[name]) for name in ("latest", "step", "accused", "came_back")
+    }
+    added |= {f"habits.{name}": np.zeros((0, fields), HABIT)[name] for name in ("signs", "power", "lead")}
+    added |= {f"fields.{name}": np.zeros(fields, FIELD[name]) for name in ("digit_counts", "residual_sums", "doubts")}
+    return state | added
 
 
 class DensityScorer(Detector):
@@ -54,8 +67,8 @@ class DensityScorer(Detector):
     It misses an error that lands on an ordinary value, such as another trade's amount, unless a relation breaks.
     """
 
-    state_version = 3
-    migrations = {2: renamed("fields.mood", "fields.recent_residual")}
+    state_version = 4
+    migrations = {2: renamed("fields.mood", "fields.recent_residual"), 3: _with_version_4_columns}
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
@@ -67,6 +80,7 @@ class DensityScorer(Detector):
         self.local = np.zeros((0, shape.fields), LOCAL)
         self.fields = np.zeros(shape.fields, FIELD)
         self.fields["weights"], self.fields["declared"] = 1, self._blank["relation"]
+        self.habits = np.zeros((0, shape.fields), HABIT)
         self.feed = np.zeros(1, FEED)
 
     def with_fields(self, state: Snapshot, fields: FieldSources) -> Snapshot:
@@ -75,7 +89,8 @@ class DensityScorer(Detector):
         state = state | nested(
             "windows", self.windows.with_columns(within("windows", state), fields.in_blocks(2), fills)
         )
-        for name, axis, blank in (("local", 1, self._blank[0]), ("fields", 0, self.fields[0])):
+        blanks = ("local", 1, self._blank[0]), ("habits", 1, np.zeros(1, HABIT)[0]), ("fields", 0, self.fields[0])
+        for name, axis, blank in blanks:
             for column in blank.dtype.names:
                 state[f"{name}.{column}"] = rearranged(state[f"{name}.{column}"], axis, fields, blank[column])
         state["local.relation"] = renumbered(state["local.relation"], fields)
@@ -92,14 +107,25 @@ class DensityScorer(Detector):
         windows, shape = self.windows, self.shape
         windows.reserve(rows.nodes)
         self.local = grown(self.local, len(windows.count), self._blank)
+        self.habits = grown(self.habits, int(rows.reporters.max(initial=0)) + 1)
         memory = Memory(windows.cells, windows.start, windows.width, windows.count, shape.fields)
-        model = Model(memory, self.local, self.fields, shape.segment_level)
+        model = Model(memory, self.local, self.fields, self.habits, shape.segment_level)
         days, seconds = rows.past.tape[-2:, rows.past.own].astype(np.float64)
         times = days * SECONDS_IN_A_DAY + seconds
         ratings = np.zeros(len(times), RATING)
         workspace = new_workspace(shape.levels, shape.fields)
         _run(
-            model, self.feed, workspace, rows.values, rows.logs, rows.nodes, times, rows.learning, rows.private, ratings
+            model,
+            self.feed,
+            workspace,
+            rows.values,
+            rows.logs,
+            rows.nodes,
+            rows.reporters,
+            times,
+            rows.learning,
+            rows.private,
+            ratings,
         )
         evidence = Evidence(*(ratings[name].copy() for name in Evidence._fields))
         columns = {name: ratings[name].copy() for name in Ratings._fields if name != "evidence"}
@@ -108,6 +134,9 @@ class DensityScorer(Detector):
     def forget(self, nodes: Nodes) -> None:
         self.windows.forget(nodes)
         self.local[nodes[nodes < len(self.local)]] = self._blank
+
+    def forget_reporters(self, reporters: Reporters) -> None:
+        self.habits[reporters[reporters < len(self.habits)]] = 0
 
 
 @compiled(**OPTIONS)
@@ -118,6 +147,7 @@ def _run(
     values: Values,
     logs: Logs,
     nodes: Nodes,
+    reporters: Reporters,
     times: NDArray[np.float64],
     learning: Codes,
     private: Mask,
@@ -134,7 +164,8 @@ def _run(
             measure_distances(model.memory, workspace.nodes[level], cells, workspace.distances[level])
         for index in range(len(cells)):
             if not math.isnan(cells[index].value):
-                _judge_value(model, workspace, top, index, not_positive, times[at] == feed.last_time, learns)
+                habit = model.habits[reporters[at], index]
+                judge_value(model, workspace, habit, top, index, not_positive, times[at] == feed.last_time, learns)
         if _sum_up(rating, cells, warm):
             explain(rating, model, workspace, top)
         feed.values_seen += present
@@ -154,7 +185,11 @@ def _take_values(cells: Cells, values: Values, logs: Logs, learning: Codes) -> t
         cell = cells[index]
         cell.value, cell.learning = values[index], learning[index]
         cell.log = ABSENT if math.isnan(logs[index]) else logs[index]
-        cell.odds = cell.sign_odds = cell.together_odds = 0
+        cell.odds = cell.score_odds = cell.sign_odds = cell.together_odds = 0
+        cell.pattern, cell.digits_share, cell.tried, cell.nines = NO_PATTERN, 1, False, has_nines(cell)
+        cell.unlearned = cell.nines and abs(cell.value) >= NEVER_RIGHT
+        if cell.unlearned:  # The other fields are judged as if this one were missing.
+            cell.pattern, cell.odds, cell.log = NINES, PLACEHOLDER_ODDS, ABSENT
         if not math.isnan(cell.value):
             present += 1
             not_positive += cell.value <= 0
@@ -163,37 +198,11 @@ def _take_values(cells: Cells, values: Values, logs: Logs, learning: Codes) -> t
 
 
 @kernel
-def _judge_value(
-    model: Model, workspace: Workspace, top: int, index: int, not_positive: int, simultaneous: bool, learns: bool
-) -> None:
-    """Set a value's odds, then let it teach what is kept for its field alone."""
-    cell, field = workspace.cells[index], model.fields[index]
-    sign, run = sign_of(cell.value), sign_context(field, cell.value, not_positive)
-    cell.sign_odds = sign_odds(field, sign_share(model.local, workspace.nodes, index, sign), run, sign)
-    opened = open_views(model, workspace, top, index) if cell.log != ABSENT else 0
-    if opened:
-        right = judge_size(cell, field, workspace.views, opened)
-        context, outcome = surprise_cell(field, cell.surprise, simultaneous)
-        cell.odds = cell.odds / lift(field.surprises, context, outcome) + cell.together_odds
-        if learns and believed(cell):
-            reward(field, model.local, index, workspace.views, opened, right + LEAST_DENSITY)
-            count_outcome(field.surprises, context, outcome)
-            field.recent_residual += RESIDUAL_RATE * (cell.surprise - field.recent_residual)
-    cell.odds += cell.sign_odds
-    # A rare amount must be able to become familiar, but a burst of gross errors must not.
-    if learns and cell.log != ABSENT and (believed(cell) or cell.odds < GROSS_ODDS):
-        count_value(field, cell.log)
-    if learns and believed(cell):
-        count_outcome(field.sign_runs, run, sign)
-        field.last_sign = sign
-
-
-@kernel
 def _sum_up(rating: Rating, cells: Cells, warm: bool) -> bool:
     """Give the score and the field most to blame. Returns whether the record is suspect."""
     total, worst = LEAST_ODDS, 0
     for index in range(len(cells)):
-        total += cells[index].odds
+        total += cells[index].score_odds
         if cells[index].odds > cells[worst].odds:
             worst = index
     rating.score, rating.field = math.log(total) if warm else math.nan, worst

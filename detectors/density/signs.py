@@ -13,7 +13,7 @@ from oddlot._detectors.density.model import (
 
 POSITIVE, NEGATIVE, NOUGHT = 0, 1, 2
 ROOT_ROWS, PARENT_ROWS = 0.1, 8.0  # Even shares at the root, and a parent's shares below it, count as so many rows.
-ERROR_SHARE = 0.02  # Of all errors, those that change a sign or leave a zero.
+FLIP_SHARE, ZERO_SHARE = 0.02, 0.002  # Of all errors, those that change a sign and those that leave a zero.
 DECAY = f32(0.9995)
 LEAST_COUNT = f32(1e-12)  # Keeps counts from decaying into denormal numbers, which are slow.
 LEAST_SHARE = 1e-9
@@ -42,7 +42,8 @@ def sign_context(field: Field, value: float, not_positive: int) -> int:
 
 @kernel
 def sign_odds(field: Field, share: float, context: int, sign: int) -> float:
-    return ERROR_SHARE * max(1 - share, 0.0) / (max(share, LEAST_SHARE) * lift(field.sign_runs, context, sign))
+    errors = ZERO_SHARE if sign == NOUGHT else FLIP_SHARE
+    return errors * max(1 - share, 0.0) / (max(share, LEAST_SHARE) * lift(field.sign_runs, context, sign))
 
 
 @kernel

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -143,7 +143,7 @@ class Engine:
         has_value = np.logical_or.reduce([~np.isnan(column) for column in values.T])
         valued = np.flatnonzero(has_value & accepted & (times != UNSET))
         links = self._memory.add(records, cells, accepted, serials, times, ticks.now)
-        rows = self._scoring.rows_of(records, valued, values, serials, times, ticks.lateness == IN_BULK)
+        rows = self._scoring.rows_of(records, valued, values, serials, times, reporters, ticks.lateness == IN_BULK)
         self._position.received += length
         return Chunk(
             records,
@@ -218,7 +218,8 @@ class Engine:
 
     def _evict_idle(self) -> None:
         self._memory.evict()
-        reporters, nodes = self._reporters.evict(), self._scoring.evict()
+        reporters = self._reporters.evict()
+        nodes = self._scoring.evict(reporters)
         self._slices.wider.forget(nodes)
         for check in self._checks:
             check.forget(nodes, reporters)
@@ -246,6 +247,14 @@ class Engine:
         """Learn from people's verdicts, or unlearn those that were taken back."""
         for check in self._checks:
             check.teach(lessons)
+
+    def expect(self, alert: Mapping[str, Any]) -> None:
+        """A person has judged this row of the ALERTS table `expected`: the default scorer accepts its repeats."""
+        self._scoring.expected.add(alert)
+
+    def stop_expecting(self, alert_id: str) -> None:
+        """Take that back. From here on, results are as if it had never been said."""
+        self._scoring.expected.remove(alert_id)
 
     def process_nothing(self) -> Outcome:
         """An outcome with every table's columns, and any incident that has changed since the last."""

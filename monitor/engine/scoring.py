@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from oddlot._detectors.arrays import Mask, Nodes, Places, Serials, Times, Values
+from oddlot._detectors.arrays import Mask, Nodes, Places, Reporters, Serials, Times, Values
 from oddlot._detectors.calibration import Calibration, window_for
 from oddlot._detectors.contract import TRUST, Detector, Ratings, Report, Rows, Shape, make_rows, new_history
 from oddlot._detectors.registry import ALWAYS_ON, DETECTORS, detector_class
@@ -14,9 +14,9 @@ from oddlot._detectors.state import Array
 from oddlot._monitor.checks.base import Learned
 from oddlot._monitor.chunk import Chunk
 from oddlot._monitor.config import Config
+from oddlot._monitor.engine.expected import ExpectedPatterns
 from oddlot._monitor.engine.numbering import Baselines
 
-CERTAIN = math.log(1000)  # The default scorer's odds of an error.
 GAUGES = {"segment": pl.String, "field": pl.String, "name": pl.String, "value": pl.Float64}
 
 
@@ -33,6 +33,7 @@ class Scoring:
         self._config, self._shape = config, shape
         self._running = list(dict.fromkeys([*ALWAYS_ON, *config.alerts.of_values]))
         self.baselines = Baselines(shape, config.limits.baselines)
+        self.expected = ExpectedPatterns(config.fields.values)
         self.history = new_history(shape)
         # One class may serve several names. It goes by the first that the registry gives it.
         homes = {DETECTORS[name] for name in self._running}
@@ -43,17 +44,25 @@ class Scoring:
         for name, detector in self.detectors.items():
             detector.alerting = name in config.alerts.detectors
         self.calibrations = {
-            name: Calibration(config.alerts.rate, CERTAIN if name == "density" else math.inf)
-            for name in dict.fromkeys(["density", *config.alerts.of_values])
+            name: Calibration(config.alerts.rate) for name in dict.fromkeys(["density", *config.alerts.of_values])
         }
 
     def rows_of(
-        self, records: pl.DataFrame, places: Places, values: Values, serials: Serials, times: Times, in_bulk: Mask
+        self,
+        records: pl.DataFrame,
+        places: Places,
+        values: Values,
+        serials: Serials,
+        times: Times,
+        reporters: Reporters,
+        in_bulk: Mask,
     ) -> Rows:
         """Add the records at `places` to their segments' windows, and return them as detectors take them."""
         nodes, seconds = self.baselines.nodes_of(records, serials, places), times[places] // 1_000_000
         values = values.take(places, axis=0)
-        return make_rows(self._shape, self.history, values, nodes, serials[places], seconds, private=in_bulk[places])
+        return make_rows(
+            self._shape, self.history, values, nodes, serials[places], seconds, None, in_bulk[places], reporters[places]
+        )
 
     def run_default_scorer(self, chunk: Chunk) -> Report:
         """The slowest part. It shares no state with the rest, so it may run in another thread."""
@@ -71,12 +80,19 @@ class Scoring:
                 flagged = np.flatnonzero(candidates)
                 candidates[flagged] = chunk.rows.learning[flagged, ratings.field[flagged]] != TRUST
                 scores = np.where(explained, np.nan, ratings.score)
-                judged.p_values[name], alerts = calibration.update(scores, candidates, chunk.reporters[chunk.valued])
+                certain = ratings.evidence.certain if ratings.evidence else None
+                judged.p_values[name], alerts = calibration.update(scores, candidates, chunk.rows.reporters, certain)
+                if name == "density":  # After the threshold has learned, so that an undone verdict leaves no trace.
+                    judged.ratings[name] = self.expected.excuse(chunk, ratings)
+                    excused = flagged[~judged.ratings[name].flagged[flagged]]
+                    judged.p_values[name][excused], alerts[excused] = np.nan, False
                 if name in self._config.alerts.detectors:
                     judged.alerts[name] = alerts
         return judged
 
-    def evict(self) -> Nodes:
+    def evict(self, reporters: Reporters) -> Nodes:
+        for detector in self.detectors.values():
+            detector.forget_reporters(reporters)
         if len(nodes := self.baselines.evict()):
             self.history.forget(nodes)
             for detector in self.detectors.values():
@@ -89,6 +105,7 @@ class Scoring:
         parts = {
             "baselines": Learned(self.baselines, "the baselines", "baselines", of_segments),
             "history": Learned(self.history, "the baselines", "baselines", of_values, needs),
+            "expected": Learned(self.expected, "what people have marked as expected", None),
         }
         for name, detector in self.detectors.items():
             parts[f"detectors.{name}"] = Learned(detector, f"the {name} detector", "baselines", of_values, needs)

@@ -49,9 +49,6 @@ def run_demo(say: Callable[[str], None]) -> None:
 
 def _configure(path: Path, brokers: str) -> Config:
     services = f"""
-[alerts]
-rate = 0.005  # This feed has more errors than the default has room for.
-
 [kafka]
 brokers = "{brokers}"
 options = {{ "compression.type" = "zstd", partitioner = "consistent", "sticky.partitioning.linger.ms" = 0 }}

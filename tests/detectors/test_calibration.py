@@ -31,6 +31,10 @@ def test_a_burst_cannot_lift_the_threshold():
     assert alerts[20_000:].all()
 
 
-def test_only_a_certain_error_alerts_before_the_window_is_long_enough():
-    ordinary = np.random.default_rng(3).random(200)
-    assert judge(Calibration(0.001, certain=7), [*ordinary, 6, 9]).alerts.nonzero()[0].tolist() == [201]
+def test_certain_errors_always_alert_and_leave_the_rate_to_doubtful_records():
+    doubtful = np.random.default_rng(3).random(30_000)
+    scores, certain = np.repeat(doubtful, 2), np.arange(60_000) % 2 == 0
+    scores[certain] = 9
+    alerts = Calibration(0.001).update(scores, np.ones(60_000, bool), np.zeros(60_000, np.int32), certain).alerts
+    assert alerts[certain].all()
+    assert alerts[~certain].tolist() == judge(Calibration(0.001), doubtful).alerts.tolist()

@@ -10,8 +10,7 @@ from oddlot._replay.simulation import PLANTED, PLANTERS, RECORD_ERRORS, faulty_f
 @pytest.fixture(scope="module")
 def run():
     feed, faults = faulty_feed()
-    # The feed has more errors than the default rate has room for.
-    return feed, faults, oddlot.replay(feed, feed_config(alerts={"rate": 0.005}))
+    return feed, faults, oddlot.replay(feed, feed_config())
 
 
 @pytest.mark.parametrize("seed", [0, 1])

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from oddlot._detectors.contract import TRUST, WITHHOLD, Cause, Shape, make_rows, new_history
 from oddlot._detectors.density import DensityScorer
-from oddlot._detectors.density.causes import is_placeholder
+from oddlot._detectors.density.placeholders import is_placeholder
 from tests.detectors.density.twin import Twin
 
 LEG1, LEG2, RATE = range(3)
@@ -45,6 +45,7 @@ class Trades:
         scorer, history, columns = scorer or DensityScorer(shape), new_history(shape), []
         arrays = np.ascontiguousarray(self.values[:, : shape.fields]), self.nodes, np.arange(len(self.pairs))
         arrays += self.times, np.ascontiguousarray(self.learning[:, : shape.fields]), self.private
+        arrays += (self.banks.astype(np.int32),)
         for start, end in pairwise([0, *cuts, len(self.pairs)]):
             ratings = scorer.update(make_rows(shape, history, *(a[start:end] for a in arrays))).ratings["density"]
             columns.append([*ratings[:-1], *ratings.evidence])
@@ -77,8 +78,11 @@ def rough_trades(count, seed):
 
 @pytest.mark.parametrize("fields", [1, 2, 3])
 def test_scores_match_the_naive_twin(fields):
-    feed, twin = rough_trades(700, seed=fields), Twin(segment_level=1)
-    wanted = [twin.score(*row) for row in zip(feed.values[:, :fields], feed.nodes.tolist(), feed.times, strict=True)]
+    feed, twin = rough_trades(900, seed=fields), Twin(segment_level=1)
+    wanted = [
+        twin.score(*row)
+        for row in zip(feed.values[:, :fields], feed.nodes.tolist(), feed.times, feed.banks, strict=True)
+    ]
     scores = feed.judged(shape=Shape(fields, 3, 1)).score
     assert_allclose(scores, wanted, atol=0.01)  # The kernels work in float32.
 
@@ -296,4 +300,4 @@ def test_a_thin_segment_with_its_reporter_costs_about_one_and_a_half_kilobytes()
     scorer = DensityScorer(shape)
     empty = sum(array.nbytes for array in scorer.snapshot().values())
     scorer.update(make_rows(shape, new_history(shape), feed.values[:, :2].copy(), nodes, feed.times, feed.times))
-    assert (sum(array.nbytes for array in scorer.snapshot().values()) - empty) / 2_000 < 1_600
+    assert (sum(array.nbytes for array in scorer.snapshot().values()) - empty) / 2_000 < 1_700
