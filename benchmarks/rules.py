@@ -22,13 +22,16 @@ def measure() -> list[Row]:
         drafting = timed_command("init", path, "--out", draft := Path(folder, "oddlot.toml"))
         config = load_config(draft)
 
+    batches = list(feed.head(2 * BATCH).iter_slices(BATCH))
+
     def typing_seconds(copies: int) -> float:
         ruled = config.model_copy(update={"rules": config.rules * copies})
-        return timed(lambda: [type_records(batch, ruled, lambda _: []) for batch in feed.iter_slices(BATCH)]).cpu
+        return timed(lambda: [type_records(batch, ruled, lambda _: []) for batch in batches], repeats=2).cpu
 
     bare, once, tenfold = map(typing_seconds, (0, 1, 10))
     return [
         Row(f"init with rules, {len(feed):,} rows by {feed.width} columns", drafting.wall, "s", target="20 s"),
-        Row(f"{len(config.rules)} drafted rules, CPU", 1e6 * (once - bare) / len(feed), "µs a record"),
+        Row("The same, CPU", drafting.cpu, "s"),
+        Row(f"{len(config.rules)} drafted rules, CPU", 1e6 * (once - bare) / sum(map(len, batches)), "µs a record"),
         Row("Ten times the rules, CPU", (tenfold - bare) / (once - bare), "times", target="10"),
     ]
