@@ -85,7 +85,7 @@ def _frame_batches(data: Any, config: Config, sort: bool) -> Iterator[Batch]:
     from oddlot._replay.scanning import tables
 
     source = tables.as_table(data)
-    frame = flattened(tables.select(source, map(str, source.columns)).lazy()).collect()
+    frame = pl.DataFrame(flattened(tables.select(source, map(str, source.columns))))
     frame = merge_aliases(frame, config.fields.aliases)
     tables.select(frame, config.columns)
     order = pl.int_range(len(frame), eager=True)

@@ -81,6 +81,7 @@ def read_cells(
     written: Mapping[str, pl.Series], typed: Mapping[str, pl.Series], height: int, formats: Formats
 ) -> CellMatrix:
     """`written` has the columns as they arrived, and `typed` has the configured ones of them as numbers or times."""
+    written = {name: cells.alias("") for name, cells in written.items()}  # Polars takes some names for patterns.
     shape = height, len(written)
     kinds, hashes, symbols = np.zeros(shape, np.uint8), np.full(shape, OF_NOTHING), np.zeros(shape, np.uint8)
     keys = hash_texts(pl.Series(list(written), dtype=pl.String))

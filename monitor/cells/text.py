@@ -17,6 +17,12 @@ _NEEDS_RESPELLING = (
 def as_text(cells: pl.Series) -> pl.Series:
     """Any column as strings. Times are ISO, and nested values JSON."""
     kind = cells.dtype
+    if kind == pl.Object:
+        return pl.Series(cells.name, [None if cell is None else str(cell) for cell in cells], pl.String)
+    if cells.name and kind != pl.String:  # Polars would take some names for patterns.
+        return as_text(cells.alias("")).alias(cells.name)
+    if isinstance(kind, pl.BaseExtension):  # Such as a period from pandas.
+        return as_text(cells.ext.storage())
     if kind.is_nested():
         wrapped = cells.to_frame("v").to_struct(cells.name).struct.json_encode()
         return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}").set(cells.is_null(), None)

@@ -1,6 +1,6 @@
 """Parquet files and workbooks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -19,17 +19,23 @@ PARQUET_ROWS = 4 * BATCH_ROWS
 class ParquetTable(Table):
     def __init__(self, source: Source) -> None:
         with _reporting_damage(source, pl.exceptions.PolarsError):
-            super().__init__(source, _scan(source).collect_schema().names())
+            empty = pl.DataFrame(schema=_scan(source).collect_schema())
+        self._names = [list(flattened([cells])) for cells in empty]  # Within each of the file's own columns.
+        super().__init__(source, list(flattened(empty)))
 
     def chunks(self, columns: Sequence[str]) -> Iterator[Piece]:
         with _reporting_damage(self.source, pl.exceptions.PolarsError):
             scan = _scan(self.source)
             height = scan.select(pl.len()).collect().item()
-            chosen = scan.select(pl.nth([self.columns.index(name) for name in columns]))
+            chosen = scan.select(
+                pl.nth([at for at, names in enumerate(self._names) if not set(names).isdisjoint(columns)])
+            )
             for start in range(0, height, PARQUET_ROWS):
                 frame = chosen.slice(start, PARQUET_ROWS).collect()
+                flat = flattened(frame)
                 plain = [
-                    as_text(cells) if cells.dtype.is_nested() or cells.dtype in _CODED else cells for cells in frame
+                    as_text(cells) if cells.dtype.is_nested() or cells.dtype in _CODED else cells
+                    for cells in map(flat.__getitem__, columns)
                 ]
                 yield Piece(pl.DataFrame([*plain, line_numbers(start + 1, len(frame))]), (start + len(frame)) / height)
 
@@ -38,14 +44,19 @@ _CODED = (pl.Categorical, pl.Enum, pl.Binary, pl.Duration)
 
 
 def _scan(source: Source) -> pl.LazyFrame:
-    return flattened(pl.scan_parquet(source.whole(), glob=False, hive_partitioning=False))
+    return pl.scan_parquet(source.whole(), glob=False, hive_partitioning=False)
 
 
-def flattened(frame: pl.LazyFrame) -> pl.LazyFrame:
-    """Nested fields get dotted names, as in JSON."""
-    while nested := [name for name, kind in frame.collect_schema().items() if kind == pl.Struct]:
-        frame = frame.unnest(nested, separator=".")
-    return frame
+def flattened(columns: Iterable[pl.Series]) -> dict[str, pl.Series]:
+    """Nested fields get dotted names, as in JSON. They go one by one, as Polars would take some names for patterns."""
+    flat: dict[str, pl.Series] = {}
+    for cells in columns:
+        if cells.dtype != pl.Struct:
+            flat[cells.name] = cells
+            continue
+        inner = flattened(field.alias(f"{cells.name}.{field.name}") for field in cells.struct.unnest())
+        flat |= {name: field for name, field in inner.items() if name not in flat}
+    return flat
 
 
 class Sheet(Table):

@@ -18,6 +18,7 @@ from oddlot._monitor.kafka.decoding import JsonDecoder, flatten
 from oddlot._monitor.records import type_records
 from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.reading import FeedFiles
+from oddlot._replay.replaying import _frame_batches
 
 CONFIG = parse_config({"fields": {"time": "time", "values": ["amount"]}})
 
@@ -155,3 +156,10 @@ def test_json_is_split_as_a_parser_would_split_it(records, indent, escaped):
 def test_a_named_object_is_a_cell_and_an_ignored_one_is_not_entered():
     texts = split_fields([b'{"a": {"v": 1}, "b": {"c": {"d": 2}, "e": 3}, "f": 4}'], ["a", "b.e"], ["b"], 9).texts
     assert {name: cells[0] for name, cells in texts.items()} == {"a": '{"v":1}', "b.e": "3", "a.v": "1", "f": "4"}
+
+
+@pytest.mark.parametrize("name", ["x", "*", "^a$"])
+@pytest.mark.parametrize("cells", [[{"a": 1}], [[1]], [2**63 + 1], [float("inf")], [object()]])
+def test_no_name_or_type_of_a_column_stops_a_frame(name, cells):
+    frame = pl.DataFrame({"time": ["2024-01-22"], "amount": [1.0], name: cells})
+    assert len(filled(next(_frame_batches(frame, CONFIG, sort=False)).cells)[0]) == 3
