@@ -53,7 +53,7 @@ class Stateful:
     def views(self) -> Snapshot:
         """The same without copying, so valid only until the state next changes."""
         state: Snapshot = {"version": np.array(self.state_version)}
-        for name, part in self._parts().items():
+        for name, part in self.parts().items():
             if isinstance(part, Stateful):
                 state |= nested(name, part.views())
             elif part.dtype.names:
@@ -76,7 +76,7 @@ class Stateful:
 
     def load(self, state: Snapshot) -> None:
         """Take state that has been migrated and checked. Whoever extends `views` extends this too."""
-        for name, part in self._parts().items():
+        for name, part in self.parts().items():
             if isinstance(part, Stateful):
                 part.load(within(name, state))
             elif part.dtype.names:
@@ -94,7 +94,7 @@ class Stateful:
             name: _described(array, array.shape[:1] == (0,) or name.partition(".")[0] in self.growing)
             for name, array in self.views().items()
         }
-        for name, part in self._parts().items():
+        for name, part in self.parts().items():
             if isinstance(part, Stateful):
                 layout |= {f"{name}.{inner}": text for inner, text in part.layout().items()}
         return layout
@@ -110,12 +110,12 @@ class Stateful:
                 state = self.migrations[version](state) | {"version": np.array(version + 1)}
         if int(state["version"]) != self.state_version:
             raise UnreadableStateError(f"has format {found}, and this release reads {self.state_version}")
-        for name, part in self._parts().items():
+        for name, part in self.parts().items():
             if isinstance(part, Stateful):
                 state = without(name, state) | nested(name, part._migrated(within(name, state)))
         return state
 
-    def _parts(self) -> "dict[str, Array | Stateful]":
+    def parts(self) -> "dict[str, Array | Stateful]":
         public = {name: part for name, part in vars(self).items() if not name.startswith("_")}
         return {name: part for name, part in public.items() if isinstance(part, np.ndarray | Stateful)}
 

@@ -76,10 +76,9 @@ class NamedKeys(Keys):
     def names(self, slots: Array) -> list[str]:
         return self._names[slots].tolist()
 
-    def evict(self) -> Array:
-        idle = super().evict()
-        self._names[idle[idle < len(self._names)]] = None
-        return idle
+    def remove(self, slots: Array) -> None:
+        super().remove(slots)
+        self._names[slots[slots < len(self._names)]] = None
 
     def views(self) -> Snapshot:
         return super().views() | {"names": to_json_array(self._names.tolist())}

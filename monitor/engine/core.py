@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +22,7 @@ from oddlot._monitor.engine import persistence, tables
 from oddlot._monitor.engine.ahead import Ahead
 from oddlot._monitor.engine.alerts import AlertWriter
 from oddlot._monitor.engine.bootlier_candidates import BootlierCandidates
+from oddlot._monitor.engine.budget import BaselineBudget, within_memory
 from oddlot._monitor.engine.corrections import FollowedAlerts
 from oddlot._monitor.engine.incidents import Incidents
 from oddlot._monitor.engine.numbering import SeenRecords, shape_of
@@ -77,7 +77,8 @@ class Engine:
 
     def __init__(self, config: Config, *, stream: str = "", context: bool = False) -> None:
         announce_compiling()
-        self.config, self._context = config, context
+        self.config = config = within_memory(config)
+        self._context = context
         shape = shape_of(config.fields)
         self._position = Position()
         self._reporters = NamedKeys(config.limits.reporters)
@@ -95,6 +96,8 @@ class Engine:
         self._slices = Slices(config.fields.values, shape, stream)
         self.followed = FollowedAlerts(config.limits.ids // 10, self._memory)
         self._incidents = Incidents(stream, config.alerts.close_after, abridging=context)
+        by_baseline = [part.state for part in self.parts().values() if "baselines" in part.needs]
+        self._budget = BaselineBudget(config, scoring.baselines, by_baseline)
 
     def process(self, batch: Batch) -> Outcome:
         (outcome,) = self.process_each([batch])
@@ -112,7 +115,7 @@ class Engine:
     def _check_each(self, batches: Iterable[Batch]) -> Iterator[Checked | None]:
         for batch in batches:
             length = len(batch.records)
-            for start, end in pairwise([0, *range(SWEEP - self.received % SWEEP, length, SWEEP), length]):
+            for start, end in self._cuts(batch.records):
                 chunk = self._admit(batch, start, end - start)
                 found = [check.update(chunk) for check in self._checks]
                 ends_sweep = end > start and self.received % SWEEP == 0
@@ -122,9 +125,20 @@ class Engine:
                     self._spellings.sweep()
                     for check in self._checks:
                         check.sweep()
-                    if any(part.is_over_cap for part in (self._reporters, self._scoring.baselines, self._memory)):
-                        yield None  # The last chunk still refers to the numbers that are about to be freed.
-                        self._evict_idle()
+                capped = (self._reporters, self._scoring.baselines, self._memory)
+                is_over_cap = ends_sweep and any(part.is_over_cap for part in capped)
+                if is_over_cap or (end > start and self._budget.is_exceeded(self.received)):
+                    yield None  # The last chunk still refers to the numbers that are about to be freed.
+                    self._evict_idle()
+
+    def _cuts(self, records: pl.DataFrame) -> Iterator[tuple[int, int]]:
+        """Chunks that end where an eviction may be due. Each depends on the one before having been admitted."""
+        start = 0
+        while True:
+            end = start + self._budget.room(self.received, records.slice(start, SWEEP - self.received % SWEEP))
+            yield start, end
+            if (start := end) == len(records):
+                return
 
     def _admit(self, batch: Batch, start: int, length: int) -> Chunk:
         """Number the records, set aside rejects and duplicates, and move the clock."""
@@ -219,7 +233,7 @@ class Engine:
     def _evict_idle(self) -> None:
         self._memory.evict()
         reporters = self._reporters.evict()
-        nodes = self._scoring.evict(reporters)
+        nodes = self._scoring.evict(reporters, self._budget)
         self._slices.wider.forget(nodes)
         for check in self._checks:
             check.forget(nodes, reporters)
@@ -272,6 +286,11 @@ class Engine:
     def clock(self) -> datetime | None:
         now = self._clock.now
         return None if now == UNSET else datetime.fromtimestamp(0, UTC) + timedelta(microseconds=now)
+
+    @property
+    def memory_used(self) -> float:
+        """The share of the baselines' memory that is taken. Past 1, the longest idle are forgotten."""
+        return self._budget.share_used()
 
     def open_incidents(self) -> pl.DataFrame:
         return self._incidents.still_open()

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from oddlot._detectors.contract import Shape
-from oddlot._detectors.state import Array, Snapshot, nested
+from oddlot._detectors.state import Array, Snapshot, grown, nested
 from oddlot._monitor.actions import ORDINARY
 from oddlot._monitor.cells.matrix import CellMatrix
 from oddlot._monitor.chunk import columns_like, microseconds
@@ -13,26 +13,72 @@ from oddlot._monitor.keys import Keys, NamedKeys
 from oddlot._monitor.settings.detection import Fields
 from oddlot._monitor.wording import LEVEL_SEPARATOR
 
+FULL_AFTER = 1024  # Records, after which a baseline grows no more.
+
 
 def shape_of(fields: Fields) -> Shape:
     depth = len(fields.levels)
     return Shape(len(fields.values), 1 + depth + bool(fields.reporter), depth, fields.signed_relations)
 
 
+def _with_sizes(state: Snapshot) -> Snapshot:
+    """Sizes were not kept. Each node counts as small until its records come again."""
+    return state | {
+        "records": (state["keys"] != 0).astype(np.int16),
+        "is_segment": np.zeros(len(state["keys"]), np.bool_),
+    }
+
+
 class Baselines(NamedKeys):
     """A node for all records, for each prefix of the segment, and for the segment with its reporter."""
+
+    state_version, migrations = 2, {1: _with_sizes}
 
     def __init__(self, shape: Shape, cap: int) -> None:
         super().__init__(cap)
         self._shape = shape
+        self.records, self.is_segment = np.zeros(0, np.int16), np.zeros(0, np.bool_)  # They tell each node's size.
 
-    def nodes_of(self, records: pl.DataFrame, serials: Array, places: Array) -> Array:
-        levels = columns_like(records, "level")
+    @property
+    def levels(self) -> int:
+        return self._shape.levels
+
+    def evict_worth(self, costs: Array, surplus: float) -> Array:
+        """Free the longest idle nodes, until their costs add up to the surplus."""
+        live = self.live()
+        live = live[np.argsort(self.last_seen[live], kind="stable")]
+        last = live[np.searchsorted(np.cumsum(costs[live]), surplus)]
+        idle = live[self.last_seen[live] <= self.last_seen[last]]
+        self.remove(idle)
+        return idle
+
+    def remove(self, slots: Array) -> None:
+        super().remove(slots)
+        self.records[slots] = 0
+
+    def _count(self, nodes: Array) -> None:
+        mentions = np.bincount(nodes.ravel())
+        self.records, self.is_segment = grown(self.records, len(mentions)), grown(self.is_segment, len(mentions))
+        self.records[: len(mentions)] = np.minimum(self.records[: len(mentions)] + mentions, FULL_AFTER)
+        self.is_segment[nodes] = np.arange(self._shape.levels) <= self._shape.segment_level
+
+    def count_thin(self, records: pl.DataFrame, enough: int) -> Array:
+        """How many of each record's nodes have not had enough records yet."""
+        hashes = self._hashes(records)
+        had = np.append(self.records, 0)[self.find(hashes.ravel())]  # A new node is found at -1.
+        return np.count_nonzero(had.reshape(hashes.shape) < enough, axis=1)
+
+    def _hashes(self, records: pl.DataFrame) -> Array:
         parts = [*columns_like(records, "hash of level"), records.get_column("hash of reporter")]
-        hashes = np.ones((len(serials), self._shape.levels), np.uint64)
+        hashes = np.ones((len(records), self._shape.levels), np.uint64)
         for level, part in enumerate(parts[: self._shape.levels - 1]):
             hashes[:, level + 1] = combined(hashes[:, level], part.to_numpy())
+        return hashes
+
+    def nodes_of(self, records: pl.DataFrame, serials: Array, places: Array) -> Array:
+        levels, hashes = columns_like(records, "level"), self._hashes(records)
         nodes, new = self.add(hashes.take(places, axis=0), serials[places])
+        self._count(nodes)
         born = np.flatnonzero(new[:, self._shape.segment_level])
         if len(born) and levels:
             labels = pl.concat_str([level.gather(places[born]) for level in levels], separator=LEVEL_SEPARATOR)

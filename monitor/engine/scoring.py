@@ -14,6 +14,7 @@ from oddlot._detectors.state import Array
 from oddlot._monitor.checks.base import Learned
 from oddlot._monitor.chunk import Chunk
 from oddlot._monitor.config import Config
+from oddlot._monitor.engine.budget import BaselineBudget
 from oddlot._monitor.engine.expected import ExpectedPatterns
 from oddlot._monitor.engine.numbering import Baselines
 
@@ -90,10 +91,10 @@ class Scoring:
                     judged.alerts[name] = alerts
         return judged
 
-    def evict(self, reporters: Reporters) -> Nodes:
+    def evict(self, reporters: Reporters, budget: BaselineBudget) -> Nodes:
         for detector in self.detectors.values():
             detector.forget_reporters(reporters)
-        if len(nodes := self.baselines.evict()):
+        if len(nodes := np.concatenate([self.baselines.evict(), budget.evict()])):
             self.history.forget(nodes)
             for detector in self.detectors.values():
                 detector.forget(nodes)

@@ -25,6 +25,9 @@ LATENCY_BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600)
 
 
 class Estimators(Protocol):
+    @property
+    def memory_used(self) -> float: ...
+
     def gauges(self, most: int) -> pl.DataFrame: ...
 
 
@@ -115,7 +118,9 @@ class MonitorMetrics:
         else:
             estimators, estimated_at = engine.gauges(self._settings.segments), moment
         owned_since = last.owned_since if last else moment
-        self._streams.views[writer.stream] = StreamView(status, estimators, estimated_at, owned_since)
+        self._streams.views[writer.stream] = StreamView(
+            status, estimators, estimated_at, owned_since, engine.memory_used
+        )
 
     def expect_streams(self, count: int) -> None:
         self._expected_streams.set(count)

@@ -26,6 +26,7 @@ class StreamView:
     estimators: pl.DataFrame  # segment, field, name, value
     estimated_at: float
     owned_since: float
+    memory_used: float
 
     def age(self, moment: datetime | None) -> float:
         return max(0.0, time.time() - (moment.timestamp() if moment else self.owned_since))
@@ -52,6 +53,11 @@ class StreamCollector:
             "oddlot_last_record_age_seconds",
             "Time since a record was last stored.",
             min(view.age(view.status.last_record_at) for view in views.values()),
+        )
+        yield GaugeMetricFamily(
+            "oddlot_baseline_memory_ratio",
+            "How much of their part of limits.memory the fullest stream's baselines take.",
+            max(view.memory_used for view in views.values()),
         )
         yield GaugeMetricFamily(
             "oddlot_outbox_messages",

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, field_validator, model_validator
 
 from oddlot._detectors.registry import DETECTORS
 from oddlot._monitor.actions import ACTION_OF_KEY
@@ -155,6 +155,7 @@ class Calendar(Section):
 
 
 class Limits(Section):
+    memory: ByteSize = Field(ByteSize(10**9), ge=10**7)
     baselines: int = Field(250_000, ge=100)
     reporters: int = Field(10_000, ge=10)
     ids: int = Field(1_000_000, ge=100)

@@ -26,6 +26,7 @@ from oddlot._replay.reading.sources import Sources, find_sources
 from oddlot._replay.reading.table import BATCH_ROWS, FAULT, LINE, TEXT, Table, common_names, fold
 
 POSITION = "__position"
+FIELDS_A_FULL_BATCH = 8  # With more value fields, a batch has fewer rows, so that it takes no more memory.
 _FILE, _WRITTEN = "__file", "__written "
 Positions = Callable[[pl.DataFrame], pl.Series]
 _DTYPES = {"time": TIME, "number": pl.Float64(), "text": pl.String()}
@@ -125,7 +126,7 @@ class FeedFiles:
         """Typed times and numbers, labels as written, and internal columns that lead back to the file."""
         self.progress, self._disorder = 0.0, Disorder()
         rows = self._sorted(following) if self.sort else self._in_file_order(following)
-        yield from _in_batches(rows)
+        yield from _in_batches(rows, BATCH_ROWS // -(-len(self.config.fields.values) // FIELDS_A_FULL_BATCH))
         self.progress = 1.0
 
     def _sorted(self, following: bool) -> Iterator[pl.DataFrame]:
@@ -228,13 +229,13 @@ def _as_written(rows: pl.DataFrame, name: str) -> pl.Series:
     return as_text(cells) if cells.dtype.is_temporal() else cells
 
 
-def _in_batches(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def _in_batches(frames: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
     """Join small frames and cut large ones: each batch has a fixed cost further on."""
     held: list[pl.DataFrame] = []
     for frame in filter(len, frames):
         held.append(frame)
-        if (height := sum(map(len, held))) >= BATCH_ROWS * 3 // 4:
-            yield from stack(held).iter_slices(-(-height // max(round(height / BATCH_ROWS), 1)))
+        if (height := sum(map(len, held))) >= rows * 3 // 4:
+            yield from stack(held).iter_slices(-(-height // max(round(height / rows), 1)))
             held = []
     if held:
         yield stack(held)

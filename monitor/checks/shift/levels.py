@@ -35,6 +35,7 @@ BY_FIELD = ("pasts", "runs", "prices", "to_trust", "reporter_runs", "may_repeat"
 
 class Levels(Stateful):
     state_version = 2
+    records_without_a_row = RECORDS_WITHOUT_A_ROW
     migrations = {1: lambda old: upgrading.from_tracks(old, Levels(Shape(len(old["feed.count"]), 1, 0), 1))}
 
     def __init__(self, shape: Shape, most_rows: int) -> None:

@@ -19,6 +19,8 @@ from tests.support import program
 
 
 class Engine:
+    memory_used = 0.25
+
     def gauges(self, most):
         rows = [("USD/ILS", "RATE", "iqr_high", 3.9), ("USD/ILS", "RATE", "hst_score", float("nan"))]
         return pl.DataFrame(rows, ["segment", "field", "name", "value"], orient="row")
@@ -67,6 +69,7 @@ def watched(tmp_path, request):
 def test_a_batch_is_counted_in_metrics_that_follow_the_naming_rules(watched):
     watched.take(alerts=[alert(1), alert(2, detector="hst")], incidents=[incident()], rejects=[{"reason": "no time"}])
     watched.metrics.beat(lag=7)
+    assert watched.above_zero("baseline_memory_ratio") == {"": 0.25}
     assert watched.above_zero("records_total", "status") == {"scored": 10, "rejected": 1}
     assert watched.above_zero("rejects_total", "reason") == {"no time": 1}
     assert watched.above_zero("alerts_total", "detector") == {"density": 1, "hst": 1}

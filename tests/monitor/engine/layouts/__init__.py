@@ -14,7 +14,7 @@ def everything_on():
 
 
 def _own_layouts(name, part):
-    inner = {key: value for key, value in part._parts().items() if isinstance(value, Stateful)}
+    inner = {key: value for key, value in part.parts().items() if isinstance(value, Stateful)}
     lines = [f"{key} {text}\n" for key, text in sorted(part.layout().items()) if key.partition(".")[0] not in inner]
     lines += [f"{key} (a part)\n" for key in sorted(inner)]
     yield Path(__file__).with_name(f"{name}@{part.state_version}.txt"), "".join(lines)
