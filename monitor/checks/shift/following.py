@@ -8,7 +8,7 @@ from oddlot._detectors.compiling import compiled
 from oddlot._detectors.contract import JUDGE, TRUST, WITHHOLD
 from oddlot._detectors.state import Array
 from oddlot._monitor.checks.shift import peers, prices, units
-from oddlot._monitor.checks.shift.model import OPTIONS, Memory, Value, step
+from oddlot._monitor.checks.shift.model import OPTIONS, Memory, Value, hot_step
 
 
 class Records(NamedTuple):
@@ -38,7 +38,7 @@ def follow(memory: Memory, records: Records, start: int, room: int, learning: Co
     return len(records.logs)
 
 
-@step
+@hot_step
 def _follow_value(memory: Memory, value: Value) -> int:
     learning, at_level = prices.follow_price(memory, value)
     price = memory.prices[value.pair, value.field]

@@ -13,6 +13,7 @@ OPTIONS: dict[str, Any] = {
     "_nrt": False,
 }  # Nothing allocates, so arrays need no reference counts.
 step = compiling.step(**OPTIONS)
+hot_step = compiling.step(forceinline=True, **OPTIONS)  # Runs for every value. Inlining all would be slow to compile.
 
 MINUTE, HOUR, DAY, WEEK = 60, 3_600, 86_400, 604_800
 DECADE = math.log(10)
@@ -49,7 +50,7 @@ RUN = np.dtype(
         ("fit", "f4", FACTORS),  # The same without clipping, which tells the factors apart.
         ("height", "f4"),  # The highest evidence,
         ("factor", "i8"),  # and the factor that leads or is open.
-        ("narrowest", "f4"),  # The most that one pair, other than its main one, has given to it.
+        ("from_one_pair", "f4"),  # The most that one pair has given, unless that is the scope's main business.
         ("peak", "f4"),
         ("harmless", "f4"),  # The highest run that came to nothing.
         ("recovery", "f4"),  # Evidence against an open shift.
@@ -91,6 +92,7 @@ PRICE = np.dtype(
         ("waiting", "?"),  # For the peers' values of that time.
         # Repeats of one value.
         ("last", "f4"),
+        ("earlier", "f4", 2),  # The two different values before it.
         ("repeats", "i4"),
         ("most_repeats", "f4"),
         ("repeats_since", "i8"),

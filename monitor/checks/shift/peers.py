@@ -3,7 +3,7 @@
 import math
 
 from oddlot._detectors.state import Record
-from oddlot._monitor.checks.shift.model import DAY, DECADE, HOUR, PANEL, SAMPLES, WEEK, Memory, Value, step
+from oddlot._monitor.checks.shift.model import DAY, DECADE, HOUR, PANEL, SAMPLES, WEEK, Memory, Value, hot_step, step
 
 FEWEST_CHANGES = 16
 WIDEST_SPREAD = 0.03  # A field that varies less from one value to the next is a price. Amounts vary far more.
@@ -13,12 +13,12 @@ LIVELY_REPEATS = 3  # A peer that has repeated its value so often may itself be 
 NEAR = 0.1
 
 
-@step
+@hot_step
 def is_price(price: Record) -> bool:
     return price.changes >= FEWEST_CHANGES and price.spread < WIDEST_SPREAD
 
 
-@step
+@hot_step
 def gap(first: float, second: float) -> float:
     """The distance between two logs, apart from powers of ten, which are a matter of convention."""
     difference = first - second
@@ -31,14 +31,17 @@ def nearness(size: float) -> float:
     return min(abs(size) / 3, NEAR)
 
 
-@step
-def keep_sample(price: Record, value: Value) -> bool:
-    """Returns whether this is the pair's first value of its hour."""
+@hot_step
+def begins_hour(price: Record, value: Value) -> bool:
+    return price.sample_times[value.time // HOUR % SAMPLES] // HOUR != value.time // HOUR
+
+
+@hot_step
+def keep_sample(price: Record, value: Value) -> None:
     slot = value.time // HOUR % SAMPLES
     held = price.sample_times[slot]
     if held <= value.time or held > value.now + AHEAD:
         price.sample_times[slot], price.samples[slot] = value.time, value.log
-    return held // HOUR < value.time // HOUR
 
 
 @step

@@ -23,31 +23,35 @@ from oddlot._monitor.checks.shift.model import (
     Value,
     add_event,
     end_if_last,
+    hot_step,
     is_recent,
     step,
 )
 
-SMALLEST_MOVE, SPREADS = 0.025, 3.5  # A smaller step is drift, and is simply followed.
-SMALLEST_FAULT = 0.035
+SMALLEST_MOVE, SPREADS = 0.025, 2.6  # A smaller step is drift, and is simply followed.
+SMALLEST_FAULT = 0.035  # Honest prices differ by less, with the hour or the terms.
 LEVEL_RATE, SPREAD_RATE = 0.3, 1 / 48
 LARGEST_STEP = 0.2  # What one value adds to the spread is capped, so that stray errors leave a price a price.
 TO_DEVIATION = 1.25  # From the mean absolute error to a normal law's deviation.
 TO_ASK, TO_RETURN, TO_BLAME = 3, 4, 10  # Lengths of a departure, in values that are not repeats.
-MOST_MISSES = 3
+MOST_MISSES = 3  # Values elsewhere that end a departure.
 OUTLAST, FORGETTING = 2.0, 0.99  # A departure, or repeats, must outlast those that came to nothing.
 LONGEST_WAIT = 3 * DAY  # For peers that usually trade, as over a weekend.
 TO_GO_STALE, CHANGES_TO_BE_LIVELY = 20, 48
 TO_TRUST = 24
-SMALLEST_NEWS, DRIFT_A_DAY, MOVES_HALF_LIFE = 0.035, 0.05, 30 * DAY
+NEWS_IN_SPREADS = 4.5  # A smaller move may be noise.
+# A market's move is news if it exceeds all of: a least size, what it may have drifted while nobody traded (which grows
+# with the root of the time), and its own recent moves.
+SMALLEST_NEWS, DRIFT_A_DAY, BEYOND_USUAL, MOVES_HALF_LIFE = 0.035, 0.05, 1.5, 14 * DAY
 OLD = 2 * DAY  # A value dated so long before its pair's newest is an amendment, and says nothing of today's price.
 
 
-@step
+@hot_step
 def tolerance(price: Record) -> float:
     return max(SMALLEST_MOVE, SPREADS * price.spread)
 
 
-@step
+@hot_step
 def follow_price(memory: Memory, value: Value) -> tuple[int, bool]:
     """Returns whether the value may be learned, and whether it is a price at its level, in whatever units."""
     price = memory.prices[value.pair, value.field]
@@ -67,7 +71,10 @@ def follow_price(memory: Memory, value: Value) -> tuple[int, bool]:
             peers.keep_sample(price, value)
         return JUDGE, False
 
-    new_hour = peers.keep_sample(price, value)
+    new_hour = peers.begins_hour(price, value)
+    if new_hour:  # Before this value counts: with dates alone, a day's first value says little of the day.
+        _answer_peers(memory, value)
+    peers.keep_sample(price, value)
     residual = value.log - price.level
     apart = peers.gap(value.log, price.level)
     if apart <= tolerance(price) < abs(residual):
@@ -78,19 +85,17 @@ def follow_price(memory: Memory, value: Value) -> tuple[int, bool]:
         _stay(price, value, residual, repeated)
     else:
         _depart(memory, value, residual, repeated)
-    if new_hour:
-        _answer_peers(memory, value)
     return _conclude(memory, value, new_hour)
 
 
-@step
+@hot_step
 def _settle(price: Record, value: Value, residual: float) -> None:
     step_size = TO_DEVIATION * min(abs(residual), LARGEST_STEP)
     price.spread += max(SPREAD_RATE, 1 / max(price.changes - 1, 1)) * (step_size - price.spread)
     price.steady_at = max(price.steady_at, value.time)
 
 
-@step
+@hot_step
 def _stay(price: Record, value: Value, residual: float, repeated: bool) -> None:
     if price.length:
         price.misses += 1
@@ -123,7 +128,8 @@ def _depart(memory: Memory, value: Value, residual: float, repeated: bool) -> No
         price.records, price.waiting, steady_at = 0, False, price.steady_at
         _settle(price, value, residual)
         price.steady_at = steady_at
-    price.length += not repeated or price.length == 0
+    # The legs of a package come back in turn, with each amendment.
+    price.length += price.length == 0 or not (repeated or value.log == price.earlier[1])
     price.records, price.misses = price.records + 1, max(price.misses - 1, 0) if price.length > 1 else 0
     price.size += max(1 / price.length, LEVEL_RATE / 2) * (residual - price.size)
     price.began, price.until = min(price.began, value.time), max(price.until, value.time)
@@ -184,10 +190,12 @@ def _follow_market(memory: Memory, value: Value, row: int) -> None:
 @step
 def _is_news(price: Record, market: Record) -> bool:
     """Whether a move of the market is worth a notice: sudden, to a new level, and larger than it has lately made."""
+    if abs(price.size) < NEWS_IN_SPREADS * price.spread:
+        return False
     usual = market.usual_move * 0.5 ** (abs(price.began - market.moved_at) / MOVES_HALF_LIFE)
     market.usual_move = max(usual, min(abs(price.size), LARGEST_STEP))
     unseen = max(price.began - price.steady_at - LONGEST_WAIT, 0) / DAY
-    expected = max(SMALLEST_NEWS + DRIFT_A_DAY * math.sqrt(unseen), OUTLAST * usual)
+    expected = max(SMALLEST_NEWS + DRIFT_A_DAY * math.sqrt(unseen), BEYOND_USUAL * usual)
     return abs(price.size) > expected and not peers.was_there_before(price)
 
 
@@ -229,7 +237,7 @@ def _answer_peers(memory: Memory, value: Value) -> None:
             _look_for_stale(memory, value, row)
 
 
-@step
+@hot_step
 def _note_repeat(memory: Memory, value: Value) -> bool:
     price = memory.prices[value.pair, value.field]
     if price.changes and value.log == price.last:
@@ -241,6 +249,7 @@ def _note_repeat(memory: Memory, value: Value) -> bool:
         end_if_last(memory, value, value.owner)
     else:
         price.most_repeats = max(price.most_repeats * FORGETTING, price.repeats)
+    price.earlier[1], price.earlier[0] = price.earlier[0], price.last
     price.changes, price.last, price.repeats = price.changes + 1, value.log, 0
     price.repeats_since, price.repeats_began = value.serial, value.time
     return False
@@ -260,7 +269,7 @@ def _look_for_stale(memory: Memory, value: Value, row: int) -> None:
         event.records = price.repeats - (row == value.pair)
 
 
-@step
+@hot_step
 def _conclude(memory: Memory, value: Value, new_hour: bool) -> tuple[int, bool]:
     price = memory.prices[value.pair, value.field]
     if price.stale:

@@ -6,7 +6,7 @@ from oddlot._monitor.checks.shift.model import DAY, FACTORS, MOST_TENS, WATCHING
 MOST_FOR, MOST_AGAINST = 3.0, 6.0  # What one value can add, and take away.
 # Taken off every ratio. Business comes in spells, so sizes that are merely less usual must not add up to a shift.
 SLACK = 1.0
-TO_OPEN = 42.0
+TO_OPEN = 42.0  # Fourteen values that leave no doubt.
 UNDER_WAY = TO_OPEN / 3
 TO_CLOSE = 30.0
 OUTLAST = 1.5  # A run must be so many times higher than any that came to nothing.
@@ -40,7 +40,7 @@ def advance(run: Record, ratios: Array, weight: float, fewest_tens: int, value: 
         run.fit[factor] += ratios[factor]
     if ratios[run.factor] > BELONGS:
         run.records, run.touched_at = run.records + 1, value.now
-        if value.time > value.now - WEEK:  # An amendment of an old trade does not date the fault.
+        if value.time > min(value.now, run.plain_at) - WEEK:  # An amendment of an old trade does not date the fault.
             run.began = min(run.began, value.time)
         if run.state == WATCHING and run.height < UNDER_WAY:
             run.shown_at = max(run.shown_at, min(value.time, value.now))
@@ -49,7 +49,7 @@ def advance(run: Record, ratios: Array, weight: float, fewest_tens: int, value: 
 @step
 def restart(run: Record, value: Value) -> None:
     run.records, run.since, run.began, run.touched_at = 0, value.serial, max(value.now, value.time), value.now
-    run.shown_at, run.narrowest = min(value.time, value.now), 0.0
+    run.shown_at, run.from_one_pair = min(value.time, value.now), 0.0
     for factor in range(FACTORS):
         run.fit[factor] = 0.0
 

@@ -14,6 +14,7 @@ from oddlot._monitor.checks.shift.model import (
     FACTORS,
     MINUTE,
     MOST_TENS,
+    hot_step,
     step,
 )
 
@@ -28,7 +29,7 @@ STRIDE_RATE, LIKENESS_RATE = 1 / 64, 1 / 256
 LEAST_WEIGHT, SLICE_WEIGHT = 0.05, 0.3
 
 
-@step
+@hot_step
 def bin_of(log: float) -> int:
     return math.floor(log / DECADE * BINS_A_DECADE + 0.5) + BIN_OF_ONE
 
@@ -43,17 +44,17 @@ def undone(at: int, factor: int) -> int:
     return at - (factor - MOST_TENS) * BINS_A_DECADE
 
 
-@step
+@hot_step
 def count_at(past: Record, at: int) -> float:
     return float(past.counts[at]) if 0 <= at < BINS else 0.0
 
 
-@step
+@hot_step
 def floored_count(past: Record, at: int) -> float:
     return count_at(past, at) + FLOOR + FLOOR_A_VALUE * past.total
 
 
-@step
+@hot_step
 def best_odds(past: Record, at: int, fewest_tens: int) -> float:
     """The highest likelihood ratio of any factor. It takes no logarithm, and most values need nothing more."""
     most = 0.0
@@ -83,7 +84,7 @@ def usual_range(past: Record, at: int, factor: int) -> tuple[float, float]:
     return log_of(low - 0.5), log_of(high + 0.5)
 
 
-@step
+@hot_step
 def weigh(past: Record, at: int, time: int) -> float:
     """How much of an independent value this one is, from 0 to 1. It then becomes the previous value."""
     stride, minute, weight = abs(at - past.last_bin), time // MINUTE, 1.0
@@ -113,7 +114,7 @@ def weigh(past: Record, at: int, time: int) -> float:
     return weight
 
 
-@step
+@hot_step
 def learn(past: Record, at: int) -> None:
     past.counts[at - 1] += 1
     past.counts[at] += 2

@@ -28,6 +28,7 @@ from oddlot._monitor.checks.shift.model import (
     Value,
     add_event,
     end_if_last,
+    hot_step,
     is_open,
     is_recent,
     step,
@@ -38,15 +39,17 @@ FEED, REPORTER, SEGMENT, PAIR = 0, 1, 2, 3
 IN_ONE_SEGMENT = 3.0  # So many times the evidence is needed, as one segment's business can change a lot.
 WITHIN_AN_HOUR = 2.0  # And so many times more if it came at once, as a batch of one kind of business does.
 SHORT_PAST = 100  # Values. With so few, a pair may not have shown all its kinds of business yet.
-SUSPECT, SUSPECT_RATIO = 8.0, 2.0  # The evidence from which values that add to it are not learned.
-TELLING_ODDS = math.exp(runs.SLACK)
+SUSPECT, SUSPECT_RATIO = 8.0, 2.0  # From this evidence on, a value with such a ratio is not learned.
+TELLING_ODDS = math.exp(runs.SLACK)  # With less, a value cannot begin a run.
 PLAIN_ODDS = 0.4  # A value is plainly in its usual units if no factor does better than this.
-ALONG_FOR_EACH_STAYER = 4
+ALONG_FOR_EACH_STAYER = 4  # Reporters. With fewer, each has a shift of its own.
+ASK_AGAIN_AFTER = TO_OPEN / 4  # More evidence, before the reporters of a shared run are counted again.
+HELD_BACK = TO_OPEN / 2  # What a run keeps when a wider one speaks for it, or after a long pause.
 FADING = 0.5  # Counted against a change for each value, while it is being learned.
 MOST_TENS_OF_RHYTHM = 2  # No business is a thousand times larger once a week: that is an error that recurs.
 
 
-@step
+@hot_step
 def follow_units(memory: Memory, value: Value, is_price: bool) -> int:
     """Weigh a value, report it if it is shifted, and say whether it may be learned."""
     at, past = sizes.bin_of(value.log), memory.pasts[value.pair, value.field]
@@ -63,7 +66,7 @@ def follow_units(memory: Memory, value: Value, is_price: bool) -> int:
     return learning
 
 
-@step
+@hot_step
 def learn_size(memory: Memory, value: Value) -> None:
     at = sizes.bin_of(value.log)
     if 0 < at < BINS - 1:
@@ -72,7 +75,7 @@ def learn_size(memory: Memory, value: Value) -> None:
             sizes.learn(memory.pasts[value.segment, value.field], at)
 
 
-@step
+@hot_step
 def _run_of(memory: Memory, value: Value, scope: int, field: int) -> Record:
     if scope == FEED:
         return memory.feed_runs[0, field]
@@ -81,12 +84,12 @@ def _run_of(memory: Memory, value: Value, scope: int, field: int) -> Record:
     return memory.runs[value.segment if scope == SEGMENT else value.pair, field]
 
 
-@step
+@hot_step
 def _is_shared(scope: int) -> bool:
     return scope in (FEED, SEGMENT)
 
 
-@step
+@hot_step
 def _judge(memory: Memory, value: Value, at: int, weight: float, fewest_tens: int) -> int:
     past, ratios = memory.pasts[value.pair, value.field], memory.ratios
     odds, filled, speaker, suspect = sizes.best_odds(past, at, fewest_tens), False, -1, False
@@ -100,12 +103,12 @@ def _judge(memory: Memory, value: Value, at: int, weight: float, fewest_tens: in
                 sizes.fill_ratios(past, at, ratios)
                 filled = True
             if not is_recent(run, value.now):
-                runs.hold_back(run, TO_OPEN / 2)
+                runs.hold_back(run, HELD_BACK)
                 runs.restart(run, value)
                 run.began_before = 0
             runs.advance(run, ratios, weight, fewest_tens, value)
             if speaker >= 0:
-                runs.hold_back(run, TO_OPEN / 2)
+                runs.hold_back(run, HELD_BACK)
             elif _review(memory, value, scope, fewest_tens):
                 speaker = scope
             suspect |= not _is_shared(scope) and run.height >= SUSPECT and ratios[run.factor] > SUSPECT_RATIO
@@ -116,8 +119,9 @@ def _judge(memory: Memory, value: Value, at: int, weight: float, fewest_tens: in
     run = _run_of(memory, value, speaker, value.field)
     if run.state == LEARNING or ratios[run.factor] <= 0:
         return JUDGE
-    for scope in (REPORTER, PAIR):
-        if runs.stance(_run_of(memory, value, scope, value.field), run.factor, run.shown_at + 1) == runs.STAYED:
+    for scope in range(speaker + 1, PAIR + 1):  # A shift need not reach every reporter, or every segment.
+        stance = runs.stance(_run_of(memory, value, scope, value.field), run.factor, run.shown_at + 1)
+        if stance == runs.STAYED and not _is_shared(scope):
             return WITHHOLD
     if ratios[run.factor] > BELONGS:
         _report_value(memory, value, speaker, value.pair, at)
@@ -151,7 +155,7 @@ def _review(memory: Memory, value: Value, scope: int, fewest_tens: int) -> bool:
         if run.height < needed:
             return False
         if shared and not _moved_together(memory, value, scope):
-            runs.hold_back(run, needed - TO_OPEN / 4)
+            runs.hold_back(run, needed - ASK_AGAIN_AFTER)
             return False
         _open(memory, value, scope, fewest_tens)
         return True
@@ -163,7 +167,7 @@ def _review(memory: Memory, value: Value, scope: int, fewest_tens: int) -> bool:
             run.factor = factor
         return True
     if shared and run.state == OPEN and _moved_together(memory, value, scope):
-        run.recovery = TO_CLOSE / 2
+        run.recovery = TO_CLOSE - ASK_AGAIN_AFTER
         return True
     was_open = run.state == OPEN
     runs.hold_back(run, 0.0)
@@ -176,9 +180,9 @@ def _review(memory: Memory, value: Value, scope: int, fewest_tens: int) -> bool:
 def _needed(memory: Memory, value: Value, scope: int, fewest_tens: int) -> float:
     """The evidence at which a run opens. Units change in many segments at once, and business in one at a time."""
     run, pair = _run_of(memory, value, scope, value.field), memory.runs[value.pair, value.field]
-    if 2 * pair.values < run.values:
-        run.narrowest = max(run.narrowest, pair.evidence[run.factor])
-    narrow = scope >= SEGMENT or run.narrowest > run.height / 2
+    if pair.values < run.values / 2:
+        run.from_one_pair = max(run.from_one_pair, pair.evidence[run.factor])
+    narrow = scope >= SEGMENT or run.from_one_pair > run.height / 2
     needed = TO_OPEN
     if narrow and fewest_tens > 1:
         needed *= IN_ONE_SEGMENT + SHORT_PAST / memory.pasts[value.pair, value.field].total
@@ -211,13 +215,13 @@ def _take_over(memory: Memory, value: Value, scope: int) -> None:
         for reporter in range(len(memory.reporter_runs)):
             run = memory.reporter_runs[reporter, value.field]
             if run.state == OPEN:
-                runs.hold_back(run, TO_OPEN / 2)
+                runs.hold_back(run, HELD_BACK)
                 add_event(memory, value, TAKEN_OVER, UNITS, reporter)
     for row in range(len(memory.rows)):
         about, run = memory.rows[row], memory.runs[row, value.field]
         within = about.reporter == value.reporter if scope == REPORTER else about.segment == value.segment
         if (scope == FEED or (within and about.is_pair and scope != PAIR)) and run.state == OPEN:
-            runs.hold_back(run, TO_OPEN / 2)
+            runs.hold_back(run, HELD_BACK)
             if _is_shared(scope) and about.owner != NOBODY:
                 add_event(memory, value, TAKEN_OVER, UNITS, about.owner)
 

@@ -32,7 +32,7 @@ INHERITED = np.dtype(
     align=True,
 )
 MOST_INHERITED = 200  # A bell curve is a rough past, so it soon gives way to real values.
-NEAR_A_POWER = 0.3  # In decades.
+NEAR_A_POWER = 0.2  # In decades.
 
 
 def from_tracks(old: Snapshot, levels: "Levels") -> Snapshot:

@@ -45,6 +45,21 @@ def test_a_market_move_in_daily_files_blames_nobody(days, until, order):
     assert run.of_kind("market") or until < day(8)
 
 
+def test_a_market_move_in_a_feed_with_dates_alone_blames_nobody(days):
+    feed = daily_files(scaled(days, (pl.col("time") > NOON) & SHEKEL, 1.08, "rate", "leg2"))
+    run = Run(feed.with_columns(pl.col("time").dt.truncate("1d")))
+    assert [incident["kind"] for incident in run.of_kind("market", "shift")] == ["market"]
+
+
+def test_a_nightly_upload_is_judged_by_the_rates_of_its_own_hours(days):
+    feed = scaled(
+        days, True, 1 + 0.01 * (pl.col("time") - pl.col("time").dt.truncate("1d")).dt.total_minutes() / 60, "rate"
+    )
+    arrival = pl.when(NORTH).then(pl.col("time").dt.truncate("1d") + timedelta(hours=23.5)).otherwise("time")
+    run = Run(feed.sort(arrival, maintain_order=True), configured({"values": ["rate"]}))
+    assert not run.of_kind("shift") and len(run.alerts) <= 10
+
+
 @pytest.mark.parametrize("reporter", [None, "bank"])
 @pytest.mark.parametrize("factor", [1.08, 3])
 def test_a_step_with_no_peers_is_the_market(reporter, factor):
