@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from oddlot._detectors.state import Record
 from oddlot._monitor.checks.shift.model import DAY, DECADE, HOUR, PANEL, SAMPLES, WEEK, Memory, Value, hot_step, step
 
@@ -20,9 +22,9 @@ def is_price(price: Record) -> bool:
 
 @hot_step
 def gap(first: float, second: float) -> float:
-    """The distance between two logs, apart from powers of ten, which are a matter of convention."""
+    """The distance between two logs, apart from powers of ten, which are a matter of convention. NaN stays NaN."""
     difference = first - second
-    return abs(difference - DECADE * math.floor(difference / DECADE + 0.5))
+    return abs(difference - DECADE * np.rint(difference / DECADE))
 
 
 @step
@@ -45,13 +47,19 @@ def keep_sample(price: Record, value: Value) -> None:
 
 
 @step
-def latest_sample(price: Record, start: int, end: int) -> float:
-    """The last sample from `start` to `end`, or NaN."""
-    latest, sample = max(start, 1), math.nan
+def _latest_slot(price: Record, start: int, end: int) -> int:
+    """Where the last sample from `start` to `end` is, or -1."""
+    latest, found = max(start, 1), -1
     for slot in range(SAMPLES):
         if latest <= price.sample_times[slot] <= end:
-            latest, sample = price.sample_times[slot], price.samples[slot]
-    return sample
+            latest, found = price.sample_times[slot], slot
+    return found
+
+
+@step
+def latest_sample(price: Record, start: int, end: int) -> float:
+    slot = _latest_slot(price, start, end)
+    return price.samples[slot] if slot >= 0 else math.nan
 
 
 @step
@@ -95,11 +103,16 @@ def ask_about_departure(memory: Memory, value: Value, row: int) -> tuple[int, in
         if other < 0:
             continue
         peer = memory.prices[other, value.field]
-        during = latest_sample(peer, price.began, price.until)
-        before = latest_sample(peer, 0, min(price.steady_at, price.began - 1))
-        if math.isnan(during):
+        # From the later half: when a price glides, everyone is still near the old level at first.
+        slot = _latest_slot(peer, (price.began + price.until) // 2, price.until)
+        if slot < 0:
             unheard += peer.newest > price.began - IDLE
-        elif gap(during, price.level + price.size) < near or gap(during, before + price.size) < near:
+            continue
+        during, before = peer.samples[slot], latest_sample(peer, 0, min(price.steady_at, price.began - 1))
+        same_hour = price.sample_times[slot] // HOUR == peer.sample_times[slot] // HOUR
+        own = price.samples[slot] if same_hour else math.nan
+        agrees = gap(during, own) < near or gap(during, price.level + price.size) < near
+        if agrees or gap(during, before + price.size) < near:
             along += 1
         elif peer.repeats < LIVELY_REPEATS and (gap(during, before) < near or gap(during, price.level) < near):
             stayed += 1
