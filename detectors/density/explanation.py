@@ -14,6 +14,7 @@ from oddlot._detectors.density.histograms import familiarity
 from oddlot._detectors.density.model import (
     ABSENT,
     CERTAIN_ODDS,
+    CERTAIN_ODDS_PER_VALUE,
     IDENTITY,
     JUMP,
     NEIGHBOURS,
@@ -42,8 +43,6 @@ from oddlot._detectors.state import Record
 FEWEST_VALUES = 20  # Before a feed is scored, or a field's size is flagged.
 FEWEST_ROWS_FOR_A_CAUSE = 10  # Within the expected range.
 FEWEST_ROWS_FOR_CERTAINTY = 20
-# A short feed cannot show that anything is rarer than one in its length, so its odds cannot grow beyond that either.
-CERTAIN_ODDS_PER_VALUE = 0.1
 NEARLY_ALWAYS = 0.95
 BEYOND_ANY_SEGMENT = 12.0  # As a log, from the whole feed's range.
 LARGEST_LOG = 700.0  # Its exponential is still finite.
@@ -137,11 +136,10 @@ def _explain_size(rating: Rating, model: Model, workspace: Workspace, index: int
         rating.size = min(model.memory.rows[view.node], WINDOW)
     if (rating.size if view.kind == IDENTITY else _rows_within(view, low, high)) < FEWEST_ROWS_FOR_A_CAUSE:
         return
-    if cell.pattern == POWER_OF_TEN:
-        rating.cause, rating.factor = Cause.UNIT.value, 10.0 ** math.floor((cell.log - middle) / LN10 + 0.5)
-        return
     rate = may_be_inverted(cell.value, usual, low, high, related and local.relation[1] != 0)
     cause, power = likely_cause(view, model.fields[index], cell.log, low, high, model.segment_level > 0, rate)
+    if cell.pattern == POWER_OF_TEN and cause != Cause.INVERTED.value:
+        cause, power = Cause.UNIT.value, math.floor((cell.log - middle) / LN10 + 0.5)
     rating.cause, rating.factor = cause, 10.0**power if power else rating.factor
     if cause == Cause.UNUSUAL.value or cause == Cause.FOREIGN.value:
         other = _swapped_with(workspace.cells, index, local.relation[:], related, low, high)

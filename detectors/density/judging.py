@@ -14,7 +14,7 @@ from oddlot._detectors.density.digits import classify_digits, count_digits, digi
 from oddlot._detectors.density.experts import heaviest, judge_size, open_views, reward
 from oddlot._detectors.density.habits import in_usual_unit, note_sign, note_unit, share_of_sign
 from oddlot._detectors.density.histograms import count_value, familiarity
-from oddlot._detectors.density.learning import DISTRUST_ODDS, PROBATION, believed
+from oddlot._detectors.density.learning import FIRST_DISTRUST_ODDS, PROBATION, believed, distrust_odds
 from oddlot._detectors.density.model import (
     ABSENT,
     CERTAIN_ODDS,
@@ -70,6 +70,7 @@ def judge_value(
 ) -> None:
     cell, field, views = workspace.cells[index], model.fields[index], workspace.views
     segment, sign = workspace.nodes[model.segment_level], sign_of(cell.value)
+    cell.distrust_odds = distrust_odds(field.total)
     signs_before = sign_context(field, cell.value, not_positive)
     cell.sign_odds = sign_odds(field, sign_share(model.local, workspace.nodes, index, sign), signs_before, sign)
     situation = situation_of(simultaneous, not_positive > 0, model.memory.rows[segment] == 0)
@@ -135,7 +136,7 @@ def _excuse(cell: Cell) -> None:
 @kernel
 def _judge_nines(cell: Cell) -> None:
     cell.odds, cell.unlearned = cell.odds * NINES_ODDS, abs(cell.value) >= NEVER_LEARNED
-    if cell.odds >= DISTRUST_ODDS:
+    if cell.odds >= FIRST_DISTRUST_ODDS:
         cell.pattern = NINES
 
 

@@ -5,6 +5,7 @@ import math
 from oddlot._detectors.contract import TRUST, WINDOW
 from oddlot._detectors.density.model import (
     ABSENT,
+    CERTAIN_ODDS_PER_VALUE,
     JUMP,
     NO_PATTERN,
     OLD_LEVEL,
@@ -22,7 +23,10 @@ from oddlot._detectors.density.relations import search, search_is_due
 from oddlot._detectors.density.series import note_step
 from oddlot._detectors.density.signs import count_sign, sign_of
 
-DISTRUST_ODDS = 50
+# A field that has had few values meets many right ones that are new to it, so it believes more. A mature field gains
+# more by distrust, which keeps a burst of errors from becoming its baseline.
+FIRST_DISTRUST_ODDS, MATURE_DISTRUST_ODDS = 50, 32
+YOUNG_EXTRA_ODDS, YOUNG_VALUES = 125, 8_000
 FOUNDING_ROWS = 4  # A new segment has nothing better to go on than these.
 PROBATION, LASTING = 16, 12  # A level has changed when so many of the last rows were distrusted.
 WITNESSES, WITNESS_GAP = 2, 0.1  # A second mode needs so many other values, each so close as a log.
@@ -30,8 +34,15 @@ FAR, FAR_WITNESSES = 3.0, 8  # One that is so far away needs more, or scattered 
 
 
 @kernel
+def distrust_odds(values: float) -> float:
+    """Never so high that an error which is certain in a short feed would be believed."""
+    by_age = MATURE_DISTRUST_ODDS + YOUNG_EXTRA_ODDS * YOUNG_VALUES / (values + YOUNG_VALUES)
+    return min(by_age, max(CERTAIN_ODDS_PER_VALUE * values, FIRST_DISTRUST_ODDS))
+
+
+@kernel
 def believed(cell: Cell) -> bool:
-    return cell.odds < DISTRUST_ODDS or (cell.learning == TRUST and cell.pattern == NO_PATTERN)
+    return cell.pattern == NO_PATTERN and (cell.odds < cell.distrust_odds or cell.learning == TRUST)
 
 
 @kernel

@@ -37,6 +37,8 @@ ABSENT = f32(2000)  # The log of a zero or missing value: far from any real log,
 
 SUSPECT_ODDS = 30  # From these on, a value is flagged if it is materially far from its baseline.
 CERTAIN_ODDS = 1000  # From these on, it alerts whatever the alert rate is.
+# A short feed cannot show that anything is rarer than one in its length, so there lower odds are enough.
+CERTAIN_ODDS_PER_VALUE = 0.1
 
 # Errors that repetition does not make normal.
 NO_PATTERN, NINES, RARE_SIGN, POWER_OF_TEN, OLD_LEVEL = range(5)
@@ -100,6 +102,7 @@ CELL = np.dtype(
         ("sign_odds", "f8"),
         ("together_odds", "f8"),
         ("surprise", "f8"),  # The log less its expected value.
+        ("distrust_odds", "f8"),  # From these odds on, it is not believed.
         ("score_odds", "f8"),  # What it adds to the score. Flags and learning go by `odds`.
         ("digits_share", "f8"),  # The odds have been divided by this.
         *((name, "i8") for name in ("decade", "digit_class", "pattern")),

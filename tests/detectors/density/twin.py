@@ -251,6 +251,8 @@ class Twin:
         sign, habit = signs[field], self.habits[reporter, field]
         context = self.last_sign[field], any(each for other, each in signs.items() if other != field)
         sign_odds = self.sign_odds(path, field, sign, context)
+        seen = len(self.past[field])
+        limit = min(32 + 1e6 / (seen + 8_000), max(seen / 10, 50))
         doubts = self.doubts[field, simultaneous, any(signs.values()), not segment.logs]
         overstated = np.clip((sum(doubts) / 0.004 + 50) / (len(doubts) + 50), 1, 8)
         size = (log != ABSENT and self.size(path, values[field], logs, field, simultaneous)) or Size()
@@ -260,7 +262,7 @@ class Twin:
         if size.odds + sign_odds >= 30 and patterns.ordinary_step(segment.trusted(field), values[field], sign_odds > 1):
             size.excuse()
             sign_odds = min(sign_odds, 1)
-        if size.views and size.odds < 50:
+        if size.views and size.odds < limit:
             size.learn()
         score = (size.odds - size.in_concert) / overstated + size.in_concert + sign_odds
         flipped = sign != 2 and size.odds * size.digits_share < 30 <= sign_odds
@@ -273,10 +275,10 @@ class Twin:
         if log != ABSENT and size.odds * size.digits_share < 500:
             self.past[field].append(log)
             self.digits[field].append(patterns.digits_of(values[field]))
-        if size.odds < 50:
+        if size.odds < limit:
             self.sign_runs[field].append((context, sign))
             self.last_sign[field] = sign
-        return score, size.odds < 50, size.pattern
+        return score, size.odds < limit, size.pattern
 
     def score(self, values, path, time, reporter):
         logs = np.array([np.float32(math.log(abs(v))) if abs(v) > 0 else ABSENT for v in values], float)
