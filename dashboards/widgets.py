@@ -133,7 +133,8 @@ def selectable_table(
         selection = st.session_state[key]["selection"]
         if sort and selection.get("columns"):
             sort(selection["columns"][0])
-        else:
+        # When its cells change, a table reports the selection that it was given, which knows only this page.
+        elif selection.get("cells") or sorted(selection["rows"]) != wanted:
             select([names[row] for row in [row for row, _ in selection.get("cells", [])] or selection["rows"]])
 
     modes = ["multi-row" if several else "single-row", "single-cell", *(["single-column"] if sort else [])]

@@ -42,10 +42,10 @@ class LiveList:
         several: bool = True,
         within: str | None = None,
         page_rows: int = PAGE_ROWS,
-        widths: dict[str, Any] | None = None,
+        columns: dict[str, Any] | None = None,
     ) -> None:
         self.noun, self.several, self._page_rows = noun, several, page_rows
-        self._widths = {name: {"width": width} for name, width in (widths or {}).items()}
+        self._columns = columns or {}
         self._held: Held = st.session_state.setdefault(f"{noun} list", Held(within))
         if self._held.within != within:  # The alerts of another incident.
             self.start_over()
@@ -80,7 +80,7 @@ class LiveList:
         with st.container(gap="xsmall"):
             if self.ids:
                 shown, names = present(rows), rows[f"{self.noun}_id"].to_list()
-                columns = merged(number_columns(shown) | self._widths, sort_mark(held.sorted_by, held.descending))
+                columns = merged(number_columns(shown) | self._columns, sort_mark(held.sorted_by, held.descending))
                 selectable_table(
                     shown,
                     names,

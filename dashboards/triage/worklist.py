@@ -15,10 +15,11 @@ from oddlot._dashboards.widgets import empty_state, heading
 from oddlot._monitor.desk import wording, worklist
 from oddlot._monitor.store.selection import Selection
 
-PAGE_ROWS = 12
+PAGE_ROWS = 10
 TO_DO = "to do"
 VIEWS = {TO_DO: worklist.NEEDING_A_PERSON} | {state: (state,) for state in worklist.STATES}
-WIDTHS = {"Status": 105, "Records": 80, "Problem": "large", "Latest": 95}
+COLUMNS = {name: st.column_config.Column(width=width) for name, width in {"Problem": 400, "Remarks": 200}.items()}
+COLUMNS["Records"] = st.column_config.NumberColumn(format="%,d")
 
 
 def show(session: Session) -> None:
@@ -29,7 +30,7 @@ def show(session: Session) -> None:
         if not session.read_only:
             with st.popover("Read answers", icon=":material/move_to_inbox:"):
                 querying.read_answers(session)
-    listed = LiveList("item", page_rows=PAGE_ROWS, widths=WIDTHS)
+    listed = LiveList("item", page_rows=PAGE_ROWS, columns=COLUMNS)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         linked = in_address("status", "item status", one_of(VIEWS, TO_DO), TO_DO)
         view = st.segmented_control(
@@ -76,7 +77,7 @@ def _lines(items: pl.DataFrame) -> pl.DataFrame:
         Problem=texts(list(map(wording.problem, rows))),
         Records=pl.when(pl.col("records") > 0).then("records"),
         Latest=pl.col("last_at").dt.truncate("1d"),
-        Remarks=texts([", ".join(wording.marks(row)) for row in rows]),
+        Remarks=texts([wording.unread_answer(row) or ", ".join(wording.marks(row)) for row in rows]),
     )
 
 

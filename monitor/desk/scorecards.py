@@ -55,7 +55,7 @@ MEASURES = (
     Measure("rule_breaches", "Rule breaches", "Each rule that a record broke, unless that was judged expected.", True),
     Measure("corrections", "Corrections", "Records that corrected an earlier one, flagged or not.", True),
     Measure("cancellations", "Cancellations", "Records that cancelled an earlier one.", True),
-    Measure("late", "Late records", "Reported too long after the event.", True),
+    Measure("late", "Late records", "Reported too long after the event, in a feed that says when.", True),
     Measure("missed_deliveries", "Missed deliveries", "Times that expected records did not come."),
     Measure("days_to_fix", "Days to fix", "The mean time from an error to its correction or cancellation."),
     Measure(

@@ -16,6 +16,7 @@ KINDS = {
     "column": "filled differently",
     "duplicates": "sent twice",
     "rejects": "unreadable records",
+    "clock": "times out of step",
     "source": "trouble with the source",
 }
 
@@ -26,7 +27,8 @@ def owner(item: Item) -> str:
 
 def problem(item: Item) -> str:
     cause = KINDS.get(item["cause"], item["cause"]) if item["incidents"] else item["cause"]
-    return str(item["rule"] or ": ".join(filter(None, (item["field"], cause))))
+    field = item["field"] or ("Several columns" if item["cause"] == "column" else None)
+    return str(item["rule"] or ": ".join(filter(None, (field, cause))))
 
 
 def size(item: Item) -> str:
@@ -52,6 +54,10 @@ def marks(item: Item) -> list[str]:
         item["muted"] and "muted",
     ]
     return [mark for mark in found if mark]
+
+
+def unread_answer(item: Item) -> str:
+    return f"“{item['answer']}”" if item["status"] == "answered" else ""
 
 
 def tally(items: pl.DataFrame) -> str:

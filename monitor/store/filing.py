@@ -13,7 +13,8 @@ from oddlot._monitor.store.schema import actions, alerts, incidents, item_action
 ITEM_ID = r"w[0-9a-f]{10}"  # With its letter, no spreadsheet takes one for a number.
 # An alert's gravity is how many powers of ten it is off, with this added if its incident is critical.
 CRITICAL, MOST_POWERS = 100, 9
-LEAST_POWERS = {"inverted rate": 2, "swapped legs": 2, "wrong sign": 2, "placeholder": 2, "broken rule": 1}
+SEVERAL_REPORTERS = 3
+LEAST_POWERS = {"inverted rate": 2, "swapped legs": 2, "wrong sign": 2, "placeholder": 2, "zero": 1, "broken rule": 1}
 
 
 class Problem(NamedTuple):
@@ -39,7 +40,7 @@ def with_items(connection: sa.Connection, new: pl.DataFrame, their_incidents: pl
     owner = pl.when(~pl.col("incident_id").is_in(of_whole_feed).fill_null(False)).then("reporter")
     problems = [Problem(*row) for row in new.select(owner, "field", "cause", "rule").iter_rows()]
     ids = _add_items(connection, problems)
-    powers = pl.col("factor").abs().log10().abs().round().fill_nan(None).clip(0, MOST_POWERS)
+    powers = pl.col("factor").replace(0, None).abs().log10().abs().round().fill_nan(None).clip(0, MOST_POWERS)
     gravity = pl.max_horizontal(powers, pl.col("cause").replace_strict(LEAST_POWERS, default=0))
     gravity += CRITICAL * pl.col("incident_id").is_in(critical).fill_null(False)
     return new.with_columns(item_id=pl.Series([ids[problem] for problem in problems]), gravity=gravity.cast(pl.Int64))
@@ -64,6 +65,29 @@ def move_to_whole_feed(connection: sa.Connection, changed: pl.DataFrame) -> None
         ids = _add_items(connection, list(moves.values()))
         for old, problem in moves.items():
             connection.execute(alerts.update().where(theirs, alerts.c.item_id == old).values(item_id=ids[problem]))
+
+
+def gather_common_breaches(connection: sa.Connection, new: pl.DataFrame, changed: pl.DataFrame) -> None:
+    """When a column changes for the whole feed and several reporters then break one rule on it, none is to blame."""
+    of_columns = changed.filter(kind="column")["incident_id"].to_list() if len(changed) else []
+    if not of_columns and new["rule"].null_count() == len(new):
+        return
+    faults = incidents.select().filter_by(kind="column", reporter=None).where(incidents.c.opened_at.is_not(None))
+    faults = faults.where(incidents.c.closed_at.is_(None) | incidents.c.incident_id.in_(of_columns))
+    for fault in connection.execute(faults).all():
+        during = alerts.c.time >= (fault.began_at or fault.opened_at)
+        during &= alerts.c.time <= fault.closed_at if fault.closed_at else sa.true()
+        has_breaches = sa.exists().where(alerts.c.item_id == items.c.item_id, during)
+        rules = connection.execute(sa.select(*items.c["field", "cause", "rule"]).where(items.c.rule > "").distinct())
+        for field, cause, rule in rules.all():
+            if field != fault.field and (fault.field or repr(field) not in fault.cause):
+                continue
+            common = Problem(None, field, cause, rule)
+            breaking = set(connection.scalars(sa.select(items.c.item_id).filter_by(rule=rule).where(has_breaches)))
+            if common.item_id in breaking or len(breaking) >= SEVERAL_REPORTERS:
+                _add_items(connection, [common])
+                unasked = alerts.c.item_id.in_(breaking - {common.item_id}), alerts.c.queried_by.is_(None)
+                connection.execute(alerts.update().where(*unasked, during).values(item_id=common.item_id))
 
 
 def share_verdicts(connection: sa.Connection, new: pl.DataFrame, muted: Sequence[str]) -> None:

@@ -1,9 +1,11 @@
 """Writing what a batch caused, inside the caller's transaction."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from functools import cache
 from typing import Any
 
+import polars as pl
 import sqlalchemy as sa
 
 from oddlot._monitor import outcome as tables
@@ -28,12 +30,16 @@ def write_outcome(connection: sa.Connection, outcome: Outcome, stream: str, hist
     frames["alerts"] = filing.with_items(connection, outcome.alerts, outcome.incidents)
     for name, statement in statements.items():
         statement.run(connection, frames[name], **shared)
-    if not outcome.alerts.height:
-        return frozenset()
-    parts = in_parts(outcome.alerts["alert_id"].to_list() if any_mute(connection, at) else [])
-    muted = [name for part in parts for name in mute_alerts(connection, alerts.c.alert_id.in_(part), at)]
-    filing.share_verdicts(connection, frames["alerts"], muted)
+    muted = _mute_and_judge(connection, frames["alerts"], at) if outcome.alerts.height else []
+    filing.gather_common_breaches(connection, outcome.alerts, outcome.incidents)
     return frozenset(muted)
+
+
+def _mute_and_judge(connection: sa.Connection, new: pl.DataFrame, at: datetime) -> list[str]:
+    parts = in_parts(new["alert_id"].to_list() if any_mute(connection, at) else [])
+    muted = [name for part in parts for name in mute_alerts(connection, alerts.c.alert_id.in_(part), at)]
+    filing.share_verdicts(connection, new, muted)
+    return muted
 
 
 @cache

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from oddlot._monitor.store import members
 from oddlot._monitor.store.muting import IN_OPEN_INCIDENT
-from oddlot._monitor.store.schema import alerts, changes, counts, findings, incidents, rejects, slices
+from oddlot._monitor.store.schema import MAYBE_SETTLED, alerts, changes, counts, findings, incidents, rejects, slices
 
 ROWS_AT_ONCE = 2_000  # So that no batch waits long for the lock.
 
@@ -17,9 +17,9 @@ def delete_some(connection: sa.Connection, before: datetime) -> int:
     What needs a person stays, or will again when a mute ends. So do open incidents, and whatever has a verdict.
     """
     spare = {
-        alerts: alerts.c.verdict.is_(None)
-        & members.alert_is_settled()
-        & (alerts.c.incident_id.is_(None) | ~IN_OPEN_INCIDENT),
+        alerts: sa.and_(
+            sa.text(MAYBE_SETTLED), members.alert_is_settled(), alerts.c.incident_id.is_(None) | ~IN_OPEN_INCIDENT
+        ),
         incidents: incidents.c.verdict.is_(None)
         & incidents.c.closed_at.is_not(None)
         & ~sa.exists().where(alerts.c.incident_id == incidents.c.incident_id)

@@ -78,6 +78,7 @@ _FILTERED = ("status", "verdict", "mute_id", "incident_id")
 UNTAUGHT = "coalesce(verdict, '') <> coalesce(taught, '')"
 CONFIRMED_ERROR = "(verdict = 'error' OR status = 'corrected')"
 RULE_BREACH = "detector = 'rule' AND coalesce(verdict, '') <> 'expected'"
+MAYBE_SETTLED = "verdict IS NULL AND (status <> 'open' OR dismissed_by IS NOT NULL OR mute_id IS NOT NULL)"
 ITEM_STATES = ("item_id", "status", "verdict", "mute_id", "queried_by", "dismissed_by")
 _CHARGED = ("reporter", "time", "item_id", "verdict")
 alerts = sa.Table(
@@ -97,6 +98,7 @@ alerts = sa.Table(
     sa.Index("alerts_by_item", *ITEM_STATES, "time", "review_at", "resolved_at", "gravity", "id"),
     _partial_index("errors_by_reporter", *_CHARGED, "record_id", "resolved_at", "status", where=CONFIRMED_ERROR),
     _partial_index("breaches_by_reporter", *_CHARGED, "detector", where=RULE_BREACH),
+    _partial_index("settled_alerts", "stored_at", where=MAYBE_SETTLED),  # Retention need not walk the rest.
     sa.Index("alerts_by_alert_id", "alert_id", unique=True),
     sa.Index("alerts_by_time", "time", *_FILTERED),
     sa.Index("alerts_by_reporter", "reporter", "time", *_FILTERED),

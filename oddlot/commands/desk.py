@@ -60,6 +60,8 @@ def worklist(
             words += (
                 [f"{len(found) - len(shown):,} with reporters (--status queried)."] if len(found) > len(shown) else []
             )
+            if grown := len(found.filter(found["unasked"] > 0, status="queried")):
+                words += [f"{grown:,} with new records for `oddlot queries`."]
             words += ["`oddlot worklist ITEM` shows one."] if len(shown) else []
             typer.echo(" ".join(words))
 
@@ -72,9 +74,9 @@ def _show_lines(items: "pl.DataFrame") -> None:
     widths = [min(max(map(len, column)), WIDEST_COLUMN) for column in zip(*cells, strict=True)]
     for item, (name, status, owner, size) in zip(rows, cells, strict=True):
         marks = f"[{', '.join(found)}] " if (found := wording.marks(item)) else ""
-        latest = f"{item['last_at']:%m-%d}" if item["last_at"] else "     "
+        latest = f"{item['last_at']:%Y-%m-%d}" if item["last_at"] else " " * 10
         columns = name, status.ljust(widths[1]), owner.ljust(widths[2]), size.rjust(widths[3]), latest
-        echo_within_width("  ".join((*columns, marks + wording.problem(item))))
+        echo_within_width("  ".join((*columns, marks + wording.problem(item), wording.unread_answer(item))).rstrip())
 
 
 def _show_item(desk: "Desk", item: dict[str, Any], limit: int) -> None:

@@ -156,6 +156,20 @@ def test_a_fault_of_the_whole_feed_is_one_item_and_nobodys_query(desk, writer, t
     assert desk.queries(tmp_path) == []
 
 
+def test_breaches_that_follow_from_a_change_in_the_whole_feed_are_nobodys(desk, writer):
+    def breach(number, reporter, field="AMOUNT", **changes):
+        return alert(
+            number, reporter=reporter, field=field, incident_id=None, rule=f"{field} must be filled in", **changes
+        )
+
+    names = ("Alder", "Birch", "Cedar")
+    commit(writer, alerts=[breach(0, "Alder", time=NOON - DAY), *(breach(n, name) for n, name in enumerate(names, 1))])
+    commit(writer, incidents=[incident(1, "column", reporter=None, cause="'AMOUNT' and 'RATE' are empty.")])
+    commit(writer, alerts=[breach(4, "Birch"), breach(5, "Birch", "RATE")])
+    lines = desk.worklist().filter(pl.col("rule").is_not_null()).select("reporter", "field", "records")
+    assert set(lines.rows()) == {(None, "AMOUNT", 4), ("Alder", "AMOUNT", 1), ("Birch", "RATE", 1)}
+
+
 def test_retention_spares_what_needs_a_person(desk, writer, url):
     alerts = [alert(n, field=f"F{n}", incident_id=None) for n in (1, 2, 3)]
     commit(

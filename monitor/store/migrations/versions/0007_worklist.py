@@ -34,6 +34,8 @@ def upgrade() -> None:
     ):
         columns = ["reporter", "time", "item_id", "verdict", *columns]
         op.create_index(name, "alerts", columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+    settled = sa.text("verdict IS NULL AND (status <> 'open' OR dismissed_by IS NOT NULL OR mute_id IS NOT NULL)")
+    op.create_index("settled_alerts", "alerts", ["stored_at"], sqlite_where=settled, postgresql_where=settled)
 
 
 def _add_columns() -> None:
@@ -90,14 +92,16 @@ def _file_alerts() -> None:
     op.bulk_insert(op.create_table("item_keys", *columns), rows)
     op.create_index("item_keys_by_reporter", "item_keys", [sa.text("coalesce(reporter, '')")])
     op.execute(f"INSERT INTO items SELECT item_id, {', '.join(PARTS)} FROM item_keys")
-    powers = " ".join(f"WHEN abs(factor) > 3.16e{n - 1} OR abs(factor) < 3.16e-{n} THEN {n}" for n in range(9, 0, -1))
+    powers = " ".join(
+        f"WHEN abs(factor) > 3.16e{n - 1} OR abs(nullif(factor, 0)) < 3.16e-{n} THEN {n}" for n in range(9, 0, -1)
+    )
     filing = f"""
         UPDATE alerts SET
             rule = nullif({KEY[3]}, ''),
             item_id = (SELECT item_id FROM item_keys
                 WHERE coalesce(item_keys.reporter, '') = {KEY[0]} AND key = {joined}),
             gravity = CASE {powers} WHEN cause IN ('inverted rate', 'swapped legs', 'wrong sign', 'placeholder') THEN 2
-                WHEN detector = 'rule' THEN 1 ELSE 0 END
+                WHEN detector = 'rule' OR cause = 'zero' THEN 1 ELSE 0 END
                 + CASE WHEN incident_id IN (SELECT incident_id FROM incidents WHERE severity = 'critical')
                 THEN 100 ELSE 0 END
     """
