@@ -5,6 +5,7 @@ import pytest
 
 import oddlot
 from oddlot._replay.simulation import PLANTED, PLANTERS, RECORD_ERRORS, faulty_feed, feed_config, incidents_of, simulate
+from oddlot._replay.simulation.market import as_delivered
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +16,7 @@ def run():
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_clean_feed_is_quiet(seed):
-    found = oddlot.replay(simulate(21, per_day=2_000, seed=seed), feed_config())
+    found = oddlot.replay(as_delivered(simulate(21, per_day=2_000, seed=seed)), feed_config())
     assert found.summary["alerts"] <= 3
     assert set(found.incidents["kind"]) <= {"outliers"}
 

@@ -20,6 +20,7 @@ from oddlot._replay.simulation import (
     simulate,
 )
 from oddlot._replay.simulation.errors import Legs, find_legs
+from oddlot._replay.simulation.market import as_delivered
 
 CONFIG = feed_config()
 TIME = pl.col("EXECUTION_TIMESTAMP")
@@ -129,3 +130,11 @@ def test_corrections_follow_their_originals_with_the_true_values():
     assert (pairs["index"] > pairs["index_original"]).all()
     assert set(pairs[f"{PLANTED}_original"]) <= {*RECORD_ERRORS, "wrong product"}
     assert (pairs["AMOUNT1"] * pairs["RATE"]).to_list() == pytest.approx(pairs["AMOUNT2"].to_list())
+
+
+def test_one_bank_sends_each_days_trades_in_one_file_at_night(clean):
+    (bank,) = [bank for bank in BANKS if bank.nightly]
+    own = as_delivered(clean).with_row_index().filter(BANK_NAME=bank.name)
+    assert len(own) == len(clean.filter(BANK_NAME=bank.name))
+    assert (own["index"].diff() > 1).sum() <= 12
+    assert (own["REPORTING_TIMESTAMP"].dt.convert_time_zone(bank.time_zone).dt.hour() == 23).all()

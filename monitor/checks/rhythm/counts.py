@@ -32,7 +32,7 @@ ROW = np.dtype(
         ("days", "i4", DAYS),
         ("counts", "f4", HOURS),
         ("strays", "u2", HOURS),  # Records too old, too far ahead or undated, by the hour in which they came.
-        ("late", "f4", DAYS),  # Records that came after their hour had passed.
+        ("late", "f4", DAYS),  # Records that came after the longest wait so far.
         ("on_the_day", "f4", DAYS),  # Records that came before their day had passed.
         ("waited_from", "i4", DAYS),  # The longest wait for that day's records: their hour, and the clock's.
         ("waited_until", "i4", DAYS),
@@ -57,7 +57,7 @@ ROW = np.dtype(
         ("turns", "f4"),  # Unbroken runs of its records in a day.
         ("turns_today", "f4"),
         ("newest", "i8"),  # The latest hour that it has sent,
-        ("front", "i8"),  # and the same when the clock last moved.
+        ("front", "i8"),  # and the same when the clock last moved. In the feed's row, the clock's hour.
         ("due", "i8"),  # Hours before this have usually come,
         ("judged", "i8"),  # and hours before this are judged.
         # The empty hours before `judged`.

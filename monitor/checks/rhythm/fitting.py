@@ -91,9 +91,9 @@ def _like_days(row: Record, day: int, today: int, days: Array) -> int:
 
 @step
 def _teaches(row: Record, day: int) -> bool:
-    """A day off that recurs becomes usual, but neither a long silence nor a gap that may yet prove to be one."""
+    """A silence is not learned, nor a gap that may yet prove to be one. A weekly day off is, once no other is left."""
     has_come = total_on(row, day) > 0 or day < min(day_of(row, row.judged), day_of(row, row.newest))
-    return has_come and is_counted(row, day) and not faults_on(row, day) & faults_on(row, day - 2) & SILENT
+    return has_come and is_counted(row, day) and not faults_on(row, day) & SILENT
 
 
 @step

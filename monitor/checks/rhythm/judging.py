@@ -26,6 +26,7 @@ from oddlot._monitor.checks.rhythm.counts import (
 from oddlot._monitor.checks.rhythm.fitting import fit_delay, fit_week, walk_back
 from oddlot._monitor.checks.rhythm.peers import MISSING_DAY, add_due, has_peers
 from oddlot._monitor.checks.rhythm.silence import (
+    BY_DAY,
     FEWEST_OVERDUE,
     LONGEST_SILENCE,
     end_silence,
@@ -86,7 +87,6 @@ def take_records(
             progress.blind_until = max(progress.blind_until, hour // 24 + 1)
         _count(feed, days, hour, present)
         if 0 < present // 24 - hour // 24 < PAST_DAYS and _turns_out_backfilled(feed, hour // 24):
-            feed.faults[total_slot(feed, hour // 24)] |= BACKFILLED
             progress.fitted = False  # So that it rests.
         if row.reporter >= 0:
             _count(row, days, hour, present)
@@ -112,11 +112,11 @@ def _count(row: Record, days: Days, hour: int, now: int) -> None:
         row.on_the_day[slot] += hour // 24 >= now // 24
         if hour < now:
             # Amendments to old trades are no delay: only news is, or most of a day's records.
-            row.late[slot] += 1
+            row.late[slot] += now > row.waited_until[slot]
             is_most = row.late[slot] >= max(FEWEST_LATE, total_on(row, day_of(row, hour)) / 2)
-            is_wait = hour > row.front or (is_most and now - hour <= LONGEST_STEP)
+            is_wait = hour > row.front or ((is_most or now == row.waited_until[slot]) and now - hour <= LONGEST_STEP)
             if is_wait and now - hour > row.waited_until[slot] - row.waited_from[slot]:
-                row.waited_from[slot], row.waited_until[slot] = hour, now
+                row.waited_from[slot], row.waited_until[slot], row.late[slot] = hour, now, 0
     if not is_near or hour < row.judged:  # It still shows that the reporter is sending.
         day_slot(row, now)
         row.strays[now % HOURS] += row.strays[now % HOURS] < MOST_STRAYS
@@ -128,14 +128,19 @@ def _count(row: Record, days: Days, hour: int, now: int) -> None:
 
 @step
 def _turns_out_backfilled(feed: Record, day: int) -> bool:
-    """A day that the feed missed gets only what later deliveries mention of it, which shows nobody at work."""
+    """A day that the feed missed gets only what later deliveries mention of it, which shows nobody at work.
+
+    It marks the day itself: Numba drops a write to a record's array in a function that has a comprehension.
+    """
     on_the_day = feed.on_the_day[day % DAYS]
     if faults_on(feed, day) & BACKFILLED or total_on(feed, day) < BACKFILL * on_the_day + FEWEST_LATE:
         return False
     busiest = 0.0
     for slot in range(DAYS):
         busiest = max(busiest, feed.on_the_day[slot])
-    return on_the_day < MISSING_DAY * (min(busiest, feed.typical) if feed.typical else busiest)
+    if on_the_day < MISSING_DAY * (min(busiest, feed.typical) if feed.typical else busiest):
+        feed.faults[total_slot(feed, day)] |= BACKFILLED
+    return faults_on(feed, day) & BACKFILLED > 0
 
 
 @step
@@ -163,6 +168,7 @@ def _move_clock(rows: Array, due: Array, progress: Record, days: Days, present: 
     elif progress.fitted:
         # The hours that it skips may have yet to come, as in a file in no order, or the jump may be a mistake.
         feed = rows[FEED]
+        feed.front = present
         midnight = start_of(feed, min(day_of(feed, present), day_of(feed, before) + 1))
         _judge(rows, due, days, max(before + 1, midnight), place, events)
     if is_leap or not progress.fitted or day_of(rows[FEED], present) != day_of(rows[FEED], before):
@@ -211,7 +217,8 @@ def _judge(rows: Array, due: Array, days: Days, now: int, place: int, events: li
             row.front, reporters = min(row.newest, now - 1), reporters + 1
             row.judged = max(row.judged, earliest)
             start = max(row.due, earliest)
-            row.due = max(start, walk_back(row, feed, due, now, start, np.float64(row.delay))[0])
+            sent = max(start, row.front)  # What it has already sent counts as due too.
+            row.due = max(sent, walk_back(row, feed, due, _now_for(row, feed, now), sent, np.float64(row.delay))[0])
             add_due(row, due, start, row.due, 1.0)
     feed_until = now  # The whole feed waits for its larger reporters.
     for number in range(len(rows) - 1, -1, -1):
@@ -221,17 +228,23 @@ def _judge(rows: Array, due: Array, days: Days, now: int, place: int, events: li
         until = feed_until
         if number != FEED:
             grace = row.delay + min(GRACE * row.delay, MOST_GRACE)
-            until = min(walk_back(row, feed, due, now, row.judged, grace)[0], row.due)
+            until = min(walk_back(row, feed, due, _now_for(row, feed, now), row.judged, grace)[0], row.due)
             if row.typical * reporters >= feed.typical / 2 and not row.silent:
                 feed_until = min(feed_until, until)
         if row.typical and (number == FEED or (row.named and has_peers(row, feed))):
-            _judge_hours(rows, row, due, days, until, now, place, events)
+            _judge_hours(rows, row, due, days, until, _now_for(row, feed, now), place, events)
         elif until > row.judged:
             row.judged = row.gap_from = row.empty_days_from = until
             if row.change:
                 end_change(row, place, events)
         if row.silent and now // 24 > row.silent_opened // 24 and row.newest >= row.silent_until:
             end_silence(row, place, events)
+
+
+@step
+def _now_for(row: Record, feed: Record, now: int) -> int:
+    """A file's delay already allows for hours that the clock skips within a day."""
+    return feed.front if row.delay >= BY_DAY and day_of(feed, feed.front) == day_of(feed, now - 1) else now
 
 
 @step

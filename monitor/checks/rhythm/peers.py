@@ -27,7 +27,6 @@ ENOUGH_RECORDS, ENOUGH_OF_A_DAY = 10.0, 0.1
 WIDEST_WINDOW = 72  # Hours. It reaches across a weekend.
 MISSING_DAY = 0.05  # Of a typical one.
 ABSENT = 0.05  # A reporter is absent once so much of its day is due.
-LONGEST_HOLIDAY = 4  # Days in a week. If most stay away for longer, each is silent.
 RESTING, WORKING = 0.25, 0.75  # Shares of what was due.
 
 
@@ -67,7 +66,8 @@ def busyness(row: Record, feed: Record, due: Array, start: int, end: int, now: i
     Where they are due too little to tell, as in another time zone's night, they must have worked before and after.
     """
     day = day_of(feed, start + (end - start) // 2)
-    if total_on(feed, day) < MISSING_DAY * (feed.typical - row.typical) or faults_on(feed, day) & MOST_ABSENT:
+    least = RESTING if day < day_of(feed, now) else MISSING_DAY  # Today's records are still coming.
+    if total_on(feed, day) < least * (feed.typical - row.typical) or faults_on(feed, day) & MOST_ABSENT:
         return 0.0
     enough, lowest = max(ENOUGH_RECORDS, ENOUGH_OF_A_DAY * (feed.typical - row.typical)), WORKING
     within = of_peers(row, feed, due, start, end)
@@ -95,13 +95,8 @@ def is_holiday(row: Record, feed: Record, due: Array, day: int) -> bool:
 
 
 @step
-def note_absences(rows: Array, row: Record, feed: Record, day: int) -> None:
+def note_absences(rows: Array, row: Record, feed: Record, day: int, could_be_holiday: bool) -> None:
     """Mark a day on which most of the others are absent too, so far. One large reporter at work does not hide that."""
-    earlier = 0
-    for past in range(day - 6, day + 1):
-        earlier += faults_on(feed, past) & MOST_ABSENT > 0
-    if earlier >= LONGEST_HOLIDAY or faults_on(feed, day) & MOST_ABSENT:
-        return
     absent = present = 0
     start, end = start_of(feed, day), start_of(feed, day + 1)
     for other in rows[1:]:
@@ -113,5 +108,6 @@ def note_absences(rows: Array, row: Record, feed: Record, day: int) -> None:
             for hour in range(start, min(end, other.due)):
                 owed += due_from(other, hour)
             absent += owed >= max(FEWEST_PEER_RECORDS, ABSENT * other.typical)
-    if absent > max(present, 1):
-        feed.faults[total_slot(feed, day)] |= MOST_ABSENT
+    is_marked = faults_on(feed, day) & MOST_ABSENT > 0
+    if is_marked != (could_be_holiday and absent >= max(present, 1)):
+        feed.faults[total_slot(feed, day)] ^= MOST_ABSENT

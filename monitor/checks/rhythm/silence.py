@@ -29,6 +29,8 @@ MISSED_RECORDS, MISSED_OF_A_DAY = 25.0, 0.6  # Either is enough, if it also hold
 FEWEST_OVERDUE = 4.0  # So that a quiet last hour before a file does not use up that file's grace.
 # A gap must be so many times the longest and the second longest of those that were no fault.
 OVER_LONGEST, OVER_SECOND_LONGEST = 1.25, 2.0
+LONGEST_HOLIDAY = 5.0  # Working days. If most reporters stay away for longer, each is silent.
+AT_WORK = 0.5
 PACE_RECORDS = 20.0
 BY_DAY = 0.5  # A delay, in working days, from which a reporter's gaps are told in days.
 TOLD_IN_HOURS = 72
@@ -54,10 +56,14 @@ def judge_gap(rows: Array, row: Record, due: Array, start: int, width: int, now:
     while end + width <= now and is_empty(row, end, end + width):
         end += width
     known = min(end, row.due - (row.due - start) % width)
-    if expected_in(row, start, end) < beyond_chance(row, feed):
+    most = expected_in(row, start, end)
+    if most < beyond_chance(row, feed):
         return
+    last_day = start_of(row, day_of(row, end - 1))
+    if start >= last_day and total_on(row, day_of(row, start)) > expected_in(row, last_day, last_day + 24):
+        return  # It has sent a whole day's records, at other hours.
     for day in range(day_of(feed, max(start, known - 24 * DAYS_AHEAD)), day_of(feed, known - 1) + 1):
-        note_absences(rows, row, feed, day)
+        note_absences(rows, row, feed, day, most < LONGEST_HOLIDAY * row.typical)
     missed, coming = _missed(row, feed, due, start, known, width, now), 0.0
     for hour in range(known, end):
         if sure_at(row, hour) and not is_holiday(row, feed, due, day_of(row, hour)):
@@ -75,17 +81,17 @@ def judge_gap(rows: Array, row: Record, due: Array, start: int, width: int, now:
     if missed <= row.habitual_gaps[grain]:
         return
     # It began with the first records that were missed, and not with the night or the holiday before them.
-    while start + width < known:
-        if expected_in(row, start, start + width) and busyness(row, feed, due, start, start + width, now):
+    for hour in range(start, known, width):
+        if expected_in(row, hour, hour + width) and busyness(row, feed, due, hour, hour + width, now) >= AT_WORK:
+            start = hour
             break
-        start += width
     first_day = start_of(row, day_of(row, start))
     first_day += 0 if is_empty(row, first_day, start) else 24
     while first_day < known and not expected_in(row, first_day, first_day + 24):
         first_day += 24
     has_empty_day = first_day < known and is_empty(row, first_day, first_day + 24)
     row.silent_by_day = width > 1 or (row.delay >= BY_DAY and has_empty_day)
-    row.silent, row.silent_opened, row.silent_days = True, now, 0
+    row.silent, row.silent_opened, row.silent_days = True, max(now, feed.front), 0
     row.silent_from = row.silent_until = first_day if row.silent_by_day else start
 
 

@@ -26,14 +26,14 @@ from oddlot._monitor.checks.rhythm.counts import (
     total_slot,
 )
 from oddlot._monitor.checks.rhythm.events import CHANGE_ENDS, DROP_GOES_ON, SURGE_GOES_ON
-from oddlot._monitor.checks.rhythm.fitting import burst_size, clumping
+from oddlot._monitor.checks.rhythm.fitting import clumping
 from oddlot._monitor.checks.rhythm.peers import FEWEST_PEER_RECORDS, due_from, has_peers, of_peers
+from oddlot._monitor.checks.rhythm.silence import beyond_chance
 
 SHORT = 3  # Hours. Surges are judged over so many, and over a day.
 SURGE_RATIO, DROP_RATIO = 1.8, 0.25
 STILL_HIGH, STILL_LOW = 1.5, 0.5  # An open incident goes on beyond these ratios.
 SURGE_DEVIATIONS, SURGE_BURSTS = 4.0, 12.0  # The margin for chance.
-DROP_BURSTS = 18.0  # A drop must be as unlikely as a gap that misses so many.
 SURGE_OF_A_DAY = 0.5  # A smaller excess does not matter, however sudden.
 MORE_THAN_A_DAY = 1.25  # With less so far, the day's work may just have come early.
 BEYOND_BUSIEST = 3.0  # A surge exceeds its second busiest day by so many times what that exceeded an average one by.
@@ -186,7 +186,7 @@ def _drop_began(row: Record, feed: Record, due: Array, last: int) -> int:
             break
         count, usual = count + sent, usual + expected
         deviance = usual - count - count * np.log(usual / count)
-        if row.change == DROP or (count < DROP_RATIO * usual and deviance >= DROP_BURSTS * burst_size(row, feed)):
+        if row.change == DROP or (count < DROP_RATIO * usual and deviance >= beyond_chance(row, feed)):
             return day
     return last + 1
 
