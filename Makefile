@@ -30,6 +30,7 @@ bench-quality: .venv/development
 	$(BIN)/python -m benchmarks.quality_rules
 	$(BIN)/python -m benchmarks.quality_precedent
 	$(BIN)/python -m benchmarks.quality_shifts
+	$(BIN)/python -m benchmarks.quality_rhythm
 
 soak: .venv/development
 	$(BIN)/python -m benchmarks.soak

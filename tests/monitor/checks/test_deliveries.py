@@ -69,7 +69,9 @@ def test_a_stop_is_told_in_days(delivery):
 @by_date
 @pytest.mark.parametrize(("per_day", "within"), [(100, 2), (40, 2), (20, 3)])
 def test_a_drop_of_nine_tenths_is_told_in_days(delivery, per_day, within):
-    feed = without(office_trades(per_day=(per_day,) * 4), TUESDAY, 99, NORTH & (CHANCE >= 10))
+    feed = without(
+        office_trades(per_day=(per_day,) * 4), TUESDAY, 99, NORTH & (pl.int_range(pl.len()).over("bank") % 10 > 0)
+    )
     (drop,) = rhythm_incidents(DELIVERIES[delivery](feed))
     assert (drop["kind"], drop["reporter"], drop["began_at"]) == ("volume", "North", day(TUESDAY))
     assert drop["opened_at"] <= day(TUESDAY + within, 18)
