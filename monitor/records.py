@@ -40,14 +40,14 @@ def type_records(
     time, action = cells.time(fields.time), _action(cells.label(fields.action), config)
     if OPERATION in raw:
         action = cells.label(OPERATION).replace_strict(ACTION_OF_OPERATION, default=action, return_dtype=pl.Int8)
-    valueless = pl.all_horizontal(value.is_null() for value in values)
+    valueless = pl.all_horizontal(True, *(value.is_null() for value in values))
     # An amendment with nothing to score needs no time: it only closes or reopens what it refers to.
     refers = cells.label(fields.reference).is_not_null() | cells.label(fields.id).is_not_null()
     needs_time = (action != IGNORED) & ((action == ORDINARY) | ~refers | (~valueless & (action != CANCELS)))
     reason = (
-        pl.when(time.is_null() & needs_time)
+        pl.when(time.is_null() & needs_time & bool(fields.time))
         .then(pl.lit(f"no readable time in {fields.time!r}"))
-        .when(valueless & (action == ORDINARY))
+        .when(valueless & (action == ORDINARY) & bool(values))
         .then(pl.lit(f"no readable value in {', '.join(map(repr, fields.values))}"))
     )
     columns = {
@@ -63,7 +63,8 @@ def type_records(
     judgements = [Judgement(rule, cells) for rule in config.rules]
     earlier = [pl.lit(reasons.cast(pl.String)) for reasons in (unreadable, *cells.too_long) if reasons is not None]
     columns["reason"] = pl.coalesce(*earlier, reason)
-    typed = pl.DataFrame(cells.parsed).with_columns_seq(**columns).get_columns()[len(cells.parsed) :]
+    parsed = pl.DataFrame(cells.parsed or None, height=len(cells))
+    typed = parsed.with_columns_seq(**columns).get_columns()[parsed.width :]
     keys: dict[str, Sequence[str | None]] = {
         "id": [fields.id],
         "reporter": [fields.reporter],

@@ -46,7 +46,7 @@ def replay(data: Any, config: ConfigLike, *, sort: bool = False) -> Replay:
     `config` is a configuration, its path, or a dict shaped like its TOML. With `sort`, records go in time order.
     """
     config = as_config(config)
-    is_frame = hasattr(data, "columns")
+    is_frame, sort = hasattr(data, "columns"), sort and bool(config.fields.time)
     files = None if is_frame else FeedFiles(files_of(config.source) if data is None else data, config, sort, whole=True)
     engine, results = Engine(config, context=True), Results()
     rejects = [REJECTS.to_frame()]
@@ -110,6 +110,8 @@ class FileReplay:
     ):
         for path in outputs.values():
             check_output(path)
+        if store:
+            config.require_feed("--store")
         self._outputs, self._store = outputs, store
         keeps_records = bool(store) or "rejects" in outputs
         self.files = FeedFiles(
@@ -165,7 +167,9 @@ class FileReplay:
         for reason, position in zip(outcome.rejects["reason"], outcome.rejects["position"], strict=True):
             self.first_rejects.setdefault(reason, position)
         fields = self._engine.config.fields.values
-        for field, values in zip(fields, outcome.scores.get_columns()[-len(fields) :], strict=True):
+        for field, values in zip(
+            fields, outcome.scores.get_columns()[outcome.scores.width - len(fields) :], strict=True
+        ):
             if values.has_nulls():
                 self.empty_cells[field] += int((values.is_null() & (outcome.scores["status"] == "scored")).sum())
 

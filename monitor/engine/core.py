@@ -144,7 +144,8 @@ class Engine:
         """Number the records, set aside rejects and duplicates, and move the clock."""
         serials = np.arange(self.received, self.received + length)
         records = self._spellings.respell(batch.records.slice(start, length), serials)
-        values = np.column_stack([column.to_numpy() for column in columns_like(records, "value")])
+        columns = [column.to_numpy() for column in columns_like(records, "value")]
+        values = np.column_stack(columns or [np.full(length, np.nan)])
         times, actions = microseconds(records.get_column("time")), records.get_column("action").to_numpy()
         rejected = records.get_column("reason").is_not_null().to_numpy()
         reporters = self._number_reporters(records, serials)

@@ -18,7 +18,8 @@ FULL_AFTER = 1024  # Records, after which a baseline grows no more.
 
 def shape_of(fields: Fields) -> Shape:
     depth = len(fields.levels)
-    return Shape(len(fields.values), 1 + depth + bool(fields.reporter), depth, fields.signed_relations)
+    width = len(fields.values) or 1  # A table with only rules has one field that is always empty.
+    return Shape(width, 1 + depth + bool(fields.reporter), depth, fields.signed_relations)
 
 
 def _with_sizes(state: Snapshot) -> Snapshot:

@@ -42,7 +42,8 @@ def scores(
         columns += [pl.Series(name, dtype=kind).clear(len(codes)) for name, kind in _RISKS.items()]
     parsed = [chunk.records.get_column("time"), *columns_like(chunk.records, "value")]
     for name, column in zip([named.time, *named.values], parsed, strict=True):
-        columns.append(column.alias(f"{name} (input)" if name in _RESULTS else name))
+        if name:
+            columns.append(column.alias(f"{name} (input)" if name in _RESULTS else name))
     return pl.DataFrame(columns)
 
 

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.settings.base import Section
 from oddlot._monitor.settings.detection import Alerts, Calendar, Corrections, Fields, Limits
 from oddlot._monitor.settings.formats import Formats
@@ -26,6 +27,21 @@ class FeedSettings(Section):
             for alias in set(others).intersection(self.columns):
                 raise ValueError(f"{alias!r} is an alias of {column!r}, so write {column!r} in its place.")
         return self
+
+    @model_validator(mode="after")
+    def _check_rules_alone(self) -> Self:
+        if not self.fields.values and "rules" not in self.model_fields_set:
+            raise ValueError("`fields.values` is empty, and there are no [[rules]]. Name a column of numbers.")
+        if not self.fields.time and any(rule.unique_within for rule in self.rules):
+            raise ValueError("`unique_within` needs `fields.time`.")
+        return self
+
+    def require_feed(self, use: str) -> None:
+        """A table with no times or no values can only be replayed against its rules."""
+        if not self.fields.values:
+            raise OddlotError(
+                f"{use} needs `fields.time` and `fields.values`. To check the rules alone, use `oddlot replay FILE`."
+            )
 
     def of_fields(self, *keys: str) -> dict[str, Any]:
         """Some of `[fields]`, as saved state records what it was learned under."""

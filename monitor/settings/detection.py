@@ -43,11 +43,11 @@ Column = Annotated[str, Field(min_length=1)]
 
 class Fields(Section):
     id: Column | None = None
-    time: Column
+    time: str  # Empty for a table that has none.
     time_of_day: Column | None = None
     reporter: Column | None = None
     segment: list[Column | Annotated[list[Column], Field(min_length=1)]] = Field([], max_length=MOST_SEGMENT_LEVELS)
-    values: list[Column] = Field(min_length=1, max_length=MOST_VALUE_FIELDS)
+    values: list[Column] = Field(max_length=MOST_VALUE_FIELDS)
     relations: list[str] = []
     reported: Column | None = None
     action: Column | None = None
@@ -79,6 +79,8 @@ class Fields(Section):
     def _check(self) -> Self:
         if len({self.time, *self.values}) <= len(self.values):
             raise ValueError("`values` must name each column once, and not the time column.")
+        if not self.time and (self.values or self.time_of_day or self.reported or self.action):
+            raise ValueError("`fields.time` can be empty only if `values` is, with no other time and no `action`.")
         if self.action and not (self.id or self.reference):
             raise ValueError("`action` needs `id`, so that a correction can find its original.")
         if self.reference and not (self.action and self.id):

@@ -53,6 +53,10 @@ def init(
         step = f"oddlot backtest {shlex.join(files) if len(files) <= 3 else 'FILE...'} --report report.html"
     else:
         draft, step = draft_from_topic(_kafka_settings(config, topic, brokers, registry), formats), "oddlot run"
+    if draft.lack:
+        if not files:
+            raise OddlotError(draft.lack)
+        step = f"oddlot replay {shlex.join(files) if len(files) <= 3 else 'FILE...'} --alerts alerts.csv"
     with replacing(out) as file:
         file.write(as_toml(draft).encode())
     print("\n".join(map(printable, account(draft))))

@@ -23,6 +23,7 @@ def publish(
     if speed is not None and not speed > 0:
         raise OddlotError("--speed must be above 0. Leave it out to send flat out.")
     settings = load_config(config)
+    settings.require_feed("`oddlot publish`")
     feed = FeedFiles(files, settings, sort=sort, whole=True)
     with Publisher(settings) as publisher, progress_bar("Publishing") as on_progress:
         for frame in feed.frames() if speed is None else paced(feed.frames(), settings.fields.time, speed):

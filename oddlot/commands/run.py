@@ -35,6 +35,7 @@ def run(
     from oddlot._monitor.config import load_config
 
     settings = load_config(config)
+    settings.require_feed("`oddlot run`")
 
     from oddlot._monitor.live.logs import log_to_stderr
     from oddlot._monitor.live.service import run_monitor

@@ -47,6 +47,7 @@ def backtest(
     if label_value is not None and not label:
         raise OddlotError("--label-value needs --label, which names the column that holds it.")
     config = as_config(config)
+    config.require_feed("A backtest")
     sources = files_of(config.source) if data is None else _as_sources(data)
     labelled = [label] if label else []
     files = FeedFiles(sources, config, sort=True, whole=True, also=labelled)

@@ -73,3 +73,8 @@ class Choice:
     value: Any  # None leaves the key out.
     reason: str
     others: dict[str, str] = field(default_factory=dict)
+    lack: str | None = None  # If no column can serve and a feed needs one, what to tell the user.
+
+    @property
+    def is_set(self) -> bool:
+        return self.value is not None

@@ -40,8 +40,13 @@ class Draft:
     notes: list[str] = field(default_factory=list)
 
     @property
+    def lack(self) -> str | None:
+        """Why this is no feed, but only a table with rules."""
+        return next((choice.lack for choice in self.choices if choice.lack), None)
+
+    @property
     def config(self) -> Config:
-        fields = {choice.key: choice.value for choice in self.choices if choice.value}
+        fields = {choice.key: choice.value for choice in self.choices if choice.is_set}
         return parse_config(
             {"fields": fields, **self.sections, "rules": [rule.keys for rule in self.rules]}, "The draft"
         )
@@ -57,12 +62,17 @@ def draft_from_files(given: Sources, formats: Formats, **sections: dict[str, Any
     columns = {cells.name: Column(cells) for cells in sample}
     clocks = [column for column in columns.values() if is_clock(column)]
     time = choose_time([column for column in columns.values() if column.filled and column not in clocks])
+    if time.lack:
+        no_values = Choice("values", [], "none are scored without times")
+        return _with_rules_alone(sources, [time, no_values, *filter(None, [aliases])], columns, formats)
     time_of_day = choose_time_of_day(clocks, columns[time.value])
     sample = pl.DataFrame([column.cells for column in columns.values() if column not in clocks])
     if sample[time.value].dtype == pl.Datetime:
         sample = sample.filter(sample[time.value].is_not_null())
     columns = {cells.name: Column(cells) for cells in sample}
     values = choose_values([column for name, column in columns.items() if column.filled and name != time.value])
+    if values.lack:
+        return _with_rules_alone(sources, [time, values, *filter(None, [time_of_day, aliases])], columns, formats)
     rest = [column for name, column in columns.items() if name not in (time.value, *values.value)]
     actions = find_actions(rest)
     rest = [
@@ -82,32 +92,49 @@ def draft_from_files(given: Sources, formats: Formats, **sections: dict[str, Any
         choices += corrections
         draft.sections["corrections"] = {"correct": actions.correct, "cancel": actions.cancel}
     choices.sort(key=lambda choice: KEY_ORDER.index(choice.key))
+    _add_rules(draft, sources, actions)
+    return draft
+
+
+def _with_rules_alone(sources: Sources, choices: list[Choice], columns: dict[str, Column], formats: Formats) -> Draft:
+    """A table with no times or no amounts, such as a register of names and codes, can still be held to rules."""
+    draft = Draft(choices, {"formats": formats.model_dump(exclude_defaults=True)})
+    candidates, others = id_candidates([column for name, column in columns.items() if name != choices[0].value], None)
+    draft.choices.insert(0, _choose_id(_try_out(draft, sources, candidates[:MOST_ID_CANDIDATES], None), others))
+    _add_rules(draft, sources, None)
+    if not any(rule.broken for rule in draft.rules):
+        raise OddlotError(draft.lack)
+    return draft
+
+
+def _add_rules(draft: Draft, sources: Sources, actions: Actions | None) -> None:
     draft.rules, found = draft_rules(sources, draft.config, actions.column.name if actions else None)
     draft.sections["formats"] = found | draft.sections["formats"]
-    return draft
 
 
 def _try_out(draft: Draft, sources: Sources, ids: list[str], actions: Actions | None) -> Counter[str]:
     """Read everything as the draft says, to settle the formats and to count how often each possible id repeats."""
     extra = [*ids, actions.column.name] if actions else ids
     config = draft.config
-    feed = FeedFiles(sources, config, also=extra)
+    feed = FeedFiles(sources, config, also=extra, whole=not config.columns)
     hashes: dict[str, list[pl.Series]] = {name: [] for name in ids}
     fields, ends = config.fields, []
     for frame in feed.frames():
-        valued = pl.DataFrame([frame[name] for name in fields.values]).select(pl.any_horizontal(pl.all().is_not_null()))
-        times = frame[fields.time].filter(valued.to_series()).drop_nulls()
-        draft.rows, draft.usable = draft.rows + len(frame), draft.usable + len(times)
-        ends.append(pl.concat([times.bottom_k(1), times.top_k(1)]))
-        timed = frame.filter(frame[fields.time].is_not_null())
+        timed = usable = frame.filter(frame[fields.time].is_not_null()) if fields.time else frame
+        if fields.values:
+            usable = timed.filter(pl.any_horizontal(timed[name].is_not_null() for name in fields.values))
+        draft.rows, draft.usable = draft.rows + len(frame), draft.usable + len(usable)
+        if fields.time:
+            ends += [usable[fields.time].bottom_k(1), usable[fields.time].top_k(1)]
         ordinary = timed.filter(actions.is_ordinary(timed[actions.column.name])) if actions else timed
         for name in ids:
             hashes[name].append(parse_labels(ordinary[name]).drop_nulls().hash())
     if not draft.usable:
         raise OddlotError(
-            f"No row has both a time in {fields.time!r} and a number in {fields.values[0]!r}. Check the file."
+            draft.lack
+            or f"No row has both a time in {fields.time!r} and a number in {fields.values[0]!r}. Check the file."
         )
-    draft.span = pl.concat(ends).sort().gather([0, -1]).to_list()
+    draft.span = pl.concat(ends).sort().gather([0, -1]).to_list() if ends else []
     draft.notes = feed.notes
     draft.sections["formats"] = feed.inference.findings() | draft.sections["formats"]
     return Counter({name: len(seen := pl.concat(parts)) - seen.n_unique() for name, parts in hashes.items()})

@@ -1,14 +1,15 @@
 """Choosing the time of the event and the time of its report."""
 
 from math import log10
+from time import time_ns
 
 import polars as pl
 
 from oddlot._monitor.cells import parse_times
 from oddlot._monitor.cells.times import DAY
-from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.settings.formats import Formats
 from oddlot._replay.profiling.columns import Choice, Column, share
+from oddlot._replay.profiling.values import CODES
 from oddlot._replay.reading.kinds import are_times, named_as_time, vocabulary
 
 EVENT = vocabulary("event execution executed trade transaction txn deal payment paid posted posting booking booked")
@@ -21,6 +22,9 @@ DURATIONS = vocabulary("duration elapsed length wait hours spent taken")
 CLOCK = r"(?i)^(?:[01]?[0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:[.,][0-9]+)?)? ?(?:[ap]\.?m\.?|z|[-+][0-9:]+)?$"
 BARE_CLOCK = r"^(?:[01]?[0-9]|2[0-3])[0-5][0-9](?:[0-5][0-9])?$"
 SPREADSHEET_CLOCK = r"^(?:1899-12-3[01]|190[04]-01-01) "
+YEAR = 365 * DAY
+LONGEST_EXPORT = 10 * YEAR
+FEWEST_COUNTED = 10
 
 
 def is_clock(column: Column) -> bool:
@@ -46,23 +50,38 @@ def choose_time(columns: list[Column]) -> Choice:
     candidates = [column for column in columns if column.is_time] or _numbers_as_times(columns)
     if not candidates:
         shown = ", ".join(repr(column.name) for column in columns[:12]) + (", …" if len(columns) > 12 else "")
-        raise OddlotError(
+        lack = (
             f"No column holds dates or times (there are {shown}). A feed needs one; "
             "to look for outliers in a table without times, use `oddlot scan`."
         )
+        return Choice("time", "", "no column holds dates or times, so only the rules can be checked", lack=lack)
     best, *rest = sorted(candidates, key=_merit, reverse=True)
     reason = f"{'times' if _has_clock(best) else 'dates'} in {best.filled:.0%} of rows"
     return Choice("time", best.name, reason, {column.name: _drawback(column, best) for column in rest})
 
 
 def _numbers_as_times(columns: list[Column]) -> list[Column]:
-    """The last resort: epochs under any name, or any numbers under a time's name."""
+    """The last resort: any numbers under a time's name, or numbers that run as epochs do."""
     return [
         Column(parse_times(column.cells, Formats()))
         for column in columns
-        if column.is_number
-        and (named_as_time(column.name) or (are_times(column.present) and (column.present > 1e7).all()))
+        if column.is_number and (named_as_time(column.name) or _are_epochs(column))
     ]
+
+
+def _are_epochs(column: Column) -> bool:
+    """Phone numbers and ids can be read as epochs too, but lie decades apart, in the future, or count up by one."""
+    numbers = column.present
+    if column.says(CODES - {"date", "time", "day"}) or not are_times(numbers) or not (numbers > 1e7).all():
+        return False
+    micros = parse_times(numbers, Formats()).drop_nulls().to_physical()
+    first, last = micros.quantile(0.02) or 0, micros.quantile(0.98) or 0
+    is_counter = len(numbers) > FEWEST_COUNTED and share(numbers.sort().diff() == 1) > 0.9 and not _are_days(micros)
+    return last - first < LONGEST_EXPORT and last < time_ns() // 1000 + YEAR and not is_counter
+
+
+def _are_days(micros: pl.Series) -> bool:
+    return bool((micros % DAY == 0).all())
 
 
 def _has_clock(column: Column) -> bool:

@@ -2,18 +2,22 @@
 
 import polars as pl
 
-from oddlot._monitor.errors import OddlotError
 from oddlot._replay.profiling.columns import Choice, Column, share
-from oddlot._replay.reading.kinds import AMOUNT_WORDS, ID_WORDS, vocabulary
+from oddlot._replay.reading.kinds import AMOUNT_WORDS, ID_WORDS, PHONE_WORDS, vocabulary
 
 MOST_VALUES = 6
 FEWEST_AMOUNTS = 5
 ROWS_FOR_EACH_CODE = 10
+MOSTLY_FILLED, HIGHEST_GRADE = 0.9, 100
 MEASURES = AMOUNT_WORDS | vocabulary("rate spread yield quantity qty volume size unit share fee tax vat premium")
 IDENTIFIERS = ID_WORDS | {"uti", "lei"}
-CODES = IDENTIFIERS | vocabulary(
-    "account acct centre center zip postcode phone year month period week day hour notation indicator flag type class "
-    "label status version multiplier index row line seq sequence registration date time product category sku mcc"
+CODES = (
+    IDENTIFIERS
+    | PHONE_WORDS
+    | vocabulary(
+        "account acct centre center zip postcode year month period week day hour notation indicator flag type class "
+        "label status version multiplier index row line seq sequence registration date time product category sku mcc"
+    )
 )
 
 
@@ -29,10 +33,11 @@ def choose_values(columns: list[Column]) -> Choice:
                 chosen.append(column)
     if not chosen:
         seen = "; ".join(f"{name!r}: {why}" for name, why in list(others.items())[:5]) or "none holds numbers"
-        raise OddlotError(
+        lack = (
             f"No column looks like an amount ({seen}). If one is, write the configuration yourself: "
             "[fields] needs only `time` and `values`."
         )
+        return Choice("values", [], "no column looks like an amount, so only the rules can be checked", others, lack)
     named = all(column.says(MEASURES) for column in chosen)
     reason = "numbers named as amounts, rates or quantities" if named else "numbers that vary as measures do"
     others = {column.name: others[column.name] for column in numbers if column.name in others}
@@ -65,6 +70,9 @@ def _not_a_measure(column: Column) -> str | None:
         return "never varies"
     if column.says(CODES if column.is_whole else IDENTIFIERS):
         return "is named as an id or a code"
+    is_grade = column.distinct <= min(HIGHEST_GRADE, len(column.present) / 5)
+    if is_grade and column.filled < MOSTLY_FILLED and column.present.is_between(0, HIGHEST_GRADE).all():
+        return f"is like a grade, and filled in {column.filled:.0%} of rows"  # The others would be rejected.
     if not column.is_whole:
         return None
     if column.distinct <= min(12, len(column.present) / 5):

@@ -20,12 +20,12 @@ def as_toml(draft: Draft) -> str:
     lines = ["# Drafted by `oddlot init`. Change whatever you know better.", "", "[fields]"]
     for choice in draft.choices:
         lines.append(f"# {_sentence(choice.reason)}")
-        lines.append(f"{choice.key} = {toml_value(choice.value)}" if choice.value else f"# {choice.key} = ...")
+        lines.append(f"{choice.key} = {toml_value(choice.value)}" if choice.is_set else f"# {choice.key} = ...")
     sections: dict[str, dict[str, Any]] = draft.sections | {"alerts": {}}
     for name, settings in sections.items():
         lines += ["", f"[{name}]", *(f"{key} = {toml_value(value)}" for key, value in settings.items())]
         lines += [HINTS[name]] if name in HINTS else []
-    lines += [] if "kafka" in sections or "table" in sections.get("source", ()) else ["", KAFKA_HINT]
+    lines += [] if draft.lack or "kafka" in sections or "table" in sections.get("source", ()) else ["", KAFKA_HINT]
     for rule in draft.rules:
         lines += ["", *comment(rule), "[[rules]]"]
         lines += [f"{key} = {toml_value(value)}" for key, value in rule.keys.items()]
@@ -33,8 +33,8 @@ def as_toml(draft: Draft) -> str:
 
 
 def account(draft: Draft) -> list[str]:
-    first, last = draft.span
-    lines = [f"Read {counted(draft.rows, 'row')}, from {first:%Y-%m-%d} to {last:%Y-%m-%d}."]
+    span = ", from {:%Y-%m-%d} to {:%Y-%m-%d}".format(*draft.span) if draft.span else ""
+    lines = [f"Read {counted(draft.rows, 'row')}{span}."]
     if draft.usable < draft.rows:
         lines.append(f"{counted(draft.rows - draft.usable, 'row')} had no readable time or no value.")
     lines += ["", *findings(draft.rules), ""]

@@ -48,7 +48,7 @@ class FeedFiles:
         also: Sequence[str] = (),
         required: Sequence[str] | None = None,
     ) -> None:
-        self.config, self.sort, self.whole = config, sort, whole
+        self.config, self.sort, self.whole = config, sort and bool(config.fields.time), whole
         self.sources = find_sources(sources)  # Another reader can be given these, even for a pipe.
         self.progress = 0.0
         self.opening_notes: list[str] = []  # On what was passed over or is lacking. They quote no cell.
@@ -126,7 +126,7 @@ class FeedFiles:
         """Typed times and numbers, labels as written, and internal columns that lead back to the file."""
         self.progress, self._disorder = 0.0, Disorder()
         rows = self._sorted(following) if self.sort else self._in_file_order(following)
-        yield from _in_batches(rows, BATCH_ROWS // -(-len(self.config.fields.values) // FIELDS_A_FULL_BATCH))
+        yield from _in_batches(rows, BATCH_ROWS // max(1, -(-len(self.config.fields.values) // FIELDS_A_FULL_BATCH)))
         self.progress = 1.0
 
     def _sorted(self, following: bool) -> Iterator[pl.DataFrame]:
@@ -156,7 +156,7 @@ class FeedFiles:
                 names = {name: own.get(name, name) for name in records.cells.columns if not _is_internal(name)}
                 rows = self._framed(records, names).with_columns(pl.lit(number, pl.UInt32).alias(_FILE))
                 self.progress = (done + records.done * table.source.size) / total * (0.2 if self.sort else 1)
-                if not self.sort:
+                if not self.sort and self.config.fields.time:
                     self._disorder.watch(rows[self.config.fields.time])
                 yield rows
             done += table.source.size
@@ -256,13 +256,14 @@ def _with_columns(
             taken = set(map(fold, config.columns))
             others = [column for column in others if fold(column) not in taken] or others
             raise OddlotError(f"There is no column {name!r} in {where}. {did_you_mean(name, others)}")
-    kept = belonging(tables, notes, [config.fields.time, *config.fields.values])
-    if not any(table.column_like(config.fields.time) or table.source.named for table in kept):
-        notes += [f"{table.name} was passed over: it has no column {config.fields.time!r}." for table in kept]
+    time = config.fields.time
+    kept = belonging(tables, notes, [time, *config.fields.values] if time else config.columns)
+    if time and not any(table.column_like(time) or table.source.named for table in kept):
+        notes += [f"{table.name} was passed over: it has no column {time!r}." for table in kept]
         return []
     for table in kept:
         missing = [name for name in config.columns if not table.column_like(name)]
-        if len(missing) == len(config.columns) and table.source.named:
+        if missing and missing == config.columns and table.source.named:
             raise OddlotError(f"{table.name} has none of the configured columns, such as {missing[0]!r}. Leave it out.")
         if missing:
             notes.append(f"{table.name} lacks {', '.join(map(repr, missing))}, which counts as empty there.")

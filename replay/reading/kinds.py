@@ -23,6 +23,7 @@ def vocabulary(words: str) -> frozenset[str]:
 
 TIME_WORDS = vocabulary("timestamp ts dt day at on when epoch created posted booked executed fecha data zeit תאריך")
 ID_WORDS = vocabulary("id identifier no nr num number # code ref reference key")
+PHONE_WORDS = vocabulary("phone telephone tel mobile fax")
 AMOUNT_WORDS = vocabulary(
     "amount amt notional value price spend spent cost total sum gross net debit credit balance expenditure nominal "
     "inflow outflow deposit withdrawal "
@@ -63,7 +64,7 @@ def named_as_id(name: str) -> bool:
 
 def named_as_time(name: str) -> bool:
     words = [word for word in words_of(name) if word not in ("utc", "ms", "s", "serial")]
-    if not words or words[-1] in ID_WORDS or words[-2:] == ["to", "date"]:
+    if not words or words[-1] in ID_WORDS | PHONE_WORDS or words[-2:] == ["to", "date"]:
         return False
     ends = (words[0], words[-1])
     is_plain = any(word.endswith(("date", "time", "timestamp", "datum")) for word in ends)

@@ -25,7 +25,8 @@ def sampled_cells(feed: FeedFiles) -> Cells:
     for raw, written in feed.cells():
         texts = [(written[name] if name in written else canonical_text(raw[name])).alias(typed[name]) for name in typed]
         runs = pl.Series(_RUN, (count + np.arange(len(raw))) // RUN)
-        frames.append(raw.hstack([*texts, runs]).filter(raw[config.fields.time].is_not_null() & (runs % step == 0)))
+        has_time = raw[config.fields.time].is_not_null() if config.fields.time else True
+        frames.append(raw.hstack([*texts, runs]).filter((runs % step == 0) & has_time))
         count += len(raw)
         while sum(map(len, frames)) > max(2 * RUN, min(MOST_ROWS, MOST_CELLS // raw.width)):
             step *= 2

@@ -56,7 +56,7 @@ def try_rules(
     for raw, written in feed.cells():
         cells = Cells(raw, tried, written)
         judgements = [Judgement(rule, cells) for rule in rules]
-        own = pl.DataFrame([raw[name] for name in config.columns])
+        own = pl.DataFrame({name: raw[name] for name in config.columns} or None, height=len(raw))
         records = type_records(own, config, lambda _: [], None, {n: written[n] for n in written if n in own}).records
         accepted = (records["reason"].is_null() & (records["action"] != IGNORED)).to_numpy()
         actions = cells.labels(action.name).fill_null("") if action else pl.repeat("", len(raw), eager=True)
