@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -262,14 +262,7 @@ class Engine:
         """Learn from people's verdicts, or unlearn those that were taken back."""
         for check in self._checks:
             check.teach(lessons)
-
-    def expect(self, alert: Mapping[str, Any]) -> None:
-        """A person has judged this row of the ALERTS table `expected`: the default scorer accepts its repeats."""
-        self._scoring.expected.add(alert)
-
-    def stop_expecting(self, alert_id: str) -> None:
-        """Take that back. From here on, results are as if it had never been said."""
-        self._scoring.expected.remove(alert_id)
+        self._scoring.expected.teach(lessons)
 
     def process_nothing(self) -> Outcome:
         """An outcome with every table's columns, and any incident that has changed since the last."""

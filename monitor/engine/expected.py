@@ -4,8 +4,8 @@ A pattern changes what the scorer reports, never what it learns. So taking one b
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ import polars as pl
 from oddlot._detectors.contract import Cause, Ratings
 from oddlot._detectors.state import Snapshot, Stateful, from_json_array, to_json_array
 from oddlot._monitor.chunk import Chunk
+from oddlot._monitor.outcome import Lesson
 from oddlot._monitor.wording import cause_label
 
 ANY_SIZE = (Cause.SIGN, Cause.ZERO, Cause.INVERTED, Cause.SWAPPED)  # These causes alone make a repeat.
@@ -50,18 +51,18 @@ class ExpectedPatterns(Stateful):
         self._fields = fields
         self._patterns: dict[str, ExpectedPattern] = {}
 
-    def add(self, alert: Mapping[str, Any]) -> None:
-        """Take a row of the ALERTS table. Only the default scorer's alerts make a pattern."""
-        if alert["detector"] != "density" or alert["value"] is None:
-            return
-        low, high = alert["expected_low"], alert["expected_high"]
-        width = math.sqrt(max(abs(high / low), abs(low / high))) if low and high else 1.0
-        cells = {name: alert[name] for name in ("alert_id", "field", "cause", "value", "factor")}
-        cells |= {name: alert[name] or "" for name in ("reporter", "segment")}
-        self._patterns[alert["alert_id"]] = ExpectedPattern(**cells, leeway=min(max(width, LEAST_LEEWAY), MOST_LEEWAY))
-
-    def remove(self, alert_id: str) -> None:
-        self._patterns.pop(alert_id, None)
+    def teach(self, lessons: list[Lesson]) -> None:
+        """Only the default scorer's alerts make a pattern. Any other verdict on one takes its pattern back."""
+        for alert in lessons:
+            self._patterns.pop(alert.alert_id, None)
+            if alert.verdict == "expected" and alert.detector == "density" and alert.value is not None:
+                low, high = alert.expected_low, alert.expected_high
+                width = math.sqrt(max(abs(high / low), abs(low / high))) if low and high else 1.0
+                scope = (alert.reporter or "", alert.segment or "", alert.field, alert.cause)
+                leeway = min(max(width, LEAST_LEEWAY), MOST_LEEWAY)
+                self._patterns[alert.alert_id] = ExpectedPattern(
+                    alert.alert_id, *scope, alert.value, alert.factor, leeway
+                )
 
     def excuse(self, chunk: Chunk, ratings: Ratings) -> Ratings:
         """The default scorer's ratings of `chunk.rows`, with repeats neither flagged nor scored as errors."""

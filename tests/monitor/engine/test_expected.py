@@ -10,6 +10,7 @@ from oddlot._monitor.engine import Engine
 from oddlot._monitor.outcome import Original
 from oddlot._monitor.records import type_records
 from tests.detectors.density.test_standing_errors import NINES, config_for, feed, money
+from tests.monitor.checks.test_precedent import lessons
 
 PART = 2_000
 ERRORS = {"placeholder": NINES, "sign": -100.0, "unit": 10_000.0, "other size": 31_000.0}
@@ -42,8 +43,8 @@ def after_verdict(frame, error):
     engine = Engine(config_for(frame))
     outcome = process(engine, frame, 0)
     assert alerted(outcome) == set(PLANTED.values())
-    (alert,) = (row for row in outcome.alerts.to_dicts() if PLANTED[row["serial"]] == ("A", "x", error))
-    engine.expect(alert)
+    place = next(row for row, planted in PLANTED.items() if planted == ("A", "x", error))
+    engine.teach(lessons(alert := outcome.alerts.filter(serial=place), "expected"))
     return engine, alert
 
 
@@ -63,7 +64,7 @@ def test_taking_the_verdict_back_leaves_no_trace(frame, error):
     process(untold, frame, 0)
     for each in (engine, untold):
         process(each, frame, 1)
-    engine.stop_expecting(alert["alert_id"])
+    engine.teach(lessons(alert, None))
     ours, theirs = (process(each, frame, 2) for each in (engine, untold))
     assert_frame_equal(ours.scores, theirs.scores)
     assert_frame_equal(*(outcome.alerts.select("alert_id", "explanation") for outcome in (ours, theirs)))
@@ -74,6 +75,5 @@ def test_taking_the_verdict_back_leaves_no_trace(frame, error):
 
 def test_a_verdict_on_another_detectors_alert_changes_nothing(frame):
     engine = Engine(config_for(frame))
-    for alert in process(engine, frame, 0).alerts.with_columns(detector=pl.lit("rule")).to_dicts():
-        engine.expect(alert)
+    engine.teach(lessons(process(engine, frame, 0).alerts.with_columns(detector=pl.lit("rule")), "expected"))
     assert alerted(process(engine, frame, 1)) == set(PLANTED.values())

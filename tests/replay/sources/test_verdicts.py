@@ -42,11 +42,11 @@ def test_live_equals_replay_across_kills_verdicts_and_an_undo(tmp_path):
             untaught.feed(part)
             site.await_received(replayed.engine.received)
             if number == 0:
-                errors = judge("error", "density")
+                mistaken = judge("expected", "density")
             elif number == 1:
-                judge("expected", "precedent")
+                judge("error", "precedent")
             elif number == 2:
-                decide(lambda triage: triage.undo(errors))  # noqa: B023
+                decide(lambda triage: triage.undo(mistaken))  # noqa: B023
             monitor.kill()
             monitor.join()
 
