@@ -3,6 +3,7 @@
 import logging
 import re
 import sys
+import time
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
@@ -14,6 +15,7 @@ from numba.core import caching, config, event
 
 log = logging.getLogger("oddlot")
 SETTINGS = vars(config)
+_LOADED_AT = time.time()
 _uncached: list[str] = []  # Kernels for which no folder could be written.
 
 
@@ -33,7 +35,11 @@ def cached_njit(function: Callable[..., Any], options: dict[str, Any]) -> Any:
 @cache
 def _read(module: str) -> tuple[bytes, frozenset[str]]:
     """A module's digest, and the names that it imports from its own top package."""
-    source = Path(str(sys.modules[module].__file__)).read_text("utf-8")
+    path = Path(str(sys.modules[module].__file__))
+    source = path.read_text("utf-8")
+    # After an upgrade under this process, the code that it loaded must not be cached as the new.
+    if _LOADED_AT < path.stat().st_ctime <= time.time():
+        source += str(_LOADED_AT)
     imports = re.findall(rf"^from ({module.partition('.')[0]}[\w.]*) import (\([^)]*|.*)", source, re.MULTILINE)
     names = {f"{home}.{name}" for home, listed in imports for name in re.findall(r"\w+", listed)}
     return sha256(source.encode()).digest(), frozenset(names | {home for home, _ in imports})

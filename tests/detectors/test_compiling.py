@@ -36,8 +36,8 @@ def package(tmp_path):
     return folder
 
 
-def run(package, **environment):
-    command = [sys.executable, "-B", "-c", "import sample.kernel"]
+def run(package, first="", **environment):
+    command = [sys.executable, "-B", "-c", f"{first}\nimport sample.kernel"]
     environment = os.environ | {"NUMBA_CACHE_DIR": ""} | environment
     done = subprocess.run(command, cwd=package.parent, env=environment, capture_output=True, text=True, check=True)
     return int(done.stdout), done.stderr
@@ -48,6 +48,16 @@ def test_a_kernel_is_compiled_again_only_when_a_source_behind_it_changes(package
     assert result == 2 and "once" in said
     assert run(package) == (2, "")
     (package / "sizes.py").write_text("STEP = 5")
+    assert run(package)[0] == 10
+
+
+def test_a_process_that_outlives_an_upgrade_does_not_cache_its_old_code_as_the_new(package):
+    upgrade = """
+import oddlot._detectors.kernel_cache, pathlib, sample.steps, time
+time.sleep(0.05)
+pathlib.Path("sample/sizes.py").write_text("STEP = 5")
+"""
+    assert run(package, upgrade)[0] == 2
     assert run(package)[0] == 10
 
 
