@@ -11,11 +11,11 @@ import polars as pl
 from oddlot._detectors.state import Array, Snapshot, Stateful
 from oddlot._monitor.actions import CANCELS, CORRECTS, MODIFIES, ORDINARY, REVIVES
 from oddlot._monitor.cells.constants import EMPTY, NUMBER
+from oddlot._monitor.checks.precedent.check import LIKELY_CORRECTED
 from oddlot._monitor.chunk import Chunk
 from oddlot._monitor.clock import UNSET
 from oddlot._monitor.hashing import OF_NOTHING, hash_texts
 from oddlot._monitor.keys import Keys
-from oddlot._monitor.settings.detection import PRECEDENT
 from oddlot._monitor.signals import Alert
 from oddlot._monitor.trades.compact import compact, differ, number_text
 from oddlot._monitor.trades.linking import ANYONE, is_sparse
@@ -38,21 +38,23 @@ class Followed(msgspec.Struct, array_like=True):
     size: int  # Its record's filled cells.
     is_amendment: bool = False
     status: str = OPEN
+    needs_real_change: bool = False  # It foretold a correction, and a rounding or a revaluation is none.
 
 
 class Amendment(NamedTuple):
     action: int
     cells: list[Cell] | None  # In the columns of the alert in hand.
     size: int
+    has_values: bool
 
 
-def _without_first_releases_ids(state: Snapshot) -> Snapshot:
-    """Those were record ids, with nothing to compare a correction with. The store's open alerts take their place."""
+def _without_record_ids(state: Snapshot) -> Snapshot:
+    """Version 1 held ids, with nothing to compare a correction with. The store's open alerts take their place."""
     return FollowedAlerts(1, None).snapshot()  # type: ignore[arg-type]
 
 
 class FollowedAlerts(Stateful):
-    state_version, migrations = 2, {1: _without_first_releases_ids}
+    state_version, migrations = 2, {1: _without_record_ids}
     growing = ("alerts",)
 
     def __init__(self, cap: int, memory: RecordMemory) -> None:
@@ -118,13 +120,13 @@ class FollowedAlerts(Stateful):
     def _amend(self, followed: list[Followed], view: "_ChunkCells", row: int) -> Iterator[dict[str, Any]]:
         chunk = view.chunk
         owner, now = int(chunk.links.owners[row]), int(chunk.ticks.now[row])
+        has_values = not np.isnan(chunk.values[row]).all()
         for each in followed[:]:
-            amendment = Amendment(int(chunk.actions[row]), view.cells(row, each.columns), view.size(row))
             if not _is_same_side(each.owner, owner):
                 continue
-            if (row, each.detector, each.variant) in view.raised and (each.cells or [])[:1] == (amendment.cells or [])[
-                :1
-            ]:
+            amendment = Amendment(int(chunk.actions[row]), view.cells(row, each.columns), view.size(row), has_values)
+            is_raised_again = (row, each.detector, each.variant, each.columns[0]) in view.raised
+            if is_raised_again and _flagged(each.cells) == _flagged(amendment.cells):
                 each.cells = amendment.cells  # Another cell changed, and the flagged one still does not fit.
             if (status := _status_after(each, amendment)) != each.status:
                 each.status, change = status, {"alert_id": each.alert_id, "status": status}
@@ -142,6 +144,7 @@ class FollowedAlerts(Stateful):
         new = Followed(
             alert.alert_id, owner, alert.detector, str(alert.variant), [alert.field, *alert.other_columns], None, 0
         )
+        new.needs_real_change = alert.cause == LIKELY_CORRECTED
         if (row := alert.place) is None:
             new.cells = _cells_of(alert.value)
         else:
@@ -162,7 +165,8 @@ class FollowedAlerts(Stateful):
         places = self._memory.amendments_before(trade, alert.raised_serial)
         for place in sorted(places, key=lambda place: records[place]["day"]):
             record = records[place]
-            amendment = Amendment(int(record["action"]), self._memory.cells(place, new.columns), int(record["size"]))
+            cells, has_values = self._memory.cells(place, new.columns), self._memory.has_values(place)
+            amendment = Amendment(int(record["action"]), cells, int(record["size"]), has_values)
             if record["serial"] < alert.serial:
                 # Under its own id, a cancellation may well be of an older report, which this record replaces.
                 is_of_another = record["id"] == trade and amendment.action == CANCELS and amendment.cells != new.cells
@@ -178,7 +182,7 @@ class FollowedAlerts(Stateful):
 class _ChunkCells:
     def __init__(self, chunk: Chunk, memory: RecordMemory, alerts: list[Alert]) -> None:
         self.chunk, self._memory = chunk, memory
-        self.raised = {(alert.place, alert.detector, str(alert.variant)) for alert in alerts}
+        self.raised = {(alert.place, alert.detector, str(alert.variant), alert.field) for alert in alerts}
         self._columns = {name: i for i, name in enumerate(chunk.cells.names)}
 
     def cells(self, row: int, names: list[str]) -> list[Cell]:
@@ -200,10 +204,14 @@ def _is_same_side(owner: int, other: int) -> bool:
 
 
 def _repeats(new: Followed, old: Followed) -> bool:
-    same = (old.detector, old.variant, old.columns, old.cells) == (new.detector, new.variant, new.columns, new.cells)
-    return (
-        same and old.status == OPEN and (new.is_amendment or old.is_amendment) and _is_same_side(old.owner, new.owner)
-    )
+    """Whether it flags the same cell again. The other cells that it was judged by may differ."""
+    first, second = ((each.detector, each.variant, each.columns[0], _flagged(each.cells)) for each in (old, new))
+    is_same_trade = (new.is_amendment or old.is_amendment) and _is_same_side(old.owner, new.owner)
+    return first == second and old.status == OPEN and is_same_trade
+
+
+def _flagged(cells: list[Cell] | None) -> Cell | None:
+    return cells[0] if cells else None
 
 
 def _status_after(alert: Followed, amendment: Amendment) -> str:
@@ -218,9 +226,13 @@ def _changed(alert: Followed, amendment: Amendment) -> list[str]:
     """The alert's columns that the amendment changes. If a new value is wrong too, it has its own alert."""
     if alert.cells is None or amendment.cells is None:
         return alert.columns[:1] if amendment.action == CORRECTS else []
-    says_nothing = {EMPTY} if is_sparse(amendment.size, max(alert.size, 1)) else set()
+    # A revival or a modification need not restate the values. Only a correction can mean to remove them all.
+    is_partial = is_sparse(amendment.size, max(alert.size, 1)) or not (
+        amendment.has_values or amendment.action == CORRECTS
+    )
+    says_nothing = {EMPTY} if is_partial else set()
     return [
         column
         for column, old, new in zip(alert.columns, alert.cells, amendment.cells, strict=True)
-        if new[0] not in says_nothing and (differ(*old, *new) if alert.detector == PRECEDENT else old != new)
+        if new[0] not in says_nothing and (differ(*old, *new) if alert.needs_real_change else old != new)
     ]

@@ -35,7 +35,7 @@ class RecordMemory(Stateful):
     growing = ("names",)
 
     def __init__(self, fields: Fields, cap: int) -> None:
-        self._cap, self._has_actions = cap, bool(fields.action)
+        self._cap, self._has_actions, self._values = cap, bool(fields.action), fields.values
         self._left_out = {fields.id, fields.reference, fields.action, fields.time, fields.reported}
         self._names: list[str] = []
         self.records = np.zeros(0, RECORD)
@@ -108,6 +108,9 @@ class RecordMemory(Stateful):
         filled = zip(self.heads[own].tolist(), self.codes[own].tolist(), strict=True)
         by_name = {self._names[head >> KIND_BITS]: (head & KIND_MASK, code) for head, code in filled}
         return [by_name.get(name, (EMPTY, 0)) for name in names]
+
+    def has_values(self, place: int) -> bool:
+        return any(kind != EMPTY for kind, _ in self.cells(place, self._values) or [])
 
     @property
     def is_over_cap(self) -> bool:

@@ -11,7 +11,7 @@ from oddlot._monitor.actions import CANCELS, ENDS
 from oddlot._monitor.cells.constants import EMPTY, LABEL, NUMBER
 from oddlot._monitor.checks.base import Check, Found, Learned, Risks, Setup
 from oddlot._monitor.checks.precedent.corrections import Precedents
-from oddlot._monitor.checks.precedent.verdicts import Verdicts
+from oddlot._monitor.checks.precedent.verdicts import EXPECTED, Verdicts
 from oddlot._monitor.chunk import Chunk
 from oddlot._monitor.clock import HOUR, UNSET
 from oddlot._monitor.outcome import Lesson
@@ -54,7 +54,7 @@ class PrecedentCheck(Check):
         self._taught.corrections.evict()
 
     def teach(self, lessons: list[Lesson]) -> None:
-        self._taught.verdicts.teach(lessons)
+        self._taught.verdicts.teach(lessons, self.feed.formats)
 
     def update(self, chunk: Chunk) -> Found:
         rows, found = self._taught.corrections.update(chunk, self.setup.memory)
@@ -68,7 +68,9 @@ class PrecedentCheck(Check):
         alerts = []
         if PRECEDENT in self.feed.alerts.detectors:
             is_evident = (found["wrong"] > 0) & (found["wrong"] >= LEAST_EVIDENT_SHARE * found["seen"])
-            chosen = is_evident & (risks[rows] >= EVEN_ODDS) & (judged[rows, 1] == 0)
+            stands = (columns[rows] == found["column"]) & (risks[rows] >= EVEN_ODDS)  # After the verdicts.
+            chosen = is_evident & (found["risk"] >= EVEN_ODDS) & stands
+            judged[rows[chosen]] = 0  # Corrections are the better evidence: they also give the likely right value.
             for alert, evidence in zip(self._alerts(chunk, rows[chosen], names, columns), found[chosen], strict=True):
                 self._explain_by_corrections(alert, evidence)
                 alerts.append(alert)
@@ -86,13 +88,15 @@ class PrecedentCheck(Check):
         rows, counts = self._taught.verdicts.count(chunk, names)
         states_a_trade = ~np.isin(chunk.actions[rows], (CANCELS, ENDS))
         for column, like in counts.items():
-            expected, errors = like.T
-            risks[rows] /= np.where(columns[rows] == column, 1 + EXPECTED_WEIGHT * expected, 1)
+            risks[rows] /= np.where(columns[rows] == column, 1 + EXPECTED_WEIGHT * like[:, EXPECTED], 1)
         for column, like in counts.items():
-            expected, errors = like.T
+            expected, errors, confirmations = like.T
+            is_suspected = (errors > 0) | ((columns[rows] == column) & (risks[rows] >= LEAST_EVIDENT_SHARE))
+            errors = errors + confirmations * is_suspected
             share = errors / (errors + EXPECTED_WEIGHT * expected + DOUBT)
             higher = (share > np.nan_to_num(risks[rows])) & states_a_trade
-            risks[rows[higher]], columns[rows[higher]], judged[rows[higher]] = share[higher], column, like[higher]
+            risks[rows[higher]], columns[rows[higher]] = share[higher], column
+            judged[rows[higher]] = np.column_stack([expected, errors])[higher]
         return judged
 
     def _alerts(self, chunk: Chunk, rows: Array, names: list[str], columns: Array) -> list[Alert]:

@@ -25,9 +25,8 @@ class Precedents(Stateful):
         self.fixes, self.known = np.zeros(0, FIX), np.zeros(0, KNOWN)
         self.delays = np.zeros((0, DELAY_BINS), np.int64)
         self.progress = np.zeros(1, PROGRESS)
-        self._labels: dict[
-            int, tuple[int, str]
-        ] = {}  # By code: the serial at which a correction gave it, and its text.
+        # By code: the serial at which a correction gave it, and its text.
+        self._labels: dict[int, tuple[int, str]] = {}
 
     def update(self, chunk: Chunk, memory: RecordMemory) -> tuple[Array, Array]:
         """The chunk's remembered records, as rows, and a RISK for each. That is NaN where nothing can be said."""

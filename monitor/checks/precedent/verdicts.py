@@ -14,11 +14,14 @@ from oddlot._monitor.cells.constants import EMPTY, NUMBER
 from oddlot._monitor.chunk import Chunk, columns_like
 from oddlot._monitor.hashing import combined, hash_texts
 from oddlot._monitor.outcome import Lesson
+from oddlot._monitor.settings.detection import PRECEDENT
 from oddlot._monitor.settings.formats import Formats
 
 MOST_LESSONS = 20_000
 WIDEST_LIKENESS = math.log(3)
 LIKENESS_WITHOUT_A_RANGE = math.log(1.5)
+# What a lesson says. CONFIRMS is `error` on an alert by precedent, whose cell may be ordinary in other records.
+EXPECTED, ERROR, CONFIRMS = range(3)
 
 LESSON = np.dtype(
     [
@@ -30,7 +33,7 @@ LESSON = np.dtype(
         ("kind", "u1"),
         ("low", "f8"),
         ("high", "f8"),
-        ("is_error", "?"),
+        ("says", "u1"),
     ],
     align=True,
 )
@@ -40,7 +43,7 @@ class Verdicts(Stateful):
     def __init__(self) -> None:
         self.lessons = np.zeros(0, LESSON)  # Oldest first.
 
-    def teach(self, lessons: Sequence[Lesson]) -> None:
+    def teach(self, lessons: Sequence[Lesson], formats: Formats) -> None:
         kept = self.lessons[~np.isin(self.lessons["alert"], _hashes([lesson.alert_id for lesson in lessons]))]
         taught = [lesson for lesson in lessons if _teaches(lesson)]
         new = np.zeros(len(taught), LESSON)
@@ -50,22 +53,24 @@ class Verdicts(Stateful):
             new["alert"], new["column"] = _hashes([t.alert_id for t in taught]), _hashes([t.field for t in taught])
             new["reporter"] = _hashes([lesson.reporter for lesson in taught])
             new["scope"] = combined(new["reporter"], _hashes([lesson.segment for lesson in taught]))
-            new["is_error"] = [lesson.verdict == "error" for lesson in taught]
-            texts = pl.Series([t.cell if t.value is None else repr(t.value) for t in taught], dtype=pl.String)
-            cells = read_cells({"cell": texts}, {}, len(taught), Formats())
-            new["kind"], new["content"] = cells.kinds[:, 0], cells.hashes[:, 0]
-            new[["low", "high"]] = list(map(_like_numbers, taught, cells.numbers[:, 0].tolist()))
+            new["says"] = list(map(_says, taught))
+            texts = pl.Series([lesson.cell for lesson in taught], dtype=pl.String)
+            values = pl.Series([lesson.value for lesson in taught], dtype=pl.Float64)
+            cells = read_cells({"cell": texts, "value": values}, {"value": values}, len(taught), formats)
+            own = np.arange(len(taught)), values.is_not_null().cast(pl.Int64).to_numpy()  # The value, if it has one.
+            new["kind"], new["content"] = cells.kinds[own], cells.hashes[own]
+            new[["low", "high"]] = list(map(_like_numbers, taught, cells.numbers[own].tolist()))
         self.lessons = np.concatenate([kept, new])[-MOST_LESSONS:]
 
     def count(self, chunk: Chunk, names: list[str]) -> tuple[Array, dict[int, Array]]:
         """The rows of reporters with verdicts and, by a column's place in `names`, each row's like verdicts.
 
-        Those are two counts: how many said expected, and how many error.
+        Those are three counts: of lessons that say EXPECTED, ERROR and CONFIRMS.
         """
         reporters = chunk.records.get_column("hash of reporter").to_numpy()
         rows = np.flatnonzero(np.isin(reporters, self.lessons["reporter"]) & chunk.accepted)
         keys, columns = np.unique(self.lessons["column"], return_inverse=True)
-        counts = np.zeros((len(rows), len(keys), 2), np.int32)
+        counts = np.zeros((len(rows), len(keys), 3), np.int32)
         if len(rows):
             levels = [level.gather(rows) for level in columns_like(chunk.records, "level")]
             labels = pl.select(pl.concat_str(levels or [pl.repeat("", len(rows))], separator=wording.LEVEL_SEPARATOR))
@@ -85,13 +90,21 @@ class Verdicts(Stateful):
 def _teaches(lesson: Lesson) -> bool:
     """Rules and shifts keep alerting anyway. What is wrong only beside other values may be right elsewhere."""
     if lesson.verdict == "error":
-        return lesson.detector not in ("rule", "shift") and not wording.names_other_fields(lesson.explanation)
+        is_abridged = lesson.explanation.startswith(f"{lesson.field}: ")  # It no longer says on what it rested.
+        may_be_right_elsewhere = is_abridged or wording.names_other_fields(lesson.explanation)
+        return lesson.detector not in ("rule", "shift") and not may_be_right_elsewhere
     return lesson.verdict == "expected"
+
+
+def _says(lesson: Lesson) -> int:
+    return EXPECTED if lesson.verdict == "expected" else CONFIRMS if lesson.detector == PRECEDENT else ERROR
 
 
 def _like_numbers(lesson: Lesson, number: float) -> tuple[float, float]:
     """Those nearer to the judged number than to what was expected of it."""
     ends = [end for end in (lesson.expected_low, lesson.expected_high) if end is not None]
+    if ends and min(ends) <= number <= max(ends):  # Such as a placeholder, whose neighbours are ordinary.
+        return number, number
     reach = WIDEST_LIKENESS if ends else LIKENESS_WITHOUT_A_RANGE
     for end in ends:
         if end * number > 0:
@@ -118,4 +131,4 @@ def _match(
                 or cells[row, source] == lesson.content
                 or (kind == NUMBER and lesson.low <= numbers[row, source] <= lesson.high)
             ):
-                counts[i, columns[at], int(lesson.is_error)] += 1
+                counts[i, columns[at], lesson.says] += 1

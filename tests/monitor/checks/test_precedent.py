@@ -146,3 +146,45 @@ def test_expected_lowers_the_risk_of_like_records(feed):
     assert after.alerts.filter(detector="precedent").is_empty()
     others = feed[9_000:].select(~HABIT).to_series()
     assert_frame_equal(before.table("scores").filter(others), after.table("scores").filter(others))
+
+
+def judged_errors(field, value, low, high, **others):
+    """Three `error` verdicts on North's shekel trades."""
+    cells = {"detector": "density", "reporter": "North", "segment": "USD/ILS", "cause": "unusual", "factor": None}
+    cells |= {"field": field, "value": value, "expected_low": low, "expected_high": high, "cell": str(value)}
+    return [Lesson(name, "error", **cells | {"explanation": f"{field} is unusual."} | others) for name in "abc"]
+
+
+@pytest.mark.parametrize(
+    "judged",
+    [
+        judged_errors("rate", 3.9, None, None, detector="precedent"),
+        judged_errors("rate", 3.5, 0.1, 100.0, cause="placeholder"),
+        judged_errors("rate", 3.7, 30.0, 40.0, explanation="rate: unusual."),
+    ],
+    ids=["by precedent", "within its range", "abridged"],
+)
+def test_error_verdicts_never_accuse_ordinary_values(judged):
+    engine = Engine(configured(), context=True)
+    engine.teach(judged)
+    assert Run(trades(600), engine=engine).alerts.filter(detector="precedent").is_empty()
+
+
+def test_error_verdicts_on_a_habit_accuse_no_record_outside_it_and_keep_its_evidence():
+    """Only trades on venue A are corrected. Elsewhere the same cell is right."""
+    feed = with_a_habit().filter((pl.col("action") == "NEWT") | (pl.col("venue") == "A"))
+    config = configured(AMENDABLE)
+    past, later = Run(feed[:9_000], config), feed[9_000:]
+    judged = lessons(past.alerts.filter(detector="precedent")[-20:], "error")
+    alerts = taught(past.engine.snapshot(), config, later, judged).alerts.filter(detector="precedent")
+    assert len(alerts) > 20 and set(alerts.join(later, left_on="record_id", right_on="id")["venue"]) == {"A"}
+    assert alerts["explanation"].str.ends_with("usually to yes.").mean() > 0.9
+
+
+def test_a_small_correction_closes_an_alert_that_verdicts_raised():
+    config, feed = configured({"action": "action"}), trades(10).with_columns(action=pl.lit("NEWT"))
+    trade = feed[-1].with_columns(bank=pl.lit("North"), pair=pl.lit("USD/ILS"), rate=3.8)
+    engine = Engine(config, context=True)
+    engine.teach(judged_errors("rate", 3.8, 3.68, 3.72))
+    run = Run(pl.concat([feed[:-1], trade, trade.with_columns(action=pl.lit("CORR"), rate=3.7)]), engine=engine)
+    assert run.alerts.filter(detector="precedent")["status"].to_list() == ["corrected"]

@@ -61,6 +61,9 @@ def statuses(run):
         ([("NEWT", RIGHT), ("CANC", None), ("NEWT", WRONG)], ["open"]),
         ([("NEWT", WRONG), ("EROR", None), ("REVI", WRONG)], ["open"]),
         ([("NEWT", WRONG), ("EROR", None), ("REVI", RIGHT)], ["corrected"]),
+        ([("NEWT", WRONG), ("EROR", None), ("REVI", None)], ["open"]),
+        ([("NEWT", WRONG), ("MODI", None, {"book": "new"})], ["open"]),
+        ([("NEWT", WRONG), ("CORR", None)], ["corrected"]),
         ([("NEWT", WRONG), ("EROR", None, {"time": None})], ["cancelled"]),
         ([("NEWT", WRONG), ("MODI", None, {"pair": None, "desk": None, "book": "new"})], ["open"]),
     ],
@@ -73,6 +76,23 @@ def test_the_status_follows_the_trade(steps, expected, by_reference):
 
 def test_a_report_that_replaces_one_cancelled_long_ago_is_open():
     assert statuses(life(("CANC", None), ("NEWT", WRONG))) == ["open"]
+
+
+def test_a_modification_without_values_that_overtakes_its_original_puts_nothing_right():
+    assert statuses(life(("MODI", None), ("NEWT", WRONG), by_reference=True)) == ["open"]
+
+
+def test_an_alert_from_before_the_engine_followed_trades_is_not_raised_again():
+    config, feed = configured({"action": "action"}), trades(1_500).with_columns(action=pl.lit("NEWT"))
+    wrong = feed[-1].with_columns(pl.col("rate") * 100)
+    past, engine = Run(pl.concat([feed[:-1], wrong]), config), Engine(config, context=True)
+    engine.restore(past.engine.snapshot(), forget=["precedents"])
+    engine.followed.load(Engine(config).followed.snapshot())
+    engine.followed.recall(stored := past.alerts.filter(record_id=wrong["id"][0]))
+    later = Run(wrong.with_columns(action=pl.lit("CORR")), engine=engine)
+    assert later.alerts.is_empty() and later.table("corrections").is_empty()
+    later.feed(feed[-1].with_columns(action=pl.lit("MODI")))
+    assert later.table("corrections")["alert_id", "status"].rows() == [(stored["alert_id"].item(), "corrected")]
 
 
 def test_a_corrected_alert_shows_the_old_and_the_new_value():
