@@ -1,5 +1,6 @@
 import json
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -11,6 +12,7 @@ from oddlot._monitor.outcome import ALERTS, REJECTS
 from oddlot._monitor.store import Store, StreamWriter
 from oddlot.cli import app
 from tests import support
+from tests.desk.helpers import answer
 from tests.monitor.store.outcomes import alert, commit, incident, outcome
 
 BATCH = {
@@ -87,3 +89,33 @@ def test_a_missing_store_ends_with_one_message_and_is_not_created(tmp_path):
     done = support.oddlot("export", "--alerts", "a.csv", "--store", "sqlite:///typo.db", status=2)
     assert "There is no store at" in done.stderr
     assert not (tmp_path / "typo.db").exists()
+
+
+def test_the_desk_at_the_command_line():
+    first = json.loads(run("worklist --json").splitlines()[0])
+    name = first["item_id"]
+    assert first["severity"] == "critical" and "\x1b" not in run("worklist") + run(f"worklist {name}")
+    assert run(f"verdict error {name}").startswith(f"Action 1: Marked item {name} as error")
+    assert run("queries --out out --format csv --reviewed").count("1 item in 1 row") == 1
+    assert "1 new. 1 with reporters" in run("worklist")
+    assert "Action 3: Read in" in run(f"answers '{answer(next(Path('out').iterdir()), 'Will resend')}'")
+    assert "“Will resend”" in run("worklist --status answered")
+    assert "Dismissed item" in run(f"dismiss {name}")
+
+
+def test_lists_and_exports_take_the_same_filters():
+    def listed(line):
+        return [next(iter(json.loads(row).values())) for row in run(f"{line} --json").splitlines()]
+
+    run("verdict unsure a1")
+    run("mute --for 1d --reporter Birch")
+    assert listed("alerts --since 2024-01-22T12:00:02 --until 2024-01-22") == ["a2"]
+    assert listed("alerts --status unsure,corrected") == listed("alerts --reporter =1+1") == ["a1"]
+    assert listed("incidents --status closed") == listed("incidents --until 2024-01-21") == []
+    assert (listed("actions --reporter =1+1"), listed("actions --reporter Birch --since 1h")) == ([1], [2])
+    assert (listed("mutes --status active"), listed("mutes --status planned")) == ([2], [])
+    run("export --alerts a.csv --worklist w.csv --reporter =1+1 --since 2024-01-22")
+    assert (pl.read_csv("a.csv")["alert_id"].item(), pl.read_csv("w.csv")["verdict"].item()) == ("a1", "unsure")
+    with pytest.raises(oddlot.OddlotError, match="Rejects have no status"):
+        run("export --alerts b.csv --rejects r.csv --status open")
+    assert not Path("b.csv").exists()
