@@ -125,7 +125,7 @@ def test_an_expected_alerts_repeat_is_muted_and_still_recorded_after_a_restart(u
     stores.write(url, alerts=[alert(4), alert(5, segment="EUR/USD")])
     app = change(visit(new_app(url), "alerts"), "Status", None)
     newest_first = app.dataframe[0].value["Status"].to_list()
-    assert (newest_first[:2], newest_first[-1]) == (["To review", "Muted"], "Expected, Muted")
+    assert (newest_first[:2], newest_first[-1]) == (["To review", "Expected, Muted"], "Expected, Muted")
 
 
 def test_a_mute_takes_the_ticked_scope_and_a_level_can_be_accepted(url):
@@ -170,7 +170,7 @@ def test_read_only_offers_no_way_to_change_the_store(url):
 def test_a_login_admits_only_listed_users(url, user, admitted):
     app = new_app(url, access="login", users=["@bank.example"], trusted_issuers=["https://trusted.example/"])
     app.user = user
-    assert bool(checked(app.run()).metric) == admitted
+    assert bool(checked(app.run()).dataframe) == admitted
 
 
 @pytest.mark.parametrize(
