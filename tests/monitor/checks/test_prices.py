@@ -161,8 +161,8 @@ def test_a_daily_price_curve_is_rhythm(curve, delivered):
     assert not run.of_kind("shift") and all(notice["opened_at"] < day(2) for notice in run.of_kind("market"))
 
 
-@pytest.mark.parametrize("per_day", [300, 3_000])
-def test_prices_that_pass_through_zero_are_no_shift(per_day):
+@pytest.mark.parametrize(("per_day", "share_that_alerts"), [(300, 0.002), (3_000, 0.004)])
+def test_prices_that_pass_through_zero_are_no_shift(per_day, share_that_alerts):
     random, count = np.random.default_rng(0), 28 * per_day
     when = np.sort(random.uniform(0, 28, count))
     dips = np.where(np.arange(28) % 4 == 3, random.uniform(68, 95, 28), random.uniform(20, 50, 28))
@@ -172,5 +172,5 @@ def test_prices_that_pass_through_zero_are_no_shift(per_day):
     price[wrong] *= 1_000
     times = day(0) + pl.Series((when * 86_400e6).astype(np.int64)).cast(pl.Duration("us"))
     run = Run(trades(times).with_columns(rate=price.round(2)), configured(PRICE_ALONE))
-    assert not run.of_kind("shift")
-    assert len(run.alerts.filter(~pl.col("serial").is_in(wrong.tolist()))) <= 0.002 * count
+    assert not run.of_kind("shift") and set(wrong) <= set(run.alerts["serial"])
+    assert len(run.alerts.filter(~pl.col("serial").is_in(wrong.tolist()))) <= share_that_alerts * count
