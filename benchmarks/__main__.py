@@ -3,6 +3,7 @@
 import argparse
 import re
 import sys
+import time
 import traceback
 from importlib import import_module
 from pathlib import Path
@@ -27,11 +28,13 @@ def main(arguments: list[str] | None = None) -> int:
     failed = []
     for name in names:
         print(f"Measuring {name}…", file=sys.stderr)
+        began = time.monotonic()
         try:
             rows += import_module(f"benchmarks.{name}").measure()
         except Exception:  # One broken benchmark must not cost the others' minutes.
             traceback.print_exc()
             failed.append(name)
+        print(f"That took {time.monotonic() - began:.0f} s.", file=sys.stderr)
     print_rows(rows)
     if failed:
         print(f"Failed: {', '.join(failed)}", file=sys.stderr)

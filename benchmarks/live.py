@@ -1,4 +1,4 @@
-"""From Apache Kafka to the store: CPU time per record with each client, latency, and publishing."""
+"""From Apache Kafka to the store: CPU time per record at two fields, and latency."""
 
 import sqlite3
 import time
@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.river_stack import RiverStack, kafka_records
-from benchmarks.timing import Row, print_rows, scaled, scratch, timed, timed_command
-from benchmarks.workloads import Workload, has_real_data, real_stream, real_wide_day, shaped, simulated_fx
-from oddlot._monitor.kafka.client import ADAPTERS, open_consumer, open_producer
+from benchmarks.timing import Row, print_rows, scaled, scratch, timed
+from benchmarks.workloads import Workload, has_real_data, real_stream, shaped
+from oddlot._monitor.kafka.client import open_consumer, open_producer
 from oddlot._monitor.kafka.decoding import JsonDecoder
 from oddlot._monitor.kafka.reader import Reader
 from oddlot._replay.publish import json_lines
@@ -25,7 +25,7 @@ RATE = 1_000
 
 
 @contextmanager
-def _site(broker: Broker, workload: Workload) -> Iterator[Site]:
+def new_site(broker: Broker, workload: Workload) -> Iterator[Site]:
     with scratch() as folder, Site(broker, Path(folder), base=workload.toml) as site:
         yield site
 
@@ -64,15 +64,17 @@ def _decoding_cost(site: Site, count: int) -> float:
         return timed(read).cpu / count * 1e6
 
 
-def _costs(broker: Broker, name: str, workload: Workload, main: bool = False) -> Iterator[Row]:
+def costs(
+    broker: Broker, name: str, workload: Workload, client: str = "confluent-kafka", target: str = ""
+) -> list[Row]:
     count = len(workload.frame)
-    with _site(broker, workload) as site:
+    with new_site(broker, workload) as site:
         site.publish(workload.frame)
-        river = _river_cost(site)
-        yield Row(f"consume and decode alone: {name}", _decoding_cost(site, count), UNIT, PEER, river)
-        for client in ADAPTERS if main else ["confluent-kafka"]:
-            target = "10 times" if main and client == "confluent-kafka" else ""
-            yield Row(f"run, {client}: {name}", _monitor_cost(site, client, count), UNIT, PEER, river, target)
+        peer = PEER, _river_cost(site)
+        return [
+            Row(f"run, {client}: {name}", _monitor_cost(site, client, count), UNIT, *peer, target),
+            Row(f"consume and decode alone, {client}: {name}", _decoding_cost(site, count), UNIT, *peer),
+        ]
 
 
 def _latency(broker: Broker) -> Row:
@@ -81,7 +83,7 @@ def _latency(broker: Broker) -> Row:
     workload = shaped(WARM_UP + count, segments=1_000)
     messages = json_lines(workload.frame[WARM_UP:])
     produced, stored = np.zeros(count), np.zeros(count)
-    with _site(broker, workload) as site:
+    with new_site(broker, workload) as site:
         site.configure(kafka={"snapshot_every": "20s"})  # So that one falls within the trial.
         site.publish(workload.frame[:WARM_UP])
         site.spawn()
@@ -101,23 +103,13 @@ def _latency(broker: Broker) -> Row:
     return Row("produce to store, 99th percentile: 1,000 records/s, 1,000 segments", slow, "ms", target="250 ms")
 
 
-def _publishing(broker: Broker, workload: Workload) -> Row:
-    with _site(broker, workload) as site:
-        (site.folder / "feed").mkdir()
-        wall = timed_command("publish", workload.write(site.folder / "feed/feed.csv"), "--config", site.path).wall
-    return Row("publish: simulated FX from CSV, start-up included", len(workload.frame) / wall, "records/s")
-
-
 def measure() -> list[Row]:
-    rows: list[Row] = []
+    records = scaled(1_000_000)
+    name, workload = (
+        ("credit_2024", real_stream("credit_2024", records)) if has_real_data() else ("2 fields", shaped(records))
+    )
     with apache_kafka() as broker:
-        if has_real_data():
-            rows += _costs(broker, "credit_2024", real_stream("credit_2024", scaled(1_000_000)), main=True)
-            rows += _costs(broker, "real FX, 112 columns", real_wide_day(scaled(90_000)))
-        simulated = simulated_fx(scaled(500_000))
-        rows += _costs(broker, "simulated FX", simulated, main=not rows)
-        rows += [_latency(broker), _publishing(broker, simulated)]
-    return rows
+        return [*costs(broker, name, workload, target="10 times"), _latency(broker)]
 
 
 if __name__ == "__main__":

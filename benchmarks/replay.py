@@ -1,17 +1,17 @@
 """`oddlot replay` from CSV beside the river stack, with default settings.
 
 To exclude start-up, the command's own code runs in this process, after a short replay has loaded the kernels. Opening
-the file and inferring its formats count. The river stack, whose pace is steady, is timed on the file's first tenth.
+the file and inferring its formats count. A river stack, whose pace is steady, is timed on the file's first records.
 """
 
 from pathlib import Path
 
-from benchmarks.river_stack import RiverStack, csv_records
+from benchmarks.river_stack import LearningStack, RiverStack, csv_records
 from benchmarks.timing import Row, print_rows, scaled, scratch, timed
-from benchmarks.workloads import Workload, has_real_data, real_stream, simulated_fx
+from benchmarks.workloads import Workload, has_real_data, real_feed, real_stream, shaped
 from oddlot._replay.replaying import FileReplay
 
-FEW = 3_000
+FEW, FOR_A_PEER = 3_000, 40_000
 
 
 def replay_rate(workload: Workload, suffix: str = ".csv", repeats: int = 1) -> float:
@@ -26,10 +26,10 @@ def replay_rate(workload: Workload, suffix: str = ".csv", repeats: int = 1) -> f
         return len(workload.frame) / timed(lambda: replay(whole), repeats).wall
 
 
-def river_rate(workload: Workload) -> float:
+def river_rate(workload: Workload, kind: type[RiverStack] = RiverStack) -> float:
     with scratch() as folder:
-        path = workload.head(len(workload.frame) // 10).write(Path(folder, "first.csv"))
-        stack = RiverStack(workload.config)
+        path = workload.head(scaled(FOR_A_PEER)).write(Path(folder, "first.csv"))
+        stack = kind(workload.config)
         seconds = timed(lambda: stack.run(csv_records(path))).wall
     return stack.received / seconds
 
@@ -39,12 +39,21 @@ def beside_river(work: str, workload: Workload, target: str = "", repeats: int =
     return Row(f"replay, {work}", rate, "records/s", "river stack", river_rate(workload), target)
 
 
+def wide_feed() -> list[Row]:
+    feed = real_feed("credits_2024", scaled(500_000))
+    ours = f"replay, credits_2024, {feed.frame.width} columns", replay_rate(feed), "records/s"
+    return [
+        Row(*ours, "river stack", river_rate(feed), "8 times"),
+        Row(*ours, "river stack that learns from corrections", river_rate(feed, LearningStack), "30 times"),
+    ]
+
+
 def measure() -> list[Row]:
-    records, rows = scaled(1_000_000), []
+    rows = []
     if has_real_data():
-        rows.append(beside_river("credit_2024, 2 fields", real_stream("credit_2024", records), "20 times", repeats=2))
-        rows.append(beside_river("retail_h1, 2 fields", real_stream("retail_h1", records)))
-    return [*rows, beside_river("simulated FX, 3 fields", simulated_fx(records), repeats=2)]
+        narrow = real_stream("credit_2024", scaled(1_000_000))
+        rows = [*wide_feed(), beside_river("credit_2024, 2 fields", narrow, "20 times", repeats=2)]
+    return [*rows, beside_river("20 fields, 1,000 segments", shaped(scaled(100_000), 20), "6 times")]
 
 
 if __name__ == "__main__":

@@ -2,10 +2,10 @@
 
 from benchmarks.replay import beside_river
 from benchmarks.timing import Row, print_rows, scaled
-from benchmarks.workloads import has_real_data, real_wide_day, shaped
+from benchmarks.workloads import has_real_data, real_stream, real_wide_day, shaped, simulated_fx
 
 # Records, value fields and segments.
-SHAPES = ((500_000, 2, 10), (500_000, 2, 1_000), (500_000, 2, 100_000), (300_000, 5, 1_000), (100_000, 20, 1_000))
+SHAPES = ((500_000, 2, 10), (500_000, 2, 1_000), (500_000, 2, 100_000), (300_000, 5, 1_000))
 
 
 def measure() -> list[Row]:
@@ -15,7 +15,8 @@ def measure() -> list[Row]:
     ]
     if has_real_data():
         rows.append(beside_river("real FX day, 112 columns", real_wide_day(scaled(200_000))))
-    return rows
+        rows.append(beside_river("retail_h1, 2 fields", real_stream("retail_h1", scaled(1_000_000))))
+    return [*rows, beside_river("simulated FX, 3 fields", simulated_fx(scaled(1_000_000)))]
 
 
 if __name__ == "__main__":

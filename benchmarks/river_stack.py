@@ -9,8 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from river import anomaly, preprocessing, stats
+from river import anomaly, linear_model, preprocessing, stats
 
+from oddlot._monitor.actions import CORRECTS, ORDINARY
 from oddlot._monitor.config import Config
 
 FENCE = 3 * 1.4826  # Three standard deviations, in MADs.
@@ -40,9 +41,11 @@ class RiverStack:
         segment = tuple(record.get(name) for name in self.segment)
         logs, fenced = {}, False
         for name in self.fields:
+            if record.get(name) in (None, ""):
+                continue
             try:
-                value = logs[name] = math.log1p(abs(float(record[name])))
-            except (KeyError, TypeError, ValueError):
+                value = logs[name] = math.log1p(abs(_number(record[name])))
+            except (TypeError, ValueError):
                 continue
             median, mad = self.baselines[segment, name]
             centre, spread = median.get(), mad.get()
@@ -58,9 +61,41 @@ class RiverStack:
         return fenced or (threshold is not None and score > threshold)
 
 
+class LearningStack(RiverStack):
+    """Also gives each new trade a risk of being corrected, by logistic regression on all its hashed cells.
+
+    A trade is learned as right when it comes, and as wrong when a correction of it does.
+    """
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self.named, self.actions = config.fields, config.corrections.actions
+        self.hasher, self.model = preprocessing.FeatureHasher(seed=0), linear_model.LogisticRegression()
+        self.trades: dict[str, dict] = {}
+
+    def is_alert(self, record: Mapping[str, Any]) -> bool:
+        named, risk = self.named, 0.0
+        action = self.actions.get(record[str(named.action)], ORDINARY)
+        if action == ORDINARY:
+            cells = {name: cell for name, cell in record.items() if cell and name not in (named.id, named.time)}
+            features = self.trades[record[str(named.id)]] = self.hasher.transform_one(cells)
+            risk = self.model.predict_proba_one(features)[True]
+            self.model.learn_one(features, False)
+        elif action == CORRECTS and (original := self.trades.pop(record[str(named.reference)], None)):
+            self.model.learn_one(original, True)
+        return super().is_alert(record) or risk > 0.5
+
+
 def csv_records(path: Path, most: int | None = None) -> Iterator[dict[str, str]]:
     with path.open(newline="", encoding="utf-8") as file:
         yield from islice(csv.DictReader(file), most)
+
+
+def _number(cell: Any) -> float:
+    try:
+        return float(cell)
+    except ValueError:  # Real feeds write 5,000,000, and 250,000,000+ for a capped amount.
+        return float(cell.replace(",", "").removesuffix("+"))
 
 
 def kafka_records(brokers: str, topic: str, count: int) -> Iterator[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""What ten times the records or segments cost `oddlot replay`, and what a thin segment holds.
+"""What ten times the records, segments, columns or reporters cost `oddlot replay`, and what a thin segment holds.
 
 Times exclude start-up. Memory is the whole process's peak.
 """
@@ -10,10 +10,10 @@ from benchmarks.timing import Row, Timing, print_rows, scaled, scratch, timed_co
 from benchmarks.workloads import shaped
 
 
-def replay(records: int, segments: int) -> Timing:
+def replay(records: int, segments: int, **shape: int) -> Timing:
     with scratch() as folder:
-        path = shaped(records, segments=segments).write(Path(folder, "records.csv"))
-        return timed_command("replay", path, "--json", cwd=folder, repeats=2)
+        path = shaped(records, segments=segments, **shape).write(Path(folder, "records.csv"))
+        return timed_command("replay", path, "--json", cwd=folder)
 
 
 def growth(work: str, small: Timing, large: Timing, start_up: Timing) -> list[Row]:
@@ -27,12 +27,15 @@ def growth(work: str, small: Timing, large: Timing, start_up: Timing) -> list[Ro
 
 def measure() -> list[Row]:
     records, segments = scaled(300_000), scaled(30_000)
+    replay(1_000, 10)  # In case the kernels are not compiled yet.
     start_up, base = replay(1_000, 10), replay(records, 10)
     thin = replay(records, segments)
     per_segment = (thin.peak_bytes - base.peak_bytes) / segments / 1_000
     return [
         *growth("replay, ten times the records", base, replay(10 * records, 10), start_up),
         *growth("replay, ten times the segments", replay(records, segments // 10), thin, start_up),
+        *growth("replay, ten times the columns", *(replay(records, 10, others=n) for n in (4, 94)), start_up),
+        *growth("replay, ten times the reporters", base, replay(records, 10, reporters=200), start_up),
         Row("a segment with 10 records of 2 fields", per_segment, "KB", target="4 KB"),
     ]
 

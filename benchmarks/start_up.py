@@ -15,7 +15,7 @@ def measure() -> list[Row]:
         later = timed_command("replay", path, cwd=folder, env=empty_caches, repeats=3)
     return [
         Row("oddlot --help", timed_command("--help", repeats=5).wall, "s", target="0.3 s"),
-        Row("replay of 1,000 records, first run", first.wall, "s", target="30 s"),
+        Row("replay of 1,000 records, first run", first.wall, "s", target="15 s"),
         Row("replay of 1,000 records, kernels cached", later.wall, "s", target="2 s"),
     ]
 

@@ -18,7 +18,7 @@ from oddlot._monitor.outcome import TIME
 from oddlot._replay.simulation import CONFIG_TOML, PLANTED, START, faulty_feed
 
 REAL_FX_DAY = SHARED / "data/raw/CFTC_CUMULATIVE_FOREX_2024_01_22.zip"
-STREAMS = SHARED / "data/streams"
+STREAMS, FEEDS = SHARED / "data/streams", SHARED / "data/feeds"
 
 
 class Workload(NamedTuple):
@@ -71,6 +71,12 @@ def real_stream(name: str, records: int) -> Workload:
     return Workload(pl.concat(repeats).head(records), (STREAMS / f"{name}.toml").read_text("utf-8"))
 
 
+def real_feed(name: str, records: int) -> Workload:
+    """The start of a real feed, with all its columns as they are spelled there."""
+    frame = pl.read_parquet(FEEDS / f"{name}.parquet", n_rows=records)
+    return Workload(frame, (FEEDS / f"{name}.toml").read_text("utf-8"))
+
+
 def real_wide_day(records: int) -> Workload:
     """The real FX day's 112 columns as they are spelled there, repeated with new ids."""
     toml = REAL_FX_DAY.with_suffix(".toml").read_text("utf-8")
@@ -87,8 +93,8 @@ def simulated_fx(records: int) -> Workload:
     return Workload(frame.drop(PLANTED).head(records), CONFIG_TOML)
 
 
-def shaped(records: int, fields: int = 2, segments: int = 1_000) -> Workload:
-    """Log-normal values, evenly spread over the segments, from twenty reporters, one a second."""
+def shaped(records: int, fields: int = 2, segments: int = 1_000, reporters: int = 20, others: int = 0) -> Workload:
+    """Log-normal values, one a second, evenly spread over the segments and reporters. `others` columns hold codes."""
     rng = np.random.default_rng(0)
     segment = rng.permutation(records) % segments
     values = np.exp(rng.normal(8, 2, (segments, fields))[segment] + rng.normal(0, 0.5, (records, fields))).round(2)
@@ -96,8 +102,10 @@ def shaped(records: int, fields: int = 2, segments: int = 1_000) -> Workload:
     frame = pl.select(
         id=pl.format("T{}", pl.int_range(records)),
         time=pl.lit(START) + pl.duration(seconds=pl.int_range(records)),
-        reporter=pl.format("R{}", pl.lit(pl.Series(rng.integers(20, size=records)))),
+        reporter=pl.format("R{}", pl.lit(pl.Series(rng.integers(reporters, size=records)))),
         segment=pl.format("S{}", pl.lit(pl.Series(segment))),
     ).hstack(pl.DataFrame(values, schema=names))
+    codes = pl.Series([f"C{number}" for number in range(5)])
+    frame = frame.with_columns(**{f"other{n}": codes.gather(rng.integers(5, size=records)) for n in range(others)})
     toml = '[fields]\nid = "id"\ntime = "time"\nreporter = "reporter"\nsegment = ["segment"]\n'
     return Workload(frame, f"{toml}values = {json.dumps(names)}\n")
