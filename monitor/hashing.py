@@ -29,19 +29,19 @@ def hashed_labels(cells: pl.Series) -> tuple[pl.Series, Array]:
 
 
 def _hashed(texts: pl.Series) -> tuple[Array, Array]:
-    text = pl.first()
-    row = texts.to_frame("text").select_seq(
-        joined=text.str.join("").cast(pl.Binary), lengths=text.str.len_bytes().fill_null(0).implode()
+    array = (texts.fill_null("") if texts.has_nulls() else texts).cast(pl.String).to_arrow()
+    _, ends, joined = array.buffers()
+    return _fnv1a(
+        np.array(joined).view(np.uint8), np.frombuffer(ends, np.uint64, len(array) + 1, 8 * array.offset).copy()
     )
-    return _fnv1a(np.frombuffer(row.item(0, 0), np.uint8), row.item(0, 1).to_numpy(writable=True))
 
 
 @compiled
-def _fnv1a(joined: Array, lengths: Array) -> tuple[Array, Array]:
+def _fnv1a(joined: Array, ends: Array) -> tuple[Array, Array]:
     """The hashes, and which of the texts are unpadded ASCII that cannot be a number like 7.0."""
-    hashes, end, plain = np.empty(len(lengths), np.uint64), np.uint64(0), np.zeros(len(lengths), np.bool_)
-    for i in range(len(lengths)):
-        state, start, end = OF_NOTHING, end, end + np.uint64(lengths[i])
+    hashes, plain = np.empty(len(ends) - 1, np.uint64), np.zeros(len(ends) - 1, np.bool_)
+    for i in range(len(hashes)):
+        state, start, end = OF_NOTHING, ends[i], ends[i + 1]
         highest, dotted = 0, False
         for at in range(start, end):
             state = (state ^ np.uint64(joined[at])) * FNV_PRIME

@@ -49,6 +49,13 @@ class _Texts(NamedTuple):
     ends: Array
 
 
+class _Key(NamedTuple):
+    """Working space for the dotted name in hand."""
+
+    path: Array
+    prefixes: Array  # At each depth, the length of the path up to the key.
+
+
 def split_fields(messages: Sequence[bytes], named: Sequence[str], ignored: Sequence[str], most: int) -> JsonFields:
     """The `named` columns, and then others as they appear, up to `most` in all. Every message must be a valid object.
 
@@ -65,18 +72,19 @@ def split_fields(messages: Sequence[bytes], named: Sequence[str], ignored: Seque
     longest = max(map(len, messages), default=0)
     found = _Texts(np.empty(longest * (most - len(named) + 1), np.uint8), np.zeros(most + 1, np.int64))
     places, forms = np.zeros((most, len(messages)), np.uint32), np.zeros((most, len(messages)), np.uint8)
-    width, count = _split(data, longest, names, len(named), found, cells, places, forms)
-    texts = _as_series(cells, count).scatter(0, None).gather(places[:width].ravel())
-    columns = [*named, *_as_series(found, width - len(named))]
+    key = _Key(np.empty(longest, np.uint8), np.zeros(longest // 4 + 2, np.int64))
+    width, count = _split(data, key, names, len(named), found, cells, places, forms)
+    texts = pl.Series(_as_arrow(cells, count)).scatter(0, None).gather(places[:width].ravel())
+    columns = [*named, *_as_arrow(found, width - len(named)).to_pylist()]
     return JsonFields(
         {name: texts.slice(at * len(messages), len(messages)) for at, name in enumerate(columns)},
         dict(zip(columns, forms, strict=False)),
     )
 
 
-def _as_series(texts: _Texts, count: int) -> pl.Series:
+def _as_arrow(texts: _Texts, count: int) -> pa.Array:
     ends, data = texts.ends[: count + 1], texts.data[: texts.ends[count]].tobytes()
-    return pl.Series(pa.LargeStringArray.from_buffers(count, pa.py_buffer(ends), pa.py_buffer(data)))
+    return pa.LargeStringArray.from_buffers(count, pa.py_buffer(ends), pa.py_buffer(data))
 
 
 @compiled
@@ -94,13 +102,12 @@ def _slot(hashes: Array, columns: Array, name: np.uint64) -> int:
     return slot
 
 
-@compiled
+@compiled(_nrt=False)  # Counting references to the arrays would cost more than the work.
 def _split(
-    data: Array, longest: int, names: _Names, named: int, found: _Texts, cells: _Texts, places: Array, forms: Array
+    data: Array, key: _Key, names: _Names, named: int, found: _Texts, cells: _Texts, places: Array, forms: Array
 ) -> tuple[int, int]:
     """Returns the numbers of columns and of cells. `places` gets each cell's number; cell 0 stands for null."""
-    path, out, ends, hashes, columns = np.empty(longest, np.uint8), cells.data, cells.ends, names.hashes, names.columns
-    prefixes = np.zeros(longest // 4 + 2, np.int64)  # At each depth, the length of the path up to the key.
+    (path, prefixes), (out, ends), (hashes, columns) = key, cells, names
     at, row, depth, ignored_from, width, count = 0, -1, 0, 0, named, 1
     while at < len(data):
         byte = data[at]

@@ -71,10 +71,16 @@ class CellMatrix:
             else:
                 as_written.setdefault(column, []).append(i)
         for column, some in as_written.items():
-            cells = as_text(self.written[column].gather([self.first + int(rows[i]) for i in some]))
-            for i, text in zip(some, map(str.strip, cells.to_list()), strict=True):
+            cells = _as_texts(self.written[column], [self.first + int(rows[i]) for i in some])
+            for i, text in zip(some, map(str.strip, cells), strict=True):
                 texts[i] = text.lower() if text.lower() in ("true", "false") else text[:MOST_TEXT_SHOWN]
         return texts
+
+
+def _as_texts(cells: pl.Series, rows: list[int]) -> list[str]:
+    if cells.dtype == pl.String:  # A gather costs as much as a hundred look-ups, and most calls want one cell.
+        return [cells.item(row) for row in rows]
+    return as_text(cells.gather(rows)).to_list()
 
 
 def read_cells(

@@ -6,10 +6,10 @@ They read the commonest spellings of numbers and times, and leave the rest to `p
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
-from oddlot._detectors.compiling import compiled
+from oddlot._detectors.compiling import compiled, step
 from oddlot._detectors.state import Array
 from oddlot._monitor.cells.constants import (
     COLON,
@@ -37,7 +37,7 @@ MAYBE_NUMBER, MAYBE_TIME = 4, 5  # Labels, unless the general readers can make m
 
 MOST_INLINE_BYTES = 12  # Arrow keeps a shorter text in its view.
 LONGEST_VALUE = 40
-LOWER_A, LOWER_E, LOWER_Z, UPPER_A, UPPER_T, UPPER_Z, SEMICOLON = b"aezATZ;"
+LOWER_A, LOWER_E, LOWER_Z, UPPER_A, UPPER_T, UPPER_Z, SEMICOLON, UNDERSCORE = b"aezATZ;_"
 POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # All that a float holds exactly.
 MONTH_DAYS = np.array([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 ROWS_IN_CACHE = 128
@@ -52,7 +52,7 @@ def _bytes_at(_: Any, address: Any) -> Any:
     )
 
 
-@njit
+@step
 def _int32_at(address: int) -> Any:
     text = _bytes_at(address)
     return np.int64(text[0] | text[1] << 8 | text[2] << 16 | text[3] << 24)
@@ -123,7 +123,7 @@ def sum_hashes(kinds: Array, hashes: Array, keys: Array) -> Array:
     return sums
 
 
-@njit
+@step
 def _label_hash(text: Any, size: int) -> np.uint64:
     """FNV-1a of the text in small letters, as far as it is ASCII."""
     state = OF_NOTHING
@@ -133,7 +133,7 @@ def _label_hash(text: Any, size: int) -> np.uint64:
     return state
 
 
-@njit
+@step
 def _symbol(text: Any, size: int) -> int:
     """A code from 1 to 255 for what stands beside a number's digits, signs and marks; 0 for nothing."""
     code = 0
@@ -145,12 +145,12 @@ def _symbol(text: Any, size: int) -> int:
     return code
 
 
-@njit
+@step
 def _is_digit(byte: int) -> bool:
     return ZERO <= byte <= NINE
 
 
-@njit
+@step
 def _read(text: Any, size: int, decimal: int, in_utc: bool) -> tuple[int, float]:
     first = text[0]
     if NINE < first <= LAST_ASCII:
@@ -161,7 +161,7 @@ def _read(text: Any, size: int, decimal: int, in_utc: bool) -> tuple[int, float]
     return (kind, value) if kind != EMPTY else (_resembled(text, size), 0.0)
 
 
-@njit
+@step
 def _plain_number(text: Any, size: int, decimal: int) -> tuple[int, float]:
     """Such as -1,234.5, or 250,000,000+ for a capped amount. Any other spelling gives EMPTY."""
     start = 1 if text[0] == MINUS else 0
@@ -189,14 +189,17 @@ def _plain_number(text: Any, size: int, decimal: int) -> tuple[int, float]:
     return NUMBER, -value if start else value
 
 
-@njit
+@step
 def _resembled(text: Any, size: int) -> int:
     """What the general readers should try: 22/01/2024 and 22-Jan-24 as times; $5, (5.00) and 5e-7 as numbers."""
     digits, letters, gaps, exponents, signed = 0, 0, 0, 0, False
+    is_joined = False  # As in 2024-0017 or 10:30, which no number is.
     for at in range(size):
         byte = text[at]
         if byte == SEMICOLON or at == LONGEST_VALUE:  # A list, or prose.
             return LABEL
+        if 0 < at < size - 1 and _is_digit(text[at - 1]) and _is_digit(text[at + 1]):
+            is_joined |= byte in (MINUS, SLASH, COLON, UNDERSCORE)
         digits += _is_digit(byte)
         letters += LOWER_A <= byte | TO_LOWER <= LOWER_Z
         exponents += byte | TO_LOWER == LOWER_E and 0 < at < size - 1 and _is_digit(text[at - 1])
@@ -204,10 +207,10 @@ def _resembled(text: Any, size: int) -> int:
         signed |= byte == DOLLAR or byte > LAST_ASCII
     if gaps == 2 and digits >= 4 and _is_digit(text[0]) and not signed and not exponents:
         return MAYBE_TIME
-    return MAYBE_NUMBER if digits and letters == exponents <= 1 else LABEL
+    return MAYBE_NUMBER if digits and not is_joined and letters == exponents <= 1 else LABEL
 
 
-@njit
+@step
 def _digits(text: Any, start: int, end: int) -> int:
     """Negative unless all are digits."""
     value = 0
@@ -218,7 +221,7 @@ def _digits(text: Any, start: int, end: int) -> int:
     return value
 
 
-@njit
+@step
 def _iso_time(text: Any, size: int, in_utc: bool) -> tuple[int, float]:
     """2024-01-22, or that with T10:30:00, a fraction and Z."""
     year, month, day = _digits(text, 0, 4), _digits(text, 5, 7), _digits(text, 8, 10)

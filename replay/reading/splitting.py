@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -94,14 +94,21 @@ def _lines_in_quotes(
     block: bytes, quotes: NDArray[np.int64], feeds: NDArray[np.int64], separator: str, width: int
 ) -> Iterator[bytes]:
     """Lines that would be as wide as the table, if a pair of quotes did not hide some of their separators."""
-    separators = np.flatnonzero(np.frombuffer(block, np.uint8) == ord(separator))
-    is_whole = np.diff(np.searchsorted(separators, feeds), prepend=0) == width - 1
+    separators_before = _running_count(np.frombuffer(block, np.uint8) == ord(separator))
+    is_whole = np.diff(separators_before(feeds), prepend=0) == width - 1
     pairs = quotes[: len(quotes) // 2 * 2].reshape(-1, 2)
     first, last = np.searchsorted(feeds, pairs).T
     lines = np.minimum(first + 1, last)
     pairs, lines = pairs[is_whole[lines]], lines[is_whole[lines]]
-    hiding = lines[np.diff(np.searchsorted(separators, pairs))[:, 0] > 0]
+    hiding = lines[np.diff(separators_before(pairs))[:, 0] > 0]
     return (block[feeds[line - 1] + 1 if line else 0 : feeds[line]] for line in hiding)
+
+
+def _running_count(marks: NDArray[np.bool_]) -> Callable[[NDArray[np.int64]], NDArray[np.int64]]:
+    """Gives how many marks lie before each of some places. Counting 64 at a time is quicker than listing them."""
+    words = np.pad(np.packbits(marks, bitorder="little"), (0, 8))[: len(marks) // 64 * 8 + 8].view("<u8")
+    to_ends = np.bitwise_count(words).cumsum(dtype=np.int64)
+    return lambda places: to_ends[places // 64] - np.bitwise_count(words[places // 64] >> (places % 64).astype("u8"))
 
 
 def split_rows(

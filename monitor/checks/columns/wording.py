@@ -55,8 +55,8 @@ def sentence(event: Record, column: str, cell: str | None, usual: str | None, su
 def cause(changes: Sequence[Change]) -> str:
     """The first change in full, and the others by name."""
     first = changes[0]
-    columns = list(dict.fromkeys(repr(change.column) for change in changes))[1:]
-    reporters = list(dict.fromkeys(change.reporter or "no name" for change in changes))
+    columns = list(map(repr, {change.column: None for change in changes}))[1:]
+    reporters = list({change.reporter or "no name": None for change in changes})
     sentences = [f"{reporters[0]}: {first.sentence}." if len(reporters) > 1 else f"{first.sentence}."]
     if columns:
         sentences.append(f"Also changed: {_listed(columns)}.")
