@@ -60,7 +60,8 @@ def judge_gap(rows: Array, row: Record, due: Array, start: int, width: int, now:
     if most < beyond_chance(row, feed):
         return
     last_day = start_of(row, day_of(row, end - 1))
-    if start >= last_day and total_on(row, day_of(row, start)) > expected_in(row, last_day, last_day + 24):
+    is_one_days = expected_in(row, start, last_day) < beyond_chance(row, feed)
+    if is_one_days and total_on(row, day_of(row, last_day)) > expected_in(row, last_day, last_day + 24):
         return  # It has sent a whole day's records, at other hours.
     for day in range(day_of(feed, max(start, known - 24 * DAYS_AHEAD)), day_of(feed, known - 1) + 1):
         note_absences(rows, row, feed, day, most < LONGEST_HOLIDAY * row.typical)
