@@ -2,7 +2,9 @@
 
 import os
 import re
+import stat
 from contextlib import suppress
+from glob import iglob
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,6 +53,16 @@ def list_folder(folder: Path) -> Listing:
             elif (folder / name).is_file() and (version := version_of(folder / name)):
                 listing.tables[name] = version
     return listing
+
+
+def being_written(folder: Path) -> set[str]:
+    """The folder's files that are open for writing. Only Linux tells, and only of programs that this user may see."""
+    names, start = set(), os.path.join(folder.resolve(), "")
+    for link in iglob("/proc/[0-9]*/fd/*"):
+        with suppress(OSError):  # It has just been closed.
+            if (path := os.readlink(link)).startswith(start) and os.lstat(link).st_mode & stat.S_IWUSR:
+                names.add(path.removeprefix(start))
+    return names
 
 
 def reading_order(name: str) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ Either comes in parts, and the store's ledger has a hash of every row that was t
 
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
 from functools import partial
 
 import msgspec
@@ -105,6 +105,9 @@ class LedgerSource(LiveSource):
         if not payload.startswith(PACKED_START):
             return super().reread(payload)
         return batch_of(pl.read_ipc(payload), self.config)
+
+    def activity(self) -> Hashable:
+        return 0  # Every record is for this monitor, which counts those itself.
 
     def is_caught_up(self) -> bool:
         return self.is_located and self._is_idle

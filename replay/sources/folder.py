@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Generator, Hashable
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from oddlot._detectors.state import Array
 from oddlot._monitor.config import Config
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.kafka.client import UnreachableError
@@ -25,12 +26,21 @@ from oddlot._monitor.store.ledger import REPLAYED, Ledger, file_key
 from oddlot._replay.reading.feed import FeedFiles, written_cells
 from oddlot._replay.reading.sources import Source
 from oddlot._replay.reading.table import counted
-from oddlot._replay.sources.arrivals import Listing, Version, ending_of, list_folder, reading_order, version_of
+from oddlot._replay.sources.arrivals import (
+    Listing,
+    Version,
+    being_written,
+    ending_of,
+    list_folder,
+    reading_order,
+    version_of,
+)
 from oddlot._replay.sources.base import Job, LedgerSource, Pace
 from oddlot._replay.sources.rows import Spool, hash_rows, unseen
 
-# How many times `source.settle` a file must stay unchanged if it may be unfinished, and if it ends in mid-row.
-DOUBTFUL, MID_ROW = 3, 120
+# How many times `source.settle` a file must stay unchanged:
+DOUBTFUL = 3  # If it may be unfinished.
+MID_ROW = STILL_OPEN = 120  # If it ends in the middle of a row, or its writer has not closed it.
 RETRY_SECONDS = 300  # For a file that could not be read: the fault may have been the disk's.
 NOTICE_SECONDS = 24 * 3600  # How long the incident about a resent or replaced file stays open.
 TYPICAL_ROW_BYTES = 200  # Until some file has shown better.
@@ -48,6 +58,7 @@ class KnownFile(msgspec.Struct, frozen=True):
     notice: str = ""
     noticed_at: float = 0
     fault: str = ""  # Why its present version cannot be read.
+    inode: int = 0  # It stays the same when the file is renamed.
 
 
 @dataclass
@@ -58,11 +69,8 @@ class Arrival:
     still_since: float  # On the monotonic clock.
     patience: int = 1
     retry_at: float = 0
-
-    @property
-    def is_awaited(self) -> bool:
-        """Whether it is likely to be read soon."""
-        return self.patience < MID_ROW and not self.retry_at
+    is_open: bool = False
+    inode: int = 0
 
 
 class FolderSource(LedgerSource):
@@ -94,10 +102,10 @@ class FolderSource(LedgerSource):
         """A file that is ready waits a while for any that should come before it."""
         now, is_behind = time.monotonic(), False
         for name, arrival in self._arrivals.items():
-            patience = arrival.patience + DOUBTFUL * is_behind
+            patience = STILL_OPEN if arrival.is_open else arrival.patience + DOUBTFUL * is_behind
             if now >= max(arrival.retry_at, arrival.still_since + self._settle * patience):
                 return self._take(name, arrival)
-            is_behind |= arrival.is_awaited
+            is_behind |= self._is_awaited(arrival)
         return None
 
     def notices(self) -> dict[str, str]:
@@ -122,14 +130,16 @@ class FolderSource(LedgerSource):
         self.survey()
         return self.lag()
 
-    def activity(self) -> Hashable:
-        return 0  # Every record is for this monitor, which counts those itself.
-
     def is_caught_up(self) -> bool:
         return super().is_caught_up() and not self._awaited()
 
     def _awaited(self) -> list[str]:
-        return [name for name, arrival in self._arrivals.items() if arrival.is_awaited]
+        return [name for name, arrival in self._arrivals.items() if self._is_awaited(arrival)]
+
+    def _is_awaited(self, arrival: Arrival) -> bool:
+        """Whether it is likely to be read soon."""
+        is_stalled = arrival.is_open and time.monotonic() > arrival.still_since + self._settle * DOUBTFUL
+        return arrival.patience < MID_ROW and not arrival.retry_at and not is_stalled
 
     def _check_folder(self) -> None:
         try:
@@ -152,6 +162,9 @@ class FolderSource(LedgerSource):
                 age = max(0, time.time() - max(version.modified, version.changed) / 1e9)
                 # A file that was seen to change is timed from now, whatever the file server's clock says.
                 arrivals[name] = Arrival(version, time.monotonic() - (0 if arrival else age))
+        open_files = being_written(self._folder) if arrivals else ()
+        for name, arrival in arrivals.items():
+            arrival.is_open = name in open_files
         self._arrivals = {name: arrivals[name] for name in sorted(arrivals, key=self._order)}
 
     def _order(self, name: str) -> tuple[object, ...]:
@@ -167,6 +180,7 @@ class FolderSource(LedgerSource):
                 feed = FeedFiles(file, self.config, whole=True, required=[self.config.fields.time])
                 if self._seems_unfinished(file, arrival):
                     return
+                arrival.inode = (self._folder / name).stat().st_ino
                 times = yield from self._spool(feed, spool)
             except UnreachableError:
                 raise
@@ -191,7 +205,7 @@ class FolderSource(LedgerSource):
         if (version := version_of(self._folder / name)) is None:
             self._arrivals.pop(name, None)
         elif version != arrival.version:
-            self._arrivals[name] = Arrival(version, time.monotonic())
+            self._arrivals[name] = Arrival(version, time.monotonic(), is_open=arrival.is_open)
         return version != arrival.version
 
     def _spool(self, feed: FeedFiles, spool: Spool) -> Generator[None, None, pl.Series]:
@@ -215,12 +229,12 @@ class FolderSource(LedgerSource):
 
     def _deliver_file(self, name: str, arrival: Arrival, spool: Spool, times: pl.Series) -> Job:
         key, hashes = _key(name), spool.hashes[:, 0]
-        own = self._known.get(key) or KnownFile(_shown(name), key)
+        own = self._known.get(key) or KnownFile(_shown(name), self._grown_from(arrival.inode, hashes) or key)
         content = sha256(np.sort(hashes).tobytes()).hexdigest()
         same = self._copy_of(own, content, arrival.version)
         late_time = int(times.quantile(0.9) or 0)
         file = replace(own, rows_key=(same or own).rows_key, content=content, rows=len(hashes), late_time=late_time)
-        file = replace(file, version=None, fault="")
+        file = replace(file, version=None, fault="", inode=arrival.inode)
         taken = self.taken(file.rows_key)[:, 0]
         fresh = unseen(hashes, taken)
         count = int(fresh.sum())
@@ -247,6 +261,15 @@ class FolderSource(LedgerSource):
         self._row_bytes = arrival.version.size / len(hashes) if len(hashes) else self._row_bytes
         if count:
             inform("file_read", f"Read {counted(count, 'record')} from {file.name}.", file=file.name, records=count)
+
+    def _grown_from(self, inode: int, hashes: Array) -> str | None:
+        """The `rows_key` of a file that was read, then grew and was renamed, as a log is when it is rotated."""
+        earlier = [file for file in self._known.values() if file.inode == inode and file.version and file.rows]
+        if not earlier:
+            return None
+        last = max(earlier, key=lambda file: file.version.changed if file.version else 0)
+        # A new file can get the inode of a deleted one.
+        return None if unseen(self.taken(last.rows_key)[-last.rows :, 0], hashes).any() else last.rows_key
 
     def _copy_of(self, own: KnownFile, content: str, version: Version) -> KnownFile | None:
         """A known file with this content: itself, or else the one that it was moved from, or else any."""

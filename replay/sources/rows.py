@@ -50,6 +50,9 @@ class Spool:
         self._sizes: list[int] = []
         self._hashes = [np.empty((0, hashes_a_row), HASH)]
 
+    def __len__(self) -> int:
+        return sum(map(len, self._hashes))
+
     def add(self, rows: pl.DataFrame, *hashes: Array) -> None:
         packed = memoryview(pack(rows))
         self._sizes.append(len(packed))

@@ -6,7 +6,6 @@ if their count has changed, and read once more before they are closed for good.
 """
 
 import time
-from collections.abc import Hashable
 from contextlib import closing
 from datetime import date, datetime
 from decimal import Decimal
@@ -108,9 +107,6 @@ class TableSource(LedgerSource):
         self._looking_ahead.run(self._count_ahead)
         return self.lag()
 
-    def activity(self) -> Hashable:
-        return 0  # Every record is for this monitor, which counts those itself.
-
     def close(self) -> None:
         super().close()
         self._table.close()
@@ -177,7 +173,9 @@ class TableSource(LedgerSource):
                 rows = frame.rename(self._spellings, strict=False)
                 keys = [cells for cells in rows if cells.name in identifying]
                 spool.add(rows.with_columns(positions), hash_rows(rows, len(rows)), hash_rows(keys, len(rows)))
-                yield None
+                # The open query keeps SQLite's writers out, so only a very long stretch lets other work in between.
+                if len(spool) > 2 * BATCH_ROWS:
+                    yield None
             hashes, taken = spool.hashes, self.taken(part)
             if number not in self._open:
                 self._ahead = max(0, self._ahead - len(hashes))

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import shutil
+import sys
 import time
 
 import polars as pl
@@ -60,13 +61,38 @@ def test_a_half_written_file_waits(site, name, content):
 
 def test_a_file_waits_for_as_long_as_it_keeps_growing(site, logged):
     site.configure(source={"settle": "1.5s"})
-    with site.running(), (site.incoming / "a.csv").open("wb", buffering=0) as file:
+    with site.running():
         wait_for(lambda: logged("watching"))
         for line in CSV.splitlines(keepends=True):
-            file.write(line)
+            with (site.incoming / "a.csv").open("ab") as file:
+                file.write(line)
             time.sleep(0.004)
         site.await_received(600)
     assert [record.facts["records"] for record in logged("file_read")] == [600]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells which files are open.")
+def test_a_writer_that_pauses_at_a_line_end_is_waited_for(site):
+    half = CSV.index(b"\n", len(CSV) // 2) + 1
+    site.configure(source={"settle": "0.3s"})
+    with (site.incoming / "a.csv").open("wb", buffering=0) as file:
+        file.write(CSV[:half])
+        assert site.run()["received"] == 0
+        file.write(CSV[half:])
+    with (site.incoming / "a.csv").open("rb"):
+        assert site.run()["received"] == 600
+    assert not causes(site)
+
+
+def test_a_file_that_grows_and_is_rotated_doubles_no_record(site):
+    today = site.incoming / "today.csv"
+    for day, rows in enumerate(FEED.iter_slices(300)):
+        rows[:200].write_csv(today)
+        assert site.run()["received"] == 200
+        rows.write_csv(today)
+        today.rename(site.incoming / f"day{day}.csv")
+        assert site.run()["received"] == 100
+    assert not causes(site)
 
 
 def test_a_file_that_stays_cut_is_read_in_the_end_and_reported(site, monkeypatch):

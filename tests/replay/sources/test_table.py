@@ -11,7 +11,9 @@ import oddlot as api
 from oddlot._monitor.cells import parse_labels
 from oddlot._monitor.config import load_config
 from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.live.loop import Loop
 from oddlot._monitor.live.resetting import reset
+from oddlot._replay.sources import database
 from oddlot._replay.sources.database import DatabaseTable, _column
 from oddlot._replay.sources.table import TableSource
 from tests.monitor.live.site import trades
@@ -173,3 +175,17 @@ def test_init_replay_and_backtest_read_a_table(open_site, tmp_path, monkeypatch)
     from_table, from_frame = (api.replay(data, site.config).alerts["alert_id", "p_value"] for data in (None, trades()))
     assert len(from_table) and from_table.equals(from_frame)
     assert f"{len(trades()):,}" in oddlot("backtest", "--config", site.path, "--report", tmp_path / "a.html").stdout
+
+
+def test_no_query_stays_open_on_sqlite_while_the_monitor_does_other_work(open_site, monkeypatch):
+    site, read = open_site("sqlite"), Loop._read
+    site.publish(FEED)
+
+    def read_then_lock(loop):
+        read(loop)
+        with site.connect() as writer:
+            writer.executescript("PRAGMA busy_timeout = 0; BEGIN EXCLUSIVE; ROLLBACK")
+
+    monkeypatch.setattr(database, "ROWS_AT_ONCE", 100)
+    monkeypatch.setattr(Loop, "_read", read_then_lock)
+    assert site.run()["received"] == 600
