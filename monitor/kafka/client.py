@@ -153,7 +153,8 @@ def unreachable(settings: Kafka, complaints: list[Any]) -> UnreachableError:
 
 
 def undelivered(settings: Kafka, topic: str, complaint: object) -> OddlotError:
-    return refusal(settings, [complaint]) or OddlotError(
-        f"Kafka at {settings.brokers} did not confirm every message for the topic {topic!r} ({complaint}). "
+    said = without_secrets(str(complaint), settings)
+    return refusal(settings, [said]) or OddlotError(
+        f"Kafka at {settings.brokers} did not confirm every message for the topic {topic!r} ({said}). "
         "Check that it is running, and that the topic exists and takes messages of this size. Some may have arrived."
     )

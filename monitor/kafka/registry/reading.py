@@ -15,7 +15,7 @@ from confluent_kafka.schema_registry.error import SchemaRegistryError
 
 from oddlot._monitor.config.kafka import Registry
 from oddlot._monitor.errors import OddlotError
-from oddlot._monitor.kafka.client import ANSWER_SECONDS, CatchingUpError, RefusedError, UnreachableError
+from oddlot._monitor.kafka.client import ANSWER_SECONDS, CatchingUpError, UnreachableError
 from oddlot._monitor.kafka.connect import Group
 from oddlot._monitor.kafka.decoding import MOST_MESSAGE_BYTES
 from oddlot._monitor.kafka.logical_types import LogicalType, Record
@@ -32,6 +32,8 @@ MOST_SCHEMAS = 1024
 CATCH_UP_SECONDS = 30
 # Stray bytes can look like a schema id. Where more messages agree on one, it is the registry that is wrong.
 MOST_STRAYS = 10
+# Ids are given out in order. One that comes this soon after a known id is what a lagging replica would lack.
+RECENT_IDS = 20
 
 
 class BodyReader(Protocol):
@@ -63,6 +65,7 @@ class SchemaRegistry:
         self._clients = {form: _connect(settings) for form in (None, "serialized")}
         self._reader = lru_cache(MOST_SCHEMAS)(self._fetch_reader)  # It keeps no failure.
         self._absence = lru_cache(MOST_SCHEMAS)(lambda _: _Absence(time.monotonic()))
+        self._last_served: int | str | None = None
 
     def read(self, messages: Sequence[Any], refused: dict[int, str]) -> Iterator[Group]:
         """The records, grouped by schema. Why any other message is unreadable goes into `refused`."""
@@ -93,12 +96,31 @@ class SchemaRegistry:
                 raise self._unusable(name, "has no schema")
             if time.monotonic() - absence.since < CATCH_UP_SECONDS:
                 raise CatchingUpError(f"The schema registry at {self._settings.url} has no schema {name} yet.")
+            if not self._is_stray(name):
+                raise self._unusable(name, "has no schema")
         for absence, count in absent.values():
             absence.set_aside += count
         return readers
 
+    def _is_stray(self, name: int | str) -> bool:
+        """Whether the fault is the message's: the registry still serves the topic, and is not merely behind."""
+        self._clients[None].clear_caches()
+        if self._last_served is None or not self._has(self._last_served):
+            return False
+        if isinstance(name, str):  # A GUID tells nothing of its age.
+            return isinstance(self._last_served, int)
+        return not any(map(self._has, reversed(range(max(1, name - RECENT_IDS), name + 1))))
+
+    def _has(self, name: int | str) -> bool:
+        try:
+            self._fetch(name, None)
+        except _NotFoundError:
+            return False
+        return True
+
     def _fetch_reader(self, name: int | str) -> BodyReader:
         schema, references = self._fetch(name, None)
+        self._last_served = name
         if schema.schema_type == "PROTOBUF":
             schema, references = self._fetch(name, "serialized")
         try:
@@ -127,7 +149,8 @@ class SchemaRegistry:
             status = error.http_status_code
             if error.error_code == SCHEMA_NOT_FOUND:  # Any other 404 means a wrong URL.
                 raise _NotFoundError from None
-            kind = RefusedError if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN) else UnreachableError
+            is_wrong_login = self._last_served is None and status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+            kind = OddlotError if is_wrong_login else UnreachableError
             raise kind(f"The schema registry at {url} answers {status}. Check `kafka.registry`.") from None
         except Exception as error:  # The client lets through whatever its HTTP library or a strange answer raises.
             raise UnreachableError(

@@ -16,7 +16,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, te
 
 from oddlot._monitor.config.kafka import Kafka
 from oddlot._monitor.errors import OddlotError
-from oddlot._monitor.kafka.client import RefusedError, UnreachableError
+from oddlot._monitor.kafka.client import UnreachableError
 from oddlot._monitor.kafka.registry import reading
 from oddlot._monitor.kafka.sampling import sample_topic
 from oddlot._monitor.kafka.unpacking import Unpacker
@@ -78,7 +78,7 @@ def test_avro_is_read_once_the_registry_answers_and_bad_messages_are_set_aside(
 ):
     monkeypatch.setattr(reading, "CATCH_UP_SECONDS", 0.1)
     site = make_site(base=FIELDS, kafka={"registry": registry.settings})
-    bad = [trade()[:-1], trade() + b"x", b"{}", trade(header(9))]
+    bad = [trade()[:-1], trade() + b"x", b"{}", trade(header(900))]
     site.broker.send(site.topic, [trade(), None, trade(b"\1" + UUID(int=1).bytes), *bad])
     registry.failure = 503
     with site.running():
@@ -96,12 +96,32 @@ def test_avro_is_read_once_the_registry_answers_and_bad_messages_are_set_aside(
         sample_topic(Kafka(brokers=site.broker.address, topic=bare))
 
 
-def test_a_wrong_password_or_address_sets_no_message_aside(registry, monkeypatch):
+def test_a_wrong_password_or_address_sets_no_message_aside(make_site, registry, monkeypatch):
     with pytest.raises(UnreachableError, match="answers 404"):
         unpacker(registry, url=f"{registry.url}/api").unpack([trade()])
     monkeypatch.setenv("REGISTRY_PASSWORD", "wrong")
-    with pytest.raises(RefusedError, match="answers 401"):
-        unpacker(registry).unpack([trade()])
+    site = make_site(base=FIELDS, kafka={"registry": registry.settings})
+    site.broker.send(site.topic, [trade()])
+    with pytest.raises(OddlotError, match="answers 401"):
+        site.run()
+    assert site.received() == 0
+
+
+def test_one_message_is_set_aside_only_if_the_registry_is_shown_to_be_sound(registry, monkeypatch):
+    monkeypatch.setattr(reading, "CATCH_UP_SECONDS", 0)
+    reader, far = unpacker(registry), trade(header(900))
+
+    def waits_for(message):
+        with pytest.raises(UnreachableError, match="set_aside"):
+            reader.unpack([message])
+
+    waits_for(far)  # It has served no schema of the topic yet.
+    reader.unpack([trade()])
+    waits_for(trade(header(3)))  # The next id, which a replica may not have heard of.
+    entries, registry.entries = registry.entries, []
+    waits_for(far)
+    registry.entries = entries
+    assert reader.unpack([far]).refused == {0: reading.UNKNOWN_SCHEMA}
 
 
 def test_a_schema_that_the_registry_lacks_is_waited_for_and_asked_for_again(registry, monkeypatch):
