@@ -191,16 +191,11 @@ class StreamWriter:
     def report_feed_silence(self, cause: str, began_at: datetime) -> None:
         """Open the one incident that goes by the wall clock, or give the open one this sentence."""
         at = now()
-        name = f"silence-{at:%Y%m%dT%H%M%S.%f}"
         current = {"cause": clean_text(cause), "updated_at": at, "stored_at": at}
-        incident = {"incident_id": name, "kind": "silence", "severity": SEVERITY_OF_KIND["silence"], "records": 0}
-        incident |= current | {"began_at": began_at, "opened_at": at, "first_stored_at": at}
         with self._owning() as connection:
             still_open = incidents.update().where(incidents.c.wall_clock, incidents.c.closed_at.is_(None))
             if not connection.execute(still_open.values(current)).rowcount:
-                insert = upsert(connection.dialect.name, incidents).on_conflict_do_nothing()
-                connection.execute(insert, {**incident, "stream": self.stream, "historical": False, "wall_clock": True})
-                self._enqueue(connection, [name])
+                self._open(connection, "silence", "silence", cause, wall_clock=True, began_at=began_at)
 
     def close_feed_silence(self) -> None:
         with self._owning() as connection:
@@ -218,19 +213,19 @@ class StreamWriter:
     def set_source_incidents(self, causes: Mapping[str, str]) -> None:
         """Have one incident open for each of these troubles with the source, by any lasting key, and no others."""
         is_open = (incidents.c.kind == SOURCE.name) & incidents.c.closed_at.is_(None)
-        wanted, at = (
-            {sha256(os.fsencode(key)).hexdigest()[:12]: clean_text(text) for key, text in causes.items()},
-            now(),
-        )
+        wanted = {sha256(os.fsencode(key)).hexdigest()[:12]: clean_text(text) for key, text in causes.items()}
+        at = now()
         with self._owning() as connection:
             stored = connection.execute(sa.select(incidents.c.incident_id, incidents.c.cause).where(is_open)).all()
             for name, cause in stored:
                 if (new := wanted.pop(name.partition("-")[0], None)) is None:
                     self._close(connection, incidents.c.incident_id == name, at)
                 elif new != cause:
-                    connection.execute(incidents.update().filter_by(incident_id=name).values(cause=new, updated_at=at))
+                    reworded = incidents.update().filter_by(incident_id=name)
+                    connection.execute(reworded.values(cause=new, updated_at=at, stored_at=at))
+                    self._enqueue(connection, [name])
             for key, cause in wanted.items():
-                self._open(connection, f"{key}-{at:%Y%m%dT%H%M%S.%f}", SOURCE.name, cause, wall_clock=False)
+                self._open(connection, key, SOURCE.name, cause, wall_clock=False)
 
     def write(self, change: Callable[[sa.Connection], None]) -> None:
         """Make a change that only the stream's owner may make."""
@@ -282,11 +277,13 @@ class StreamWriter:
         self._enqueue(connection, outcome.incidents["incident_id"].to_list(), outcome.alerts["alert_id"].to_list())
         return muted
 
-    def _open(self, connection: sa.Connection, name: str, kind: str, cause: str, wall_clock: bool) -> None:
-        """An incident that no engine knows of."""
-        times = dict.fromkeys(("opened_at", "updated_at", "stored_at", "first_stored_at"), now())
+    def _open(self, connection: sa.Connection, key: str, kind: str, cause: str, **more: Any) -> None:
+        """An incident that no engine knows of. Its id begins with the key."""
+        at = now()
+        name = f"{key}-{at:%Y%m%dT%H%M%S.%f}"
+        times = dict.fromkeys(("opened_at", "updated_at", "stored_at", "first_stored_at"), at)
         incident = {"incident_id": name, "kind": kind, "severity": SEVERITY_OF_KIND[kind], "cause": clean_text(cause)}
-        origin = {"stream": self.stream, "historical": False, "wall_clock": wall_clock, "records": 0}
+        origin = {"stream": self.stream, "historical": False, "records": 0, **more}
         connection.execute(
             upsert(connection.dialect.name, incidents).on_conflict_do_nothing(), incident | origin | times
         )
