@@ -66,4 +66,4 @@ def test_an_open_incident_follows_the_store_and_is_judged_once_in_the_users_name
         expect(page.get_by_text("New answers on 1 item.")).to_be_visible()
         page.keyboard.press("Escape")
         click_row(page, 0)
-        expect(page.get_by_text("We will resend")).to_be_visible()
+        expect(page.get_by_text("We will resend", exact=True)).to_be_visible()

@@ -111,7 +111,7 @@ def test_odd_names_stay_text(tmp_path):
     )
     with serving(free_port(), "--store", url, cwd=tmp_path) as address, browser_page() as page:
         item = f"item?id={Problem(name, name, name).item_id}"
-        pages = {"overview": "Throughput", "alert?id=a1": "Bootlier plot", item: "Its records"}
+        pages = {"overview": "Throughput", "alert?id=a1": "Bootlier plot", item: "One of its records"}
         for path, last in (pages | {"scorecards": "Peers are", "reporters": "Its alerts"}).items():
             page.goto(f"{address}/{path}")
             expect(page.get_by_text(last)).to_be_visible()
