@@ -22,6 +22,7 @@ from oddlot._monitor.errors import IncompatibleStateError, OddlotError, did_you_
 FORMAT = 1
 EVERYTHING = "all"
 VALUES = "fields.values"
+RELEARNING = "Relearning"  # Begins each sentence on what was lost, as against what is new.
 
 
 def save(parts: Mapping[str, Learned]) -> Snapshot:
@@ -56,7 +57,7 @@ def restore(parts: Mapping[str, Learned], state: Mapping[str, Array], forget: Co
                 raise ObsoleteStateError(reasons[needed])
             part.state.restore(within(name, state), _changed_fields(part, saved[name]))
         except ObsoleteStateError as reason:
-            reasons[name], sentences[name] = str(reason), f"Relearning {part.title}, because {reason}."
+            reasons[name], sentences[name] = str(reason), f"{RELEARNING} {part.title}, because {reason}."
         except UnreadableStateError as fault:
             raise IncompatibleStateError(_refusal(f"state of {part.title}", str(fault), part.reset_by)) from None
     return sentences

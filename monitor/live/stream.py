@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from oddlot._detectors.state import Snapshot
 from oddlot._monitor.config import Config
 from oddlot._monitor.engine import Engine
+from oddlot._monitor.engine.persistence import RELEARNING
 from oddlot._monitor.live.logs import inform, warn
 from oddlot._monitor.live.recovery import relearn
 from oddlot._monitor.live.retrier import Retrier
@@ -100,7 +101,10 @@ class Stream:
         for note in saved.notes:
             warn("snapshot_damaged", note)
         for note in changes:
-            warn("configuration_changed", note)
+            if note.startswith(RELEARNING):
+                warn("configuration_changed", note)
+            else:
+                inform("learning_begins", note)
         log, self._unsaved = saved.log, bool(saved.log or saved.notes or changes)
         del saved  # The engine has its own copy.
         if log:

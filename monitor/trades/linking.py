@@ -8,7 +8,7 @@ from oddlot._detectors.arrays import Codes, Hashes, Mask, Serials, Times
 from oddlot._detectors.compiling import compiled, step
 from oddlot._detectors.state import Array, Record
 from oddlot._monitor.actions import CORRECTS, IGNORED, MODIFIES, ORDINARY
-from oddlot._monitor.cells.constants import EMPTY, TIME
+from oddlot._monitor.cells.constants import EMPTY, LABEL, TIME
 from oddlot._monitor.trades.compact import (
     KIND_BITS,
     KIND_MASK,
@@ -26,7 +26,9 @@ ANYONE = np.uint64(0)
 NEARLY_ALL, SELDOM, HARDLY_ANY = 0.9, 0.3, 0.02
 ACTIONS = IGNORED  # Ignored records are not remembered.
 FEWEST_MODIFICATIONS = 20
-STAMP_DAYS = 2  # A time this near the feed's clock may just say when the message was sent.
+STAMP_DAYS = 2  # A time this near the feed's clock may just say when the message was sent,
+LONG_WEEKEND_DAYS = 5  # and the clock is this far behind a daily file's first records at most.
+FEWEST_TO_SEEM_UNIQUE = 20
 
 RECORD = np.dtype(
     [
@@ -51,8 +53,21 @@ RECORD = np.dtype(
     ],
     align=True,
 )
-# `filled` and `of_action` count records by action. `compared` counts the corrections that met their original.
-COLUMN = np.dtype([("key", "u8"), ("filled", "i8", ACTIONS), ("in_compared", "i8"), ("stamps", "i8")])
+COLUMN = np.dtype(
+    [
+        ("key", "u8"),
+        ("filled", "i8", ACTIONS),  # Records, by action.
+        # Of the corrections that met their original: those that fill it, with about the present time, with a new label.
+        ("in_compared", "i8"),
+        ("stamps", "i8"),
+        ("relabelled", "i8"),
+        # In new trades: its first and latest codes, and whether one has ever repeated either.
+        ("first", "u4"),
+        ("latest", "u4"),
+        ("repeats", "?"),
+    ],
+    align=True,
+)
 TOTALS = np.dtype(
     [("records", "i8"), ("cells", "i8"), ("columns", "i8"), ("of_action", "i8", ACTIONS), ("compared", "i8")]
 )
@@ -125,7 +140,7 @@ def remember(held: Held, incoming: Incoming, slots: Array, places: Array, change
                 slots[i], columns[totals.columns].key = totals.columns, incoming.keys[i]
                 totals.columns += 1
             heads[end], codes[end] = slots[i] << KIND_BITS | kind, code_of(kind, contents[row, sources[i]])
-            columns[slots[i]].filled[record.action] += 1
+            _tally(columns[slots[i]], record.action, codes[end])
             end += 1
         record.size, totals.cells = end - record.start, end
         totals.records += 1
@@ -162,6 +177,17 @@ def amendments_before(held: Held, trade: np.uint64, serial: int) -> Array:
             count, searched = count + (record.trade == trade), searched + 1
         place = held.previous[place, BY_TRADE]
     return found[:count]
+
+
+@step
+def _tally(column: Record, action: int, code: np.uint32) -> None:
+    if action == ORDINARY and not column.repeats:
+        if column.filled[ORDINARY] == 0:
+            column.first = code
+        else:
+            column.repeats = code == column.first or code == column.latest
+        column.latest = code
+    column.filled[action] += 1
 
 
 @step
@@ -236,7 +262,9 @@ def _compare(held: Held, original: int, correction: int, old: Array, changes: Ar
         old[slot, 0] = old[slot, 1] = 0
         column.in_compared += is_own
         if kind == TIME and old_kind == TIME and number_of(code) >= number_of(old_code):
-            column.stamps += abs(number_of(code) - after.arrived / MICROSECONDS_IN_A_DAY) < STAMP_DAYS
+            ahead = number_of(code) - after.arrived / MICROSECONDS_IN_A_DAY
+            column.stamps += -STAMP_DAYS < ahead < (STAMP_DAYS if code == old_code else LONG_WEEKEND_DAYS)
+        column.relabelled += kind == LABEL and old_kind == LABEL and code != old_code
         is_left_out = not is_own and is_sparse(after.size, before.size)
         if really_differ(old_kind, old_code, kind, code) and not is_left_out and not _about_message(column, totals):
             change = changes[changed]
@@ -259,9 +287,11 @@ def _about_message(column: Record, totals: Record) -> bool:
     in_new_trades = column.filled[ORDINARY] / max(totals.of_action[ORDINARY], 1)
     in_modifications = column.filled[MODIFIES] / max(totals.of_action[MODIFIES], FEWEST_MODIFICATIONS)
     in_corrections = column.filled[CORRECTS] / totals.of_action[CORRECTS]
+    is_unique = not column.repeats and column.filled[ORDINARY] >= FEWEST_TO_SEEM_UNIQUE
     return (
         in_new_trades == 0
         or (in_new_trades >= NEARLY_ALL and column.in_compared <= HARDLY_ANY * totals.compared)
         or (in_modifications >= 1 - HARDLY_ANY and in_corrections <= SELDOM and in_new_trades < NEARLY_ALL)
         or column.stamps >= NEARLY_ALL * totals.compared
+        or (is_unique and column.relabelled >= NEARLY_ALL * totals.compared)
     )

@@ -1,5 +1,5 @@
 import re
-from datetime import timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -188,3 +188,17 @@ def test_a_small_correction_closes_an_alert_that_verdicts_raised():
     engine.teach(judged_errors("rate", 3.8, 3.68, 3.72))
     run = Run(pl.concat([feed[:-1], trade, trade.with_columns(action=pl.lit("CORR"), rate=3.7)]), engine=engine)
     assert run.alerts.filter(detector="precedent")["status"].to_list() == ["corrected"]
+
+
+def test_a_daily_files_date_and_a_messages_own_id_are_not_taken_for_corrections():
+    """Each working day's file begins with corrections of the last one's, under their own ids."""
+    days, files = pl.date_range(date(2024, 1, 5), date(2024, 1, 31), eager=True), []
+    for number, day in enumerate(days.filter(days.dt.weekday() < 6)):
+        new = trades(30, prefix=f"{number}-").with_columns(
+            time=pl.lit(day), action=pl.lit("NEWT"), book=pl.format("book {}", ROW % 7)
+        )
+        earlier = [file.tail(2).with_columns(action=pl.lit("CORR"), book=pl.lit("other")) for file in files[-1:]]
+        sent = pl.concat([*earlier, new], how="diagonal")
+        files.append(sent.with_columns(sent=pl.lit(day), message=pl.format("m{}-{}", pl.lit(number), ROW)))
+    changes = Run(pl.concat(files), configured({"action": "action"})).table("changes")
+    assert changes["field"].to_list() == ["book"] * 2 * (len(files) - 1)
