@@ -38,11 +38,13 @@ def within_memory(config: Config) -> Config:
 
 
 class BaselineBudget:
-    """It is looked at after every so many records. A look that cannot find it exceeded need not end a chunk."""
+    """The baselines' part of the limit. It is checked every so many records, and a chunk ends where it may be over."""
 
     def __init__(self, config: Config, baselines: Baselines, parts: list[Stateful]) -> None:
         """`parts` are those that keep something for each baseline, still empty."""
         self._baselines = baselines
+        # Only a limit that the user has chosen may take away what an earlier release had learned.
+        self._spares_older = "memory" not in config.limits.model_fields_set
         self._limit = FOR_BASELINES * _state_bytes(config.limits.memory, len(config.fields.values))
         # By whether a baseline is a segment's, and by its count of records. A segment is in only one history.
         self._table = np.sum([_bytes_by_records(part) for part in parts if not isinstance(part, History)], axis=0)
@@ -76,7 +78,8 @@ class BaselineBudget:
         return self._baselines.evict_worth(self._costs(), (share - KEPT_ON_EVICTION) * self._limit)
 
     def _costs(self) -> Array:
-        return self._table[self._baselines.is_segment.view(np.int8), self._baselines.records]
+        costs = self._table[self._baselines.is_segment.view(np.int8), self._baselines.records]
+        return np.where(self._baselines.predates_limit, 0, costs) if self._spares_older else costs
 
 
 def _bytes_by_records(part: Stateful) -> Array:

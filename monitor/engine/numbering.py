@@ -23,8 +23,9 @@ def shape_of(fields: Fields) -> Shape:
 
 
 def _with_sizes(state: Snapshot) -> Snapshot:
-    """Sizes were not kept. Each node counts as small until its records come again."""
+    """Version 1 had no limit in bytes, and kept no sizes. Each node counts as small until its records come again."""
     return state | {
+        "predates_limit": state["keys"] != 0,
         "records": (state["keys"] != 0).astype(np.int16),
         "is_segment": np.zeros(len(state["keys"]), np.bool_),
     }
@@ -39,14 +40,15 @@ class Baselines(NamedKeys):
         super().__init__(cap)
         self._shape = shape
         self.records, self.is_segment = np.zeros(0, np.int16), np.zeros(0, np.bool_)  # They tell each node's size.
+        self.predates_limit = np.zeros(0, np.bool_)  # Learned by a release that had no `limits.memory`.
 
     @property
     def levels(self) -> int:
         return self._shape.levels
 
     def evict_worth(self, costs: Array, surplus: float) -> Array:
-        """Free the longest idle nodes, until their costs add up to the surplus."""
-        live = self.live()
+        """Free the longest idle nodes, until their costs add up to the surplus. Those that cost nothing stay."""
+        live = np.flatnonzero(costs)
         live = live[np.argsort(self.last_seen[live], kind="stable")]
         last = live[np.searchsorted(np.cumsum(costs[live]), surplus)]
         idle = live[self.last_seen[live] <= self.last_seen[last]]
@@ -55,11 +57,13 @@ class Baselines(NamedKeys):
 
     def remove(self, slots: Array) -> None:
         super().remove(slots)
-        self.records[slots] = 0
+        self.records[slots], self.predates_limit[slots] = 0, False
 
     def _count(self, nodes: Array) -> None:
         mentions = np.bincount(nodes.ravel())
-        self.records, self.is_segment = grown(self.records, len(mentions)), grown(self.is_segment, len(mentions))
+        self.records, self.is_segment, self.predates_limit = (
+            grown(array, len(mentions)) for array in (self.records, self.is_segment, self.predates_limit)
+        )
         self.records[: len(mentions)] = np.minimum(self.records[: len(mentions)] + mentions, FULL_AFTER)
         self.is_segment[nodes] = np.arange(self._shape.levels) <= self._shape.segment_level
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from oddlot._monitor.config import parse_config
-from oddlot._monitor.engine import Engine
+from oddlot._monitor.engine import Engine, budget
 from oddlot._monitor.engine.budget import FOR_BASELINES, LEAST_FOR_STATE
 from oddlot._monitor.errors import OddlotError
 from tests.feeds import Run, assert_same, configured, interrupted, scaled, trades
@@ -41,6 +41,21 @@ def test_evictions_for_memory_depend_on_neither_batches_nor_restarts():
     assert whole.summary["alerts"] >= 2
     assert_same(whole, interrupted(feed, config, 3))
     assert_same(whole, Run(feed, config, 700))
+
+
+@pytest.mark.parametrize(("limits", "are_kept"), [({}, True), ({"memory": "1GB"}, False)])
+def test_an_upgrade_keeps_every_baseline_unless_a_limit_is_chosen(limits, are_kept, monkeypatch):
+    feed = fleeting(4_000, 5)
+    state = Run(feed[:2_000]).engine.snapshot() | {"baselines.version": np.array(1)}
+    for name in ("records", "is_segment", "predates_limit"):
+        del state[f"baselines.{name}"]
+    monkeypatch.setattr(budget, "FOR_BASELINES", 0.002)
+    engine = Engine(configured(limits=limits))
+    assert not engine.restore(state)
+    Run(feed[2_000:], engine=engine)
+    before, after = (set(keys[keys != 0]) for keys in (state["baselines.keys"], engine.snapshot()["baselines.keys"]))
+    assert (before <= after) == are_kept
+    assert 0 < len(after - before) < len(before) / 2  # New ones stay within the limit.
 
 
 def test_caps_follow_the_limit_unless_they_are_set():
