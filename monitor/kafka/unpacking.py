@@ -33,7 +33,9 @@ class Unpacker:
             try:
                 from oddlot._monitor.kafka.registry import SchemaRegistry
             except ImportError:
-                raise OddlotError("`kafka.registry` needs an extra: pip install 'oddlot[registry]'.") from None
+                raise OddlotError(
+                    "`kafka.registry` needs an extra. In oddlot's folder, run: pip install '.[registry]'"
+                ) from None
             self._registry = SchemaRegistry(settings.registry)
 
     def unpack(self, messages: Sequence[bytes | None]) -> Unpacked:

@@ -103,7 +103,9 @@ def _postgres_engine(url: sa.URL) -> sa.Engine:
     try:
         engine = sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=defaults | POSTGRES_FIXED)
     except ImportError:
-        raise OddlotError("A PostgreSQL store needs its driver: pip install 'oddlot[postgres]'.") from None
+        raise OddlotError(
+            "A PostgreSQL store needs its driver. In oddlot's folder, run: pip install '.[postgres]'"
+        ) from None
 
     @sa.event.listens_for(engine, "begin")
     def begin(connection: sa.Connection) -> None:

@@ -24,7 +24,7 @@ _FORMS = ("as it is", "by its steps, because it wanders", "by its log returns, b
 
 def scan_sequence(job: Job) -> Result:
     if not all(map(find_spec, ("jax", "equinox", "optax"))):
-        raise OddlotError("lstm needs the extra oddlot[sequence]. In oddlot's folder, run: pip install '.[sequence]'")
+        raise OddlotError("lstm needs the extra `sequence`. In oddlot's folder, run: pip install '.[sequence]'")
     if job.frame.height > MOST_ROWS:
         raise OddlotError(f"lstm takes at most {MOST_ROWS:,} rows. Total them by minute or by day, or scan a part.")
     options = job.options

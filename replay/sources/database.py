@@ -179,8 +179,8 @@ def _server_engine(url: sa.URL) -> sa.Engine:
     try:
         engine = sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=options)
     except (ImportError, sa.exc.NoSuchModuleError):
-        package = "'oddlot[postgres]'" if is_postgres else "its SQLAlchemy driver"
-        raise OddlotError(f"To read a {url.get_backend_name()} database, install {package}.") from None
+        how = " In oddlot's folder, run: pip install '.[postgres]'" if is_postgres else ""
+        raise OddlotError(f"To read a {url.get_backend_name()} database, install its SQLAlchemy driver.{how}") from None
     if is_postgres:
         sa.event.listen(engine, "connect", _load_as_text)
     return engine
