@@ -47,7 +47,7 @@ def test_a_mornings_triage_on_the_demo_feed_outlives_a_restart(kafka, tmp_path):
                 sent = pl.read_csv(written_queries(page), infer_schema=False)
                 assert NOTE in sent["Our note"]
                 go(page, "Overview")
-            expect(page.get_by_test_id("stAlert")).to_contain_text("Monitor stopped")
+            expect(page.get_by_test_id("stAlert").filter(has_text="Monitor stopped")).to_be_visible()
 
         with serving(free_port(), cwd=tmp_path) as url, running("run", cwd=tmp_path):
             page.goto(f"{url}/{link}")
