@@ -11,6 +11,7 @@ from oddlot._detectors.arrays import Mask
 from oddlot._detectors.contract import Cause, Ratings, Shape
 from oddlot._detectors.state import Array
 from oddlot._monitor import wording
+from oddlot._monitor.actions import ENDS
 from oddlot._monitor.chunk import Chunk, Identity
 from oddlot._monitor.config import Config
 from oddlot._monitor.engine.incidents import stable_id
@@ -31,7 +32,8 @@ class AlertWriter:
                 for i, alert in zip(chosen.tolist(), alerts, strict=True):
                     self._explain(alert, chunk, judged.ratings[detector], i)
                     alert.p_value, alert.topic = if_finite(judged.p_values[detector][i]), f"{alert.field} {alert.cause}"
-                    yield alert
+                    if not _is_what_remains(alert, chunk):
+                        yield alert
 
     def of_findings(self, chunk: Chunk, findings: pl.DataFrame) -> Iterator[Alert]:
         """Alerts on earlier records, which a listed check of a whole window has now identified."""
@@ -88,6 +90,11 @@ class AlertWriter:
     def _window(self, chunk: Chunk, i: int, field: int) -> Array:
         past = chunk.rows.past
         return past.tape[self._shape.fields + field, past.first[i] : past.own[i]]
+
+
+def _is_what_remains(alert: Alert, chunk: Chunk) -> bool:
+    """A termination may give what is left of an amount, however little that is."""
+    return bool(chunk.actions[alert.place] == ENDS) and 0 <= (alert.value or 0) < (alert.expected_low or 0)
 
 
 def _record_key(alert: Alert, chunk: Chunk, whole: int, has_id: Mask, accepted: Mask) -> tuple[object, ...]:
