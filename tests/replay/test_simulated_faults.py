@@ -30,9 +30,7 @@ def test_each_lasting_fault_opens_one_incident(run, kind):
 
 def test_nothing_else_is_laid_at_a_reporters_door(run):
     _, faults, found = run
-    assert len(found.incidents.filter(~pl.col("kind").is_in(["outliers", "column"]))) == len(faults)
-    emptying = {fault.reporter for fault in faults if fault.kind in ("rejects", "broken rule")}
-    assert set(found.incidents.filter(kind="column")["reporter"]) == emptying
+    assert len(found.incidents.filter(pl.col("kind") != "outliers")) == len(faults)
 
 
 @pytest.mark.parametrize("kind", RECORD_ERRORS)

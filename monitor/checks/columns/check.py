@@ -110,11 +110,13 @@ class ColumnCheck(Check):
         if not standing:
             state.changes = [other for other in state.changes if other.subject != change.subject]
             yield signal._replace(ends=True)
-        elif not change.is_over:
+        elif not change.is_over and not change.is_quiet:
             # A record with several changes counts once.
-            leads = change is next((other for other in related if other.is_lasting and other.sender == sender), change)
+            told = (other for other in related if other.is_lasting and other.sender == sender and not other.is_quiet)
+            leads = change is next(told, change)
             records = event["among"] - event["gone"]["last"] if event["what"] == tracks.BEGINS else event["records"]
             yield signal._replace(
+                reporter=change.reporter if all(other.sender == sender for other in related) else None,
                 cause=wording.cause(related),
                 records=int(records) * leads,
                 field=name,
@@ -130,8 +132,12 @@ class ColumnCheck(Check):
             old, new = np.array(gone["code"]).view(np.float64), chunk.cells.numbers[row, place]
             if new == old + 1:  # The next year, month or batch.
                 return None
+        successor = self._successor(event, chunk)
+        is_only_empty = kind == tracks.EMPTIED and not successor
+        if is_only_empty and self._is_rejected_for(name, chunk, row):
+            return None  # The rejects have their incident.
         cell = chunk.cells.text(row, place) if place >= 0 else None
-        sentence = wording.sentence(event, name, cell, usual, self._successor(event, chunk))
+        sentence = wording.sentence(event, name, cell, usual, successor)
         reporter = self.setup.reporters.names(np.array([sender - 1]))[0] or None if sender else None
         began_at = int(gone["at"]) if gone["count"] else at
         state.changes = [other for other in state.changes if other.is_lasting or at - other.seen_at <= EXPIRY]
@@ -144,8 +150,24 @@ class ColumnCheck(Check):
         change = Change(
             next(subjects, f"{chunk.serials[row]} {name}"), sender, reporter, name, kind, began_at, at, sentence
         )
+        # One reporter's lapse is its rule's incident. Only this check can tell that several share it.
+        is_shared = any(other.subject == change.subject and other.sender != sender for other in state.changes)
+        change.is_quiet = is_only_empty and not is_shared and self._is_required(name, chunk, row)
         state.changes.append(change)
         return change
+
+    def _is_rejected_for(self, name: str, chunk: Chunk, row: int) -> bool:
+        fields = self.feed.fields
+        lacks_values = name in fields.values and np.isnan(chunk.values[row]).all()
+        return bool(chunk.rejected[row] and (name == fields.time or lacks_values))
+
+    def _is_required(self, name: str, chunk: Chunk, row: int) -> bool:
+        """Whether the lack of this cell breaks a rule that holds for every new record."""
+        return not chunk.rejected[row] and any(
+            chunk.records[f"rule{number}"][row]
+            for number, rule in enumerate(self.feed.rules)
+            if rule.required and rule.field == name and {name, self.feed.fields.action}.issuperset(rule.columns)
+        )
 
     def _successor(self, event: Record, chunk: Chunk) -> str | None:
         """A column that the reporter first filled just as this one went."""

@@ -24,6 +24,7 @@ class Change:
     seen_at: int
     sentence: str
     is_over: bool = False
+    is_quiet: bool = False  # A rule's incident tells of it already.
 
     @property
     def is_lasting(self) -> bool:

@@ -68,6 +68,28 @@ def test_a_column_renamed_for_everyone_is_one_incident(feed, column):
     assert (incident["reporter"], incident["records"]) == (None, len(feed) - 3_000)
 
 
+@pytest.mark.parametrize(
+    ("emptied", "rule", "incidents"),
+    [
+        (["venue"], {"required": True}, 0),
+        (["venue"], {"required": True, "when_filled": "expiry"}, 1),
+        (["venue"], {"pattern": "[A-Z]+"}, 1),
+        (["time"], {"pattern": "[A-Z]+"}, 0),
+        (FIELDS["values"], {"pattern": "[A-Z]+"}, 0),
+    ],
+)
+def test_an_emptied_column_is_left_to_the_incident_that_it_has_already(feed, emptied, rule, incidents):
+    run = Run(changed(feed, NORTH, **dict.fromkeys(emptied)), configured(rules=[{"field": "venue"} | rule]))
+    assert len(run.of_kind("column")) == incidents
+
+
+def test_a_required_column_that_everyone_empties_is_the_whole_feeds_change(feed):
+    feed, config = changed(feed, FROM_DAY_8, venue=None), configured(rules=[{"field": "venue", "required": True}])
+    (incident,) = Run(feed, config).of_kind("column")
+    assert incident["reporter"] is None
+    assert Run(feed[:3_000], config).feed(feed[3_000:], size=333).of_kind("column") == [incident]
+
+
 def test_a_value_that_a_message_nests_is_reported(feed):
     rows = [json.loads(line) for line in feed[:2_000].write_ndjson().splitlines()]
     rows[1_000:] = [row | {"leg1": {"v": row["leg1"]}} if row["bank"] == "East" else row for row in rows[1_000:]]
