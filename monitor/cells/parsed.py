@@ -86,9 +86,13 @@ class Cells:
 
     def _without_long_cells(self, name: str) -> pl.Series:
         cells = self.as_sent(name)
-        if cells.dtype == pl.String and (long := cells.str.len_bytes() > MOST_FIELD_BYTES).any():
-            rows = long.arg_true()
+        if cells.dtype == pl.String and len(rows := _long_rows(cells)):
             reason = f"{name!r} is longer than {MOST_FIELD_BYTES} bytes"
             self.too_long.append(cells.clear(len(cells)).scatter(rows, reason))
             return cells.clone().scatter(rows, None)
         return cells
+
+
+def _long_rows(texts: pl.Series) -> Array:
+    """In NumPy, as each Polars call has a fixed cost that a small batch pays for every column."""
+    return np.flatnonzero(texts.str.len_bytes().to_numpy() > MOST_FIELD_BYTES)

@@ -134,13 +134,17 @@ def _required(rule: Rule, cells: Cells) -> Test:
 
 
 def _is_one_of(cells: Cells, name: str, values: Sequence[Value]) -> pl.Series:
-    """Text and whole numbers match as labels do. A fraction matches by value, and a boolean in any letter case."""
+    """Text matches as labels do, a boolean in any letter case, and a fraction by value.
+
+    A whole number matches by value in a column of numbers, where 1000 may be written 1,000.00. Elsewhere it is a code.
+    """
+    by_value = (int, float) if name in cells.number_columns else (float,)
     texts = [str(value) for value in values if not isinstance(value, bool | float)]
     for truth in (str(value) for value in values if isinstance(value, bool)):
         texts += [truth, truth.lower(), truth.upper()]
     found = cells.labels(name).is_in(texts)
-    if fractions := [value for value in values if isinstance(value, float)]:
-        found |= cells.numbers(name).is_in(fractions).fill_null(False)
+    if numbers := [float(value) for value in values if type(value) in by_value]:
+        found |= cells.numbers(name).is_in(numbers).fill_null(False)
     return found
 
 

@@ -21,6 +21,7 @@ from oddlot._monitor.settings.rules import Rule
 
 # Idle keys are forgotten after each so many of a rule's records, so that batch sizes have no part in it.
 EVICT_EVERY = 16_384
+KEPT_CHARACTERS = wording.MOST_SHOWN_CHARACTERS + 1  # One more tells that the text was cut.
 _RECORD = np.dtype([("slot", "i8"), ("id_slot", "i8"), ("time", "i8"), ("is_new", "?")], align=True)
 
 
@@ -89,12 +90,12 @@ class Memory(Stateful):
 
     def _earlier_texts(self, texts: pl.Series, rows: Array, slots: Array, sources: Array) -> pl.Series:
         """The texts that these slots held: from the source rows among `rows`, or as stored."""
-        found, stored = texts.gather(rows[sources]), np.flatnonzero(sources == STORED)
+        found, stored = texts.gather(rows[sources]).str.head(KEPT_CHARACTERS), np.flatnonzero(sources == STORED)
         return found.scatter(stored, pl.Series(self.keys.names(slots[stored]), dtype=pl.String))
 
     def _store_texts(self, texts: pl.Series, rows: Array, slots: Array, text_rows: Array) -> None:
         changed = np.unique(slots[text_rows[slots] != STORED])
-        kept = texts.gather(rows[text_rows[changed]]).str.head(wording.MOST_SHOWN_CHARACTERS + 1)
+        kept = texts.gather(rows[text_rows[changed]]).str.head(KEPT_CHARACTERS)
         self.keys.name(changed, kept.to_list())
 
 

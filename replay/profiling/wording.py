@@ -5,7 +5,7 @@ from typing import Any
 
 from oddlot._replay.profiling.columns import Choice
 from oddlot._replay.profiling.draft import Draft
-from oddlot._replay.profiling.rules.wording import comment, findings
+from oddlot._replay.profiling.rules.wording import comment, findings, one_line
 from oddlot._replay.reading.table import counted
 
 MOST_OTHERS = 4
@@ -19,7 +19,7 @@ KAFKA_HINT = '# For `oddlot run` to watch a topic:\n# [kafka]\n# brokers = "loca
 def as_toml(draft: Draft) -> str:
     lines = ["# Drafted by `oddlot init`. Change whatever you know better.", "", "[fields]"]
     for choice in draft.choices:
-        lines.append(f"# {_sentence(choice.reason)}")
+        lines.append(f"# {one_line(_sentence(choice.reason))}")
         lines.append(f"{choice.key} = {toml_value(choice.value)}" if choice.is_set else f"# {choice.key} = ...")
     sections: dict[str, dict[str, Any]] = draft.sections | {"alerts": {}}
     for name, settings in sections.items():
@@ -56,7 +56,8 @@ def toml_value(value: Any) -> str:
     """JSON's strings and lists are TOML's, but for one control character."""
     if isinstance(value, dict):
         pairs = (
-            f"{key if key.isidentifier() else toml_value(key)} = {toml_value(item)}" for key, item in value.items()
+            f"{key if key.isascii() and key.isidentifier() else toml_value(key)} = {toml_value(item)}"
+            for key, item in value.items()
         )
         return f"{{ {', '.join(pairs)} }}"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,7 +1,7 @@
 """One pass over a table: typed, and without the rows that are no records."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import polars as pl
@@ -11,6 +11,8 @@ from oddlot._replay.reading.inference import Inference
 from oddlot._replay.reading.kinds import Kind
 from oddlot._replay.reading.non_data_rows import NonDataRows
 from oddlot._replay.reading.table import FAULT, LINE, Piece, Table, counted
+
+MOST_QUOTED = 40
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,10 @@ def read_records(
         table.note(note)
 
 
+def _quoted(cell: str) -> str:
+    return repr(cell[:MOST_QUOTED] + "…" * (len(cell) > MOST_QUOTED))
+
+
 class _Unread:
     """Rows and cells that hold something and yield nothing. A record is still scored on its other values."""
 
@@ -57,16 +63,16 @@ class _Unread:
 
     def count(self, cells: pl.DataFrame, typed: dict[str, pl.Series]) -> None:
         if FAULT in cells:
-            self._add(None, cells[FAULT], cells[LINE], "{}")
+            self._add(None, cells[FAULT], cells[LINE], str)
         for name, values in typed.items():
             if cells[name].dtype == pl.String and values.null_count() > cells[name].null_count():
                 lost = values.is_null()
-                self._add(name, trimmed(cells[name].filter(lost)), cells[LINE].filter(lost), "{!r:.42}")
+                self._add(name, trimmed(cells[name].filter(lost)), cells[LINE].filter(lost), _quoted)
 
-    def _add(self, column: str | None, texts: pl.Series, lines: pl.Series, quoting: str) -> None:
+    def _add(self, column: str | None, texts: pl.Series, lines: pl.Series, quoting: Callable[[str], str]) -> None:
         if len(rows := texts.is_not_null().arg_true()):
             self._counts[column] += len(rows)
-            self._firsts.setdefault(column, f"line {lines[rows[0]]}: {quoting.format(texts[rows[0]])}")
+            self._firsts.setdefault(column, f"line {lines[rows[0]]}: {quoting(texts[rows[0]])}")
 
     def report(self) -> None:
         for column, count in self._counts.items():

@@ -29,14 +29,14 @@ def findings(rules: list[DraftedRule]) -> list[str]:
     lines = [f"Drafted {counted(len(rules), 'rule')}. Records break {len(broken)} of them:"]
     for rule in broken[:MOST_FINDINGS]:
         demand = describe_rule(Rule.model_validate(rule.keys))
-        lines += [f"{rule.broken:>9,}  {_one_line(demand)}.", f"{'':>9}  {_example(rule)}"]
+        lines += [f"{rule.broken:>9,}  {one_line(demand)}.", f"{'':>9}  {_example(rule)}"]
     return lines + [f"{'':>9}  The configuration has the rest."] * (len(broken) > MOST_FINDINGS)
 
 
 def _example(rule: DraftedRule) -> str:
-    return _one_line(f"For example{f', in {rule.example_id}' if rule.example_id else ''}: {rule.example}")
+    return one_line(f"For example{f', in {rule.example_id}' if rule.example_id else ''}: {rule.example}")
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     """A cell's line break would end a comment, and TOML allows no control character in one."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)

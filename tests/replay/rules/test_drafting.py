@@ -10,9 +10,10 @@ from stdnum import isin
 
 import oddlot
 from oddlot._monitor.settings.formats import Formats
-from oddlot._replay.profiling import draft_from_files
+from oddlot._replay.profiling import Draft, draft_from_files
+from oddlot._replay.profiling.columns import Choice
+from oddlot._replay.profiling.rules import DraftedRule, sampling
 from oddlot._replay.profiling.rules import draft as drafting
-from oddlot._replay.profiling.rules import sampling
 from oddlot._replay.profiling.wording import account, as_toml
 from tests.replay.rules.tables import clinics, mistyped, times
 
@@ -154,6 +155,13 @@ def test_typos_in_names_and_codes(seed, tmp_path):
     _, _, found = drafted(table.with_columns(time=times(len(table)), amount=ROW * 1.5 + 100), tmp_path)
     assert len(found & typos) >= 0.95 * len(typos)
     assert len(found - typos) <= 0.02 * len(found)
+
+
+def test_a_draft_is_toml_whatever_the_names_of_columns_and_files():
+    keys = {"field": "Betrag", "required": True, "when": {"Währung": ["€"], "סוג": ["a"], "a.b": ["c"]}}
+    choice = Choice("aliases", {"Größe": ["size"]}, "the file a\n[store]\nurl = 'x'\n#.csv has it")
+    config = tomllib.loads(as_toml(Draft([choice], rules=[DraftedRule(keys, 100, 0, None, None)])))
+    assert config == {"fields": {"aliases": choice.value}, "alerts": {"rate": 0.001}, "rules": [keys]}
 
 
 def test_codes_that_are_merely_alike_are_no_typos(tmp_path):
