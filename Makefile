@@ -5,13 +5,15 @@ INSTALL := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(B
 
 .PHONY: demo test setup lint kafka bench bench-quality soak pins
 
-demo: setup
+demo: .venv/product
 	$(BIN)/oddlot demo
 
 test: .venv/development
+	$(BIN)/oddlot compile
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 setup: .venv/product
+	$(BIN)/oddlot compile
 
 lint: .venv/development
 	$(BIN)/ruff check .

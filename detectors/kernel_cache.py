@@ -32,6 +32,12 @@ def cached_njit(function: Callable[..., Any], options: dict[str, Any]) -> Any:
         SETTINGS["CACHE_LOCATOR_CLASSES"] = theirs
 
 
+def awaits_caching(dispatcher: Any) -> bool:
+    """Whether a kernel is not in the cache yet, but will be once some process has compiled it."""
+    kept = getattr(dispatcher, "_cache", None)
+    return isinstance(kept, caching.FunctionCache) and not kept._cache_file._load_index()
+
+
 @cache
 def _read(module: str) -> tuple[bytes, frozenset[str]]:
     """A module's digest, and the names that it imports from its own top package."""
@@ -94,7 +100,7 @@ class _Notice(event.Listener):
                     "Set NUMBA_CACHE_DIR to a writable folder to do it once."
                 )
             else:
-                log.warning("Compiling the detectors. This takes about half a minute, once.")
+                log.warning("Compiling the detectors. This takes up to a minute, once.")
 
     def on_end(self, _: event.Event) -> None:
         pass

@@ -1,5 +1,5 @@
 """The one engine behind the live monitor, replays and backtests. Start reading at `core.py`."""
 
-from oddlot._monitor.engine.core import Engine, warm_up
+from oddlot._monitor.engine.core import Engine
 
-__all__ = ["Engine", "warm_up"]
+__all__ = ["Engine"]

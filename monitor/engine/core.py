@@ -39,7 +39,6 @@ from oddlot._monitor.outcome import (
     STATUSES,
     Batch,
     Lesson,
-    Original,
     Outcome,
     table,
     table_of,
@@ -105,12 +104,25 @@ class Engine:
 
     def process_each(self, batches: Iterable[Batch]) -> Iterator[Outcome]:
         """An outcome for each batch. Until the last is given, the engine may already be at work on the next batch."""
+        from oddlot._monitor.engine.warming import compile_side_by_side  # It makes engines of its own.
+
+        compile_side_by_side()
         outcomes: list[Outcome] = []
         for checked, default_report in self._ahead.run(self._check_each(batches)):
             outcomes.append(self._conclude(checked, default_report))
             if checked.ends_batch:
                 yield tables.merged(outcomes)
                 outcomes = []
+
+    def rehearse(self, batch: Batch, is_wanted: Callable[[str], bool]) -> None:
+        """Run some checks and detectors, chosen by name, only to have them compiled. The engine is then of no use."""
+        chunk = self._admit(batch, 0, len(batch.records))
+        for check in self._checks:
+            if is_wanted(check.name):
+                check.update(chunk)
+        for name, detector in self._scoring.detectors.items():
+            if is_wanted(name):
+                detector.update(chunk.rows)
 
     def _check_each(self, batches: Iterable[Batch]) -> Iterator[Checked | None]:
         for batch in batches:
@@ -364,13 +376,3 @@ def _partitions(batch: Batch, start: int, length: int) -> tuple[Array, Array]:
     np.maximum.at(last, partitions, np.arange(len(partitions)))
     last[list(batch.lagging)] = len(partitions)
     return partitions[start : start + length], last - start
-
-
-def warm_up(config: Config) -> None:
-    """Load or compile every kernel, by running a throwaway engine over made-up records."""
-    count, random = 1_100, np.random.default_rng(0)
-    columns: dict[str, Array] = dict.fromkeys(config.columns, np.arange(count) % 2)
-    columns |= {name: random.lognormal(size=count) for name in config.fields.values}
-    columns[config.fields.time] = np.datetime64("2024-01-01", "us") + np.arange(count) * np.timedelta64(1, "m")
-    batch = type_records(pl.DataFrame(columns), config, lambda places: [Original("", None)] * len(places))
-    Engine(config).process(batch)

@@ -75,7 +75,7 @@ def counts(chunk: Chunk, codes: Array, alerted: Array) -> pl.DataFrame:
         pl.col("alerts", "late", "corrections", "cancellations").sum(),
         last_seen=pl.col("now").max().cast(TIME),
     )
-    return totals.cast(COUNTS).collect()
+    return totals.cast(COUNTS).collect(engine="in-memory")  # Streaming has three times the fixed cost.
 
 
 def changes(chunk: Chunk, memory: RecordMemory) -> pl.DataFrame:

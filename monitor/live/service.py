@@ -12,7 +12,7 @@ from threading import Event
 import sqlalchemy as sa
 
 from oddlot._monitor.config import Config
-from oddlot._monitor.engine import warm_up
+from oddlot._monitor.engine.warming import warm_up
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.kafka.client import UnreachableError
 from oddlot._monitor.live.logs import inform, warn

@@ -1,4 +1,4 @@
-"""Commands that look after the store itself."""
+"""Commands that look after the store and the installation."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -52,7 +52,14 @@ def reset(
         typer.echo(note)
 
 
-COMMANDS = (backup, restore, reset)
+def compile() -> None:
+    """Compile the detectors now, so that no later command waits for that."""
+    from oddlot._replay.precompiling import compile_everything
+
+    compile_everything()
+
+
+COMMANDS = (backup, restore, reset, compile)
 
 
 def _settings(config: Path, url: str | None) -> "StoreSettings":
