@@ -98,14 +98,22 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     return engine
 
 
-def _postgres_engine(url: sa.URL) -> sa.Engine:
-    defaults = {name: value for name, value in POSTGRES_DEFAULTS.items() if name not in url.query}
+def server_engine(url: sa.URL) -> sa.Engine:
+    """For any database but SQLite, be it the store or the source."""
+    options: dict[str, Any] = {}
+    if is_postgres := url.drivername == "postgresql+psycopg":
+        options = {name: value for name, value in POSTGRES_DEFAULTS.items() if name not in url.query} | POSTGRES_FIXED
     try:
-        engine = sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=defaults | POSTGRES_FIXED)
-    except ImportError:
-        raise OddlotError(
-            "A PostgreSQL store needs its driver. In oddlot's folder, run: pip install '.[postgres]'"
-        ) from None
+        return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=options)
+    except (ImportError, sa.exc.NoSuchModuleError):
+        how = " In oddlot's folder, run: pip install '.[postgres]'" if is_postgres else ""
+        raise OddlotError(f"To use a {url.get_backend_name()} database, install its SQLAlchemy driver.{how}") from None
+    except (ValueError, sa.exc.ArgumentError):  # Their words can quote the URL.
+        raise OddlotError(f"The {url.get_backend_name()} URL has a wrong driver, host or port. Check it.") from None
+
+
+def _postgres_engine(url: sa.URL) -> sa.Engine:
+    engine = server_engine(url)
 
     @sa.event.listens_for(engine, "begin")
     def begin(connection: sa.Connection) -> None:

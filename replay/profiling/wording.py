@@ -13,6 +13,7 @@ HINTS = {
     "formats": '# time_zone = "Europe/London"  # For times that name no zone. The default is UTC.',
     "alerts": "rate = 0.001  # At most about this share of ordinary records raises an alert.",
 }
+REMARKS = {"unless_topic": "  # If [kafka] is given a topic, `oddlot run` watches that, and not the folder."}
 KAFKA_HINT = '# For `oddlot run` to watch a topic:\n# [kafka]\n# brokers = "localhost:9092"\n# topic = "transactions"'
 
 
@@ -23,7 +24,8 @@ def as_toml(draft: Draft) -> str:
         lines.append(f"{choice.key} = {toml_value(choice.value)}" if choice.is_set else f"# {choice.key} = ...")
     sections: dict[str, dict[str, Any]] = draft.sections | {"alerts": {}}
     for name, settings in sections.items():
-        lines += ["", f"[{name}]", *(f"{key} = {toml_value(value)}" for key, value in settings.items())]
+        lines += ["", f"[{name}]"]
+        lines += [f"{key} = {toml_value(value)}{REMARKS.get(key, '')}" for key, value in settings.items()]
         lines += [HINTS[name]] if name in HINTS else []
     lines += [] if draft.lack or "kafka" in sections or "table" in sections.get("source", ()) else ["", KAFKA_HINT]
     for rule in draft.rules:

@@ -20,7 +20,7 @@ from oddlot._monitor.config.source import SourceSettings
 from oddlot._monitor.errors import OddlotError, did_you_mean
 from oddlot._monitor.kafka.client import RefusedError, UnreachableError
 from oddlot._monitor.live.source import NotFoundError
-from oddlot._monitor.store.connecting import POSTGRES_DEFAULTS, POSTGRES_FIXED, parse_url
+from oddlot._monitor.store.connecting import parse_url, server_engine
 from oddlot._monitor.store.database import REFUSED_LOGIN
 
 ROWS_AT_ONCE = 16_384
@@ -150,6 +150,8 @@ def _all_of(table: sa.TableClause) -> sa.Select[Any]:
 def split_off_password(text: str) -> tuple[str, bool]:
     """The URL without its password, and whether it had one."""
     url = _parsed(text)
+    if any(re.search(r"(password|pwd)\s*=", str(value), re.IGNORECASE) for value in url.query.values()):
+        raise OddlotError("An option in the URL holds a password. Name the user and host, and give --password-env.")
     secret_options = [name for name in url.query if re.search("password|pwd", name, re.IGNORECASE)]
     if not url.password and not secret_options:
         return text, False
@@ -173,15 +175,8 @@ def _url_with_password(settings: SourceSettings) -> sa.URL:
 
 
 def _server_engine(url: sa.URL) -> sa.Engine:
-    options: dict[str, Any] = {}
-    if is_postgres := url.drivername == "postgresql+psycopg":
-        options = {name: value for name, value in POSTGRES_DEFAULTS.items() if name not in url.query} | POSTGRES_FIXED
-    try:
-        engine = sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=options)
-    except (ImportError, sa.exc.NoSuchModuleError):
-        how = " In oddlot's folder, run: pip install '.[postgres]'" if is_postgres else ""
-        raise OddlotError(f"To read a {url.get_backend_name()} database, install its SQLAlchemy driver.{how}") from None
-    if is_postgres:
+    engine = server_engine(url)
+    if url.drivername == "postgresql+psycopg":
         sa.event.listen(engine, "connect", _load_as_text)
     return engine
 

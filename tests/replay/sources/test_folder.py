@@ -226,5 +226,6 @@ def test_two_commands_lead_from_a_folder_to_a_monitor(tmp_path):
     with (tmp_path / "oddlot.toml").open("a") as config:
         config.write('[metrics]\nlisten = "127.0.0.1:0"\n')
     assert load_config(tmp_path / "oddlot.toml").source.folder == "incoming"
+    assert "unless_topic = true  # If [kafka] is given a topic" in (tmp_path / "oddlot.toml").read_text()
     log = oddlot("run", "--stop-at-end", cwd=tmp_path).stderr
     assert json.loads(log.splitlines()[-1])["received"] == 600

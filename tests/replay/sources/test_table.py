@@ -10,11 +10,12 @@ import pytest
 import oddlot as api
 from oddlot._monitor.cells import parse_labels
 from oddlot._monitor.config import load_config
+from oddlot._monitor.config.source import SourceSettings
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.live.loop import Loop
 from oddlot._monitor.live.resetting import reset
 from oddlot._replay.sources import database
-from oddlot._replay.sources.database import DatabaseTable, _column
+from oddlot._replay.sources.database import DatabaseTable, _column, split_off_password
 from oddlot._replay.sources.table import TableSource
 from tests.monitor.live.site import trades
 from tests.replay.sources.test_folder import causes
@@ -189,3 +190,15 @@ def test_no_query_stays_open_on_sqlite_while_the_monitor_does_other_work(open_si
     monkeypatch.setattr(database, "ROWS_AT_ONCE", 100)
     monkeypatch.setattr(Loop, "_read", read_then_lock)
     assert site.run()["received"] == 600
+
+
+@pytest.mark.parametrize("url", ["postgresql://u:hunter2@db/d?port=x", "postgresql+a+b://u:hunter2@db/d"])
+def test_a_url_that_sqlalchemy_refuses_gets_one_message_without_its_password(url):
+    with pytest.raises(OddlotError, match="wrong driver, host or port") as error:
+        DatabaseTable(SourceSettings(url=url, table="t", cursor="n"))
+    assert "hunter2" not in str(error.value)
+
+
+def test_a_password_within_an_option_stays_out_of_the_draft():
+    with pytest.raises(OddlotError, match="--password-env"):
+        split_off_password("mssql+pyodbc:///?odbc_connect=UID%3Du%3BPWD%3Dhunter2")
