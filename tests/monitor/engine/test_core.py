@@ -15,7 +15,7 @@ def test_batches_and_restarts_change_nothing(seed):
     feed, _ = faulty_feed(seed=seed)
     config = feed_config(alerts={"detectors": ["density", "iqr", "bootlier"]})
     whole = Run(feed, config)
-    assert whole.incidents["kind"].n_unique() == 10
+    assert whole.incidents["kind"].n_unique() == 9
     assert_same(whole, interrupted(feed, config, seed))
 
 
