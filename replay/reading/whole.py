@@ -22,6 +22,7 @@ from oddlot._replay.reading.table import Piece, Table, common_names, fold
 
 SAMPLE_ROWS = 60_000
 SAMPLE_TABLES = 6
+SAMPLE_CHUNKS = 4  # A chunk of a wide file has few rows.
 
 
 def read(sources: Sources, formats: Formats | Mapping[str, Any] | None = None) -> pl.DataFrame:
@@ -81,13 +82,22 @@ def sample_tables(tables: Sequence[Table], formats: Formats) -> pl.DataFrame:
         if len(chosen) < 2 * SAMPLE_TABLES and set(header_of(table)).difference(*map(header_of, chosen)):
             chosen.add(table)
     tables = [table for table in tables if table in chosen]
-    starts = {table: list(islice(table.chunks(table.columns), 1)) for table in tables}
+    starts = {table: _first_chunks(table, SAMPLE_ROWS // len(tables)) for table in tables}
     keep = min(1.0, SAMPLE_ROWS / max(sum(len(chunk.cells) for start in starts.values() for chunk in start), 1))
 
     def start_of(table: Table) -> list[Piece]:
         return [replace(chunk, cells=chunk.cells.head(int(keep * len(chunk.cells)) + 1)) for chunk in starts[table]]
 
     return _stacked(tables, start_of, Inference(tables, formats, guessing=True), set())
+
+
+def _first_chunks(table: Table, rows: int) -> list[Piece]:
+    chunks = []
+    for chunk in islice(table.chunks(table.columns), SAMPLE_CHUNKS):
+        chunks.append(chunk)
+        if (rows := rows - len(chunk.cells)) <= 0:
+            break
+    return chunks
 
 
 def _stacked(

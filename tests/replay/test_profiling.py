@@ -35,7 +35,7 @@ def init(*arguments):
 
 def test_every_field_of_the_simulated_feed_is_recognised():
     draft = draft_from_files(("fx.csv", simulate(days=2, per_day=1500).write_csv().encode()), Formats())
-    assert draft.config.fields == feed_config().fields
+    assert draft.config.fields == feed_config().fields.model_copy(update={"ignore": []})
 
 
 def test_ids_and_codes_are_not_amounts():
