@@ -189,7 +189,7 @@ def _explain_value(rating: Rating, model: Model, workspace: Workspace, top: int,
     cell, field, views = workspace.cells[index], model.fields[index], workspace.views
     opened, usual = open_views(model, workspace, top, index), _usual_sign(model, workspace.nodes, index)
     segment_rows = model.memory.rows[workspace.nodes[model.segment_level]]
-    if cell.nines and cell.log == ABSENT:  # Too long to be any amount.
+    if cell.nines and cell.log == ABSENT:  # It is taken for a missing value.
         rating.flagged, rating.level = True, model.segment_level
         if opened:
             _explain_by_range(rating, cell, views[heaviest(views, opened)], usual if usual else 1.0)

@@ -32,7 +32,6 @@ from oddlot._detectors.density.model import (
     Workspace,
     kernel,
 )
-from oddlot._detectors.density.placeholders import NEVER_LEARNED, NINES_ODDS
 from oddlot._detectors.density.powers import is_power_of_ten_out
 from oddlot._detectors.density.series import LEAST_MOVE, break_of_series, is_long_step, is_ordinary_step
 from oddlot._detectors.density.signs import (
@@ -45,6 +44,7 @@ from oddlot._detectors.density.signs import (
     sign_of,
     sign_share,
 )
+from oddlot._detectors.placeholders import NEVER_LEARNED, NINES_ODDS, NO_NEW_PRICE
 
 GROSS_ODDS = 500  # From these on, a value does not even enter the feed's histograms.
 LEAST_DENSITY = 1e-20  # Keeps a division finite.
@@ -87,11 +87,14 @@ def judge_value(
         if learns:
             count_doubt(field, situation, cell.odds)
         if cell.nines:
-            _judge_nines(cell)
+            _judge_nines(cell, model.memory.rows[segment] >= PROBATION)
         elif cell.learning != TRUST:
             _judge_size_patterns(model, workspace, index, baseline, opened)
             if views[opened - 1].level == baseline.level == model.segment_level == len(workspace.nodes) - 2:
                 _judge_first_in_segment(cell, habit, learns)
+    elif cell.nines and model.local[segment, index].accused:  # A long run of them has emptied the windows.
+        _accuse(cell, NINES)
+        cell.log, cell.unlearned = ABSENT, True
     suspect = cell.odds + cell.sign_odds >= SUSPECT_ODDS and not cell.nines
     if suspect and is_ordinary_step(model.memory, segment, index, cell.value, cell.sign_odds > 1):
         _excuse(cell)
@@ -134,10 +137,11 @@ def _excuse(cell: Cell) -> None:
 
 
 @kernel
-def _judge_nines(cell: Cell) -> None:
+def _judge_nines(cell: Cell, is_settled: bool) -> None:
     cell.odds, cell.unlearned = cell.odds * NINES_ODDS, abs(cell.value) >= NEVER_LEARNED
     if cell.odds >= FIRST_DISTRUST_ODDS:
         cell.pattern = NINES
+        cell.unlearned |= is_settled and abs(cell.surprise) > NO_NEW_PRICE
 
 
 @kernel

@@ -40,9 +40,9 @@ from oddlot._detectors.density.model import (
     kernel,
     new_workspace,
 )
-from oddlot._detectors.density.placeholders import NEVER_RIGHT, has_nines
 from oddlot._detectors.density.relations import declared_terms, renumbered
 from oddlot._detectors.density.views import measure_distances
+from oddlot._detectors.placeholders import NEVER_RIGHT, has_nines
 from oddlot._detectors.state import FieldSources, Snapshot, grown, nested, rearranged, renamed, within
 from oddlot._detectors.windows import Windows
 
@@ -186,7 +186,8 @@ def _take_values(cells: Cells, values: Values, logs: Logs, learning: Codes) -> t
         cell.value, cell.learning = values[index], learning[index]
         cell.log = ABSENT if math.isnan(logs[index]) else logs[index]
         cell.odds = cell.score_odds = cell.sign_odds = cell.together_odds = 0
-        cell.pattern, cell.digits_share, cell.tried, cell.nines = NO_PATTERN, 1, False, has_nines(cell)
+        cell.pattern, cell.digits_share, cell.tried = NO_PATTERN, 1, False
+        cell.nines = has_nines(cell.value, cell.log)
         cell.unlearned = cell.nines and abs(cell.value) >= NEVER_RIGHT
         if cell.unlearned:  # The other fields are judged as if this one were missing.
             cell.pattern, cell.odds, cell.log = NINES, PLACEHOLDER_ODDS, ABSENT

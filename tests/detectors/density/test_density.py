@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from oddlot._detectors.contract import TRUST, WITHHOLD, Cause, Shape, make_rows, new_history
 from oddlot._detectors.density import DensityScorer
-from oddlot._detectors.density.placeholders import is_placeholder
+from oddlot._detectors.placeholders import is_placeholder
 from tests.detectors.density.twin import Twin
 
 LEG1, LEG2, RATE = range(3)

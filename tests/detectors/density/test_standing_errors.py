@@ -74,6 +74,17 @@ def test_the_fiftieth_placeholder_is_as_wrong_as_the_first(seed, usual, nines):
     assert_alerts(feed(amounts), REPEATS, "placeholder")
 
 
+@pytest.mark.parametrize("nines", [9_999, 999_999])
+def test_a_file_full_of_placeholders_alerts_to_its_end(seed, nines):
+    amounts, wrong = money(seed, 4_000, 20), [*range(2_000, 3_000), *range(3_100, 4_000, 100)]
+    amounts[wrong] = nines
+    assert_alerts(feed(amounts), wrong, "placeholder", most_others=6)
+
+
+def test_a_price_that_rises_to_9999_is_learned(seed):
+    assert len(alerts_of(feed(np.repeat([8_999.0, 9_999.0], 1_000), "A"))) <= 16
+
+
 def test_long_nines_alert_even_where_a_segment_has_nothing_else(seed):
     amounts, wrong = money(seed, 1_000), range(100, 1_000, 10)
     amounts[wrong] = NINES

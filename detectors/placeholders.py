@@ -2,7 +2,12 @@
 
 import math
 
-from oddlot._detectors.density.model import Cell, kernel
+import numpy as np
+
+from oddlot._detectors.arrays import Logs, Mask, Values
+from oddlot._detectors.compiling import compiled, step
+
+kernel = step(forceinline=True, error_model="numpy")
 
 FEWEST_NINES, LARGEST_VALUE = 9000, 1e300
 NINES_ROUND_UP = 1e16  # From here on a float cannot hold all the nines, and becomes a power of ten.
@@ -11,6 +16,7 @@ NEAR_A_POWER = 1e-4  # As a log10.
 # A price may be 9,999, and rounding may leave 9,999,999.99. So these nines must also be of an unusual size.
 NINES_ODDS = 100.0  # Multiplies their odds.
 NEVER_LEARNED = 999_999.0  # From this size on, they enter no baseline.
+NO_NEW_PRICE = math.log(10)  # So do shorter ones that are this far, as a log, from a settled segment's values.
 NEVER_RIGHT = 99_999_999_999.0  # From this size on, they are an error in any field.
 
 
@@ -29,7 +35,16 @@ def is_placeholder(value: float) -> bool:
 
 
 @kernel
-def has_nines(cell: Cell) -> bool:
+def has_nines(value: float, log: float) -> bool:
     """The same, but it rules out most values by the log that is at hand."""
-    decades = cell.log / math.log(10)
-    return abs(decades - math.floor(decades + 0.5)) < NEAR_A_POWER and is_placeholder(cell.value)
+    decades = log / math.log(10)
+    return abs(decades - np.rint(decades)) < NEAR_A_POWER and is_placeholder(value)
+
+
+@compiled
+def have_nines(values: Values, logs: Logs) -> Mask:
+    found = np.empty(values.shape, np.bool_)
+    for row in range(len(values)):
+        for field in range(values.shape[1]):
+            found[row, field] = has_nines(values[row, field], logs[row, field])
+    return found
