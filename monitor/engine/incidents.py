@@ -187,7 +187,8 @@ class Incidents(Stateful):
         if key not in self._open or self._open[key].first_serial < signal.since:
             return None
         incident = self._open.pop(key)
-        incident.kind, incident.opened_at, incident.topics = signal.kind, signal.at, {}
+        incident.kind, incident.topics = signal.kind, {}
+        incident.began_at, incident.opened_at = _beginning(signal), signal.at
         incident.records = max(incident.records - signal.records, signal.earlier)
         return incident
 
@@ -214,5 +215,5 @@ class Incidents(Stateful):
 
     def _close(self, key: Key, at: int) -> None:
         if incident := self._open.pop(key, None):
-            incident.closed_at = at
+            incident.closed_at = at if at == UNSET else max(at, incident.opened_at)
             self._changed[incident.incident_id] = incident

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from oddlot._detectors.arrays import Nodes, Reporters
+from oddlot._detectors.placeholders import have_nines
 from oddlot._detectors.state import Array, Record
 from oddlot._monitor import wording
 from oddlot._monitor.actions import CANCELS
@@ -17,7 +18,7 @@ from oddlot._monitor.checks.shift import wording as sentences
 from oddlot._monitor.checks.shift.levels import Levels
 from oddlot._monitor.checks.shift.model import NOBODY
 from oddlot._monitor.chunk import Chunk
-from oddlot._monitor.clock import UNSET
+from oddlot._monitor.clock import HOUR, LONG_WEEKEND, UNSET
 from oddlot._monitor.settings.base import Section
 from oddlot._monitor.signals import Alert, Kind, Signal, new_alerts
 
@@ -68,9 +69,12 @@ class ShiftCheck(Check):
         rows, places = chunk.rows, chunk.valued
         logs = rows.logs.copy()
         logs[chunk.actions[places] == CANCELS] = np.nan
+        logs[have_nines(rows.values, rows.logs)] = np.nan  # A run of placeholders is no change of units.
         reporters, times, nows = chunk.reporters[places], chunk.times[places], chunk.ticks.now[places]
         owners = np.where(reporters == self._nameless, NOBODY, reporters)
-        times, nows = (np.where(a == UNSET, b, a) // MICROSECONDS for a, b in ((times, nows), (nows, times)))
+        # The clock is slow to believe a day's first file, whose records still come after all of yesterday's.
+        nows = np.where(nows == UNSET, times, times.clip(nows, nows + HOUR))
+        times, nows = times // MICROSECONDS, nows // MICROSECONDS
         signals = [*self._lost_in_restore(chunk)]
         events, learning = self._levels.update(logs, rows.nodes, reporters, owners, times, nows, rows.serials)
         shifted = _one_for_each_record(events[events["kind"] == model.SHIFTED])
@@ -95,7 +99,8 @@ class ShiftCheck(Check):
         for event, at, who in zip(_each(events), chunk.ticks.now[places].tolist(), chunk.identify(places), strict=True):
             field, owner = self._fields[event.field], self._name(event.owner)
             signal = Signal(who.serial, at, SHIFT.name, owner, segment=who.segment, field=field)
-            signal = signal._replace(began_at=event.began * MICROSECONDS, records=event.records)
+            began = event.began * MICROSECONDS
+            signal = signal._replace(began_at=began, records=event.records)
             if event.kind == model.TAKEN_OVER:
                 taken.append(owner or "")
             elif event.kind == model.ENDED:
@@ -108,6 +113,8 @@ class ShiftCheck(Check):
                 if event.fault == model.UNITS:
                     signal = signal._replace(records=0, earlier=event.records)
                 cause = sentences.shift_cause(event, self._fields)
+                if at < began <= at + LONG_WEEKEND:  # Noticed in a day's first file, before the clock has moved.
+                    signal = signal._replace(at=began)
                 yield signal._replace(cause=cause, since=event.since, takes_over=tuple(taken))
                 taken = []
 

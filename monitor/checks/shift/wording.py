@@ -8,7 +8,7 @@ from oddlot._detectors.state import Record
 from oddlot._monitor.checks.shift.model import DECADE, NOBODY, STALE, UNITS
 from oddlot._monitor.wording import cause_label, listed, signed_factor, times
 
-STALE_FINDING = "is a stale rate: it has stopped moving while the other reporters' moves"
+STALE_FINDING = "is a stale rate: it stands still while the other reporters' rates move"
 LARGEST_LOG = 700  # Beyond this, a float overflows.
 
 

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from tests.feeds import MONDAY, Run, configured, day, during, scaled, trades, weeks_of_trades
+from tests.monitor.checks.deliveries import DELIVERIES, office_trades
 from tests.monitor.checks.shifts import NOON, NORTH, ROW, SHEKEL, accepted, daily_files, deliveries, restarted
 
 SIX = ("North", "South", "East", "West", "Upper", "Lower")
@@ -104,6 +105,21 @@ def test_a_gateway_that_scales_everyone_is_one_incident_of_no_reporter(six_banks
     assert restarted(run).feed(last).table("scores")["alert"].mean() > 0.9
     later = accepted(run).feed(last)
     assert not later.of_kind("shift") and len(later.alerts) <= 20
+
+
+@pytest.mark.parametrize("fields", [("leg1", "leg2"), ("rate",)])
+@pytest.mark.parametrize("first_day", [14, 17])
+@pytest.mark.parametrize("delivery", ["files in any order", "dates in files", "one stamp a file"])
+def test_a_gateway_that_breaks_overnight_is_one_incident_from_that_day(delivery, first_day, fields):
+    feed = scaled(office_trades(18, (150,) * 4), pl.col("time") >= day(first_day), 100, *fields)
+    (shift,) = Run(DELIVERIES[delivery](feed)).of_kind("shift", "market")
+    assert shift["reporter"] is None and day(first_day) <= shift["began_at"] <= shift["opened_at"] < day(first_day + 1)
+
+
+def test_a_run_of_placeholders_is_no_change_of_units():
+    wrong = ROW.is_between(4_000, 4_199)
+    run = Run(trades(5_000).with_columns(leg1=pl.when(wrong).then(9_999_999_999).otherwise("leg1")), configured(AMOUNT))
+    assert not run.of_kind("shift") and run.alerts.filter(cause="placeholder").height == 200
 
 
 @deliveries
