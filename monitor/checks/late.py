@@ -8,6 +8,7 @@ import polars as pl
 
 from oddlot._monitor.checks.base import Check, Found
 from oddlot._monitor.checks.rhythm.calendars import calendar_numbers, calendars_of, holidays_of
+from oddlot._monitor.checks.rhythm.wording import duration
 from oddlot._monitor.chunk import Chunk
 from oddlot._monitor.settings import FeedSettings
 from oddlot._monitor.settings.base import Section
@@ -32,7 +33,7 @@ class LateCheck(Check):
     def update(self, chunk: Chunk) -> Found:
         late = np.flatnonzero(chunk.records.get_column("late").to_numpy() & chunk.accepted)
         limit = self.setup.settings.late_after
-        when = f"over {limit / timedelta(hours=1):.3g} hours after the event" if limit else "after the next working day"
+        when = f"over {duration(limit.total_seconds())} after the event" if limit else "after the next working day"
         return Found([*self.gathered(chunk, LATE, late, pl.lit(f"reported {when}"))])
 
 

@@ -39,6 +39,13 @@ def test_late_reports_gather_by_reporter():
     assert run.table("counts")["late"].sum() == late["records"]
 
 
+@pytest.mark.parametrize(("limit", "said"), [("15m", "15 minutes"), ("1h", "1 hour"), ("45d", "45 days")])
+def test_a_limit_on_lateness_is_told_in_its_own_unit(limit, said):
+    feed = trades(5).with_columns(sent=pl.col("time") + timedelta(days=50), bank=pl.lit("East"))
+    (late,) = Run(feed, configured({"reported": "sent"}, checks={"late_after": limit})).of_kind("late")
+    assert f"reported over {said} after the event" in late["cause"]
+
+
 @pytest.mark.parametrize(
     ("rule", "cells", "broken"),
     [
