@@ -16,6 +16,7 @@ from oddlot._replay.simulation.market import BANKS, START, as_delivered, simulat
 WEEK = timedelta(weeks=1)
 HABIT = "wrong product"
 ERROR_SHARE = 0.002
+STEPPING_PAIRS = ("USD/ILS", "USD/JPY", "GBP/USD")  # In turn: a price that stepped every week would be no news.
 CONFIG_TOML = """\
 [fields]
 id = "UTI"
@@ -53,15 +54,16 @@ def faults_of_week(week: int, start: datetime = START) -> list[Fault]:
 
     london, jerusalem, new_york, berlin, singapore, tokyo = (bank.name for bank in BANKS[:6])
     nightly = next(bank.name for bank in BANKS if bank.nightly)
-    shekel, euro = {"CCY1": "USD", "CCY2": "ILS"}, {"CCY1": "EUR", "CCY2": "USD"}
-    step, forever = 1.08 if week % 2 else 1 / 1.08, 24 * 365 * 100
+    steps_before, turn = divmod(week - 1, len(STEPPING_PAIRS))
+    stepping, euro = ({"CCY1": pair[:3], "CCY2": pair[4:]} for pair in (STEPPING_PAIRS[turn], "EUR/USD"))
+    step, forever = 1 / 1.08 if steps_before % 2 else 1.08, 24 * 365 * 100
     return [
         Fault("resent file", *span(0, 1, 3), singapore),
         Fault("unit shift", *span(0, 8, 3), jerusalem, ("AMOUNT1", "AMOUNT2"), 0.001),
         Fault("silence", *span(0, 14, 5), new_york),
         Fault("rejects", *span(1, 1, 3), tokyo),
         Fault("missed file", *span(1, -2, 24), nightly),
-        Fault("market step", *span(1, 9, forever), None, ("RATE", "AMOUNT2"), step, shekel),
+        Fault("market step", *span(1, 9, forever), None, ("RATE", "AMOUNT2"), step, stepping),
         Fault("broken rule", *span(1, 14, 1), berlin, ("PRODUCT",)),
         Fault("late reports", *span(2, 2, 3), singapore),
         Fault("stale rate", *span(2, 7, 10), london, ("RATE", "AMOUNT2"), segment=euro),
