@@ -119,7 +119,9 @@ def _ratings(session: Session, alert: Row) -> None:
         (name, said[rating["flagged"]], f"score {number(rating['score'], 3)}" if rating["score"] is not None else "")
         for name, rating in json.loads(alert["verdicts"] or "{}").items()
     ]
-    for finding in queries.findings_of(session.store, alert["record_id"]).unique("detector").to_dicts():
+    for finding in (
+        queries.findings_of(session.store, alert["record_id"], alert["reporter"]).unique("detector").to_dicts()
+    ):
         rows.append((finding["detector"], said[True], f"p = {number(finding['p_value'], 2)} in its window"))
     if rows:
         named = [(DETECTOR_NAMES.get(name, name), *rest) for name, *rest in rows]

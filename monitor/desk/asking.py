@@ -8,12 +8,14 @@ from zoneinfo import ZoneInfo
 import polars as pl
 import sqlalchemy as sa
 
+from oddlot._monitor.checks.rhythm.calendars import calendar_numbers, calendars_of
 from oddlot._monitor.settings import FeedSettings
 from oddlot._monitor.settings.detection import Calendar, public_holidays
 from oddlot._monitor.store import Store, members
-from oddlot._monitor.store.filing import Problem
+from oddlot._monitor.store.filing import Problem, add_items
 from oddlot._monitor.store.rows import in_parts, to_frame
 from oddlot._monitor.store.schema import actions, alerts, answers, incidents, item_actions
+from oddlot._monitor.store.selection import Selection
 
 SATURDAY_AND_SUNDAY = {5, 6}
 SHORTEST_NAME = 3  # Hiding "A" or "12" would spoil sentences and numbers.
@@ -21,8 +23,7 @@ SOMEONE_ELSE = "[another reporter]"
 
 
 def calendar_of(reporter: str, feed: FeedSettings) -> Calendar:
-    own = feed.reporters.get(reporter, Calendar())
-    return feed.calendar.model_copy(update=own.model_dump(exclude_unset=True))
+    return calendars_of(feed)[int(calendar_numbers(feed, pl.Series([reporter]))[0])]
 
 
 def working_day_after(start: datetime, days: int, calendar: Calendar) -> date:
@@ -48,7 +49,7 @@ def to_be_asked(items: pl.DataFrame, *, again: bool, reviewed: bool) -> pl.DataF
     return items.filter(pl.col("is_reminder") | (pl.col("unasked") > 0))
 
 
-def questions(store: Store, items: pl.DataFrame, clock: datetime, *, reviewed: bool) -> pl.DataFrame:
+def questions(store: Store, items: pl.DataFrame, clock: datetime, wanted: Selection, *, reviewed: bool) -> pl.DataFrame:
     """A row for each member to ask about, in the order of the items."""
     alert, incident, found = alerts.c, incidents.c, []
     of_alerts = sa.select(
@@ -74,11 +75,16 @@ def questions(store: Store, items: pl.DataFrame, clock: datetime, *, reviewed: b
             rows = to_frame(query, connection.execute(query.order_by("time", member.id)).all())
             found.append(rows.with_columns(item_id=pl.lit(item["item_id"]), is_incident=item["has_incidents"]))
     none = to_frame(of_alerts, []).with_columns(item_id=pl.lit(""), is_incident=False)
-    return pl.concat([none, *found], how="diagonal")
+    rows = pl.concat([none, *found], how="diagonal")
+    rows = rows.filter(pl.col("time") >= wanted.since) if wanted.since else rows
+    return rows.filter(pl.col("time") < wanted.until) if wanted.until else rows
 
 
-def mark_as_asked(connection: sa.Connection, action: int, asked: pl.DataFrame) -> None:
+def mark_as_asked(connection: sa.Connection, action: int, items: pl.DataFrame, asked: pl.DataFrame) -> None:
     """Exactly the rows of the file, as more may have come while it was written. Each keeps its first query."""
+    # An incident's row names no item, so this is how it finds its answers.
+    of_incidents = items.filter("has_incidents").select("reporter", "field", "cause")
+    add_items(connection, [Problem(*row) for row in of_incidents.iter_rows()])
     for key, is_incident in ((alerts.c.alert_id, False), (incidents.c.incident_id, True)):
         new = asked.filter(pl.col("queried_by").is_null(), is_incident=is_incident)["reference"].to_list()
         for part in in_parts(new):
@@ -102,10 +108,11 @@ def without_others(texts: pl.Series, own: str, reporters: Collection[str], *, an
 
 
 def queried_items(store: Store, item_ids: Sequence[str]) -> pl.DataFrame:
-    """Those of the items that were asked about: `item_id`, `reporter` and the latest `query`."""
-    query = sa.select(*item_actions.c["item_id", "reporter"], sa.func.max(actions.c.id).label("query"))
-    query = query.where(actions.c.id == item_actions.c.action_id, actions.c.kind == "query")
-    query = query.where(actions.c.undone_at.is_(None)).group_by(*item_actions.c["item_id", "reporter"])
+    """Those of the items that were asked about, with their `reporter`."""
+    query = sa.select(*item_actions.c["item_id", "reporter"]).distinct()
+    query = query.where(
+        actions.c.id == item_actions.c.action_id, actions.c.kind == "query", actions.c.undone_at.is_(None)
+    )
     return store.frame(query).filter(pl.col("item_id").is_in(item_ids))
 
 

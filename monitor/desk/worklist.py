@@ -37,8 +37,8 @@ def read_items(store: Store, reporter: str | None = None, item_ids: Sequence[str
     return items.sort(is_over, weight, "last_at", "item_id", descending=[False, True, True, False], nulls_last=True)
 
 
-def selected(items: pl.DataFrame, wanted: Selection) -> pl.DataFrame:
-    states = wanted.statuses(STATES, "items") if wanted.status else NEEDING_A_PERSON
+def selected(items: pl.DataFrame, wanted: Selection, usually: Sequence[str] = NEEDING_A_PERSON) -> pl.DataFrame:
+    states = wanted.statuses(STATES, "items") if wanted.status else usually
     items = items.filter(pl.col("status").is_in(states or STATES))
     items = items.filter(pl.col("last_at") >= wanted.since) if wanted.since else items
     return items.filter(pl.col("first_at") < wanted.until) if wanted.until else items
@@ -101,19 +101,17 @@ def _latest_actions(store: Store) -> pl.DataFrame:
 def _with_queries(store: Store, groups: pl.DataFrame) -> pl.DataFrame:
     """Each group with the query that last asked about it, and what became of that."""
     sent = sa.select(actions.c.id.label("query"), actions.c.at.label("queried_at"), actions.c.due_at)
-    query = pl.when(pl.col("queried_by").is_not_null()).then(pl.max_horizontal("queried_by", "reminded_by"))
+    # What has since proved to be the whole feed's fault is no longer awaited from any reporter.
+    is_asked = pl.col("queried_by").is_not_null() & pl.col("reporter").is_not_null()
+    query = pl.when(is_asked).then(pl.max_horizontal("queried_by", "reminded_by"))
     groups = groups.join(_latest_actions(store), "item_id", "left").with_columns(query=query)
     groups = groups.join(_looked_up(store, sent, actions.c.id, groups["query"]), "query", "left")
     is_answered = (pl.col("answered_by") > pl.col("query")).fill_null(False)
     # A verdict shows that the answer has been read. The reporter then has as long again to correct its records.
     is_read = is_answered & (pl.col("judged_by") > pl.col("answered_by")).fill_null(False)
     extended = pl.col("due_at") + pl.duration(days=(pl.col("answered_at") - pl.col("queried_at")).dt.total_days())
-    is_explained = pl.col("is_closed") & is_read & pl.col("is_pending")
     return groups.with_columns(
-        is_unread=is_answered & ~is_read,
-        due_at=pl.when(is_answered).then(extended).otherwise("due_at"),
-        is_fixed=pl.col("is_fixed") | is_explained,
-        is_pending=pl.col("is_pending") & ~is_explained,
+        is_unread=is_answered & ~is_read, due_at=pl.when(is_answered).then(extended).otherwise("due_at")
     )
 
 

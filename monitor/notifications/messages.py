@@ -4,14 +4,16 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import urlencode
 
 import polars as pl
+import sqlalchemy as sa
 
 from oddlot._monitor.config.desk import Notifications
 from oddlot._monitor.desk import wording, worklist
 from oddlot._monitor.notifications.addresses import Message
 from oddlot._monitor.notifications.waiting import is_silenced
-from oddlot._monitor.store import Store
-from oddlot._monitor.store.rows import in_parts
-from oddlot._monitor.store.schema import incidents
+from oddlot._monitor.store import Store, members
+from oddlot._monitor.store.muting import covering_alert
+from oddlot._monitor.store.rows import in_parts, now
+from oddlot._monitor.store.schema import alerts, incidents
 from oddlot._monitor.store.selection import Selection
 from oddlot._monitor.text import counted, printable
 
@@ -47,7 +49,7 @@ def _headline(incident: dict[str, str | None]) -> str:
 
 def digest(store: Store, settings: Notifications) -> Message | None:
     """None if nothing needs a person."""
-    items = worklist.selected(worklist.read_items(store), Selection()).filter(~pl.col("muted"))
+    items = _unmuted(store, worklist.selected(worklist.read_items(store), Selection()))
     if items.is_empty():
         return None
     lines = [f"{wording.tally(items)}.", ""]
@@ -59,6 +61,13 @@ def digest(store: Store, settings: Notifications) -> Message | None:
             lines.append(f"  {item['explanation']}")
     lines += [*_rest(len(items)), *filter(None, [settings.dashboard_url])]
     return _message(f"oddlot: {counted(len(items), 'item')} on the worklist", lines)
+
+
+def _unmuted(store: Store, items: pl.DataFrame) -> pl.DataFrame:
+    """By the mutes in force now, which may be younger than an item's records."""
+    audible = sa.select(alerts.c.item_id).where(members.alert_is_pending(), ~covering_alert(now()).exists()).distinct()
+    has_audible_alerts = pl.col("item_id").is_in(store.frame(audible)["item_id"].implode())
+    return items.filter(pl.when("has_incidents").then(~pl.col("muted")).otherwise(has_audible_alerts))
 
 
 def _rest(total: int) -> list[str]:

@@ -7,6 +7,7 @@ from datetime import date
 from threading import Event, Thread
 from zoneinfo import ZoneInfo
 
+from oddlot._monitor.checks.rhythm.calendars import calendars_of
 from oddlot._monitor.config import Config
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.live.logs import inform
@@ -25,7 +26,7 @@ SERVICE = "notifier"
 
 class Notifier:
     def __init__(self, config: Config, store: Store, retrier: Retrier) -> None:
-        self._settings, self._zone = config.notifications, ZoneInfo(config.calendar.time_zone)
+        self._settings, self._zone = config.notifications, ZoneInfo(calendars_of(config)[0].time_zone)
         self._store, self._retrier = store, retrier
         self._addresses = read_addresses(self._settings)
         self._retries: dict[Address, tuple[float, float]] = {}  # When to try again, and the wait until then.

@@ -20,15 +20,16 @@ def of_verdict(
     if (action := _latest_like(connection, entry)) is None:
         return None
     same_alerts = not alert_ids or set(alert_ids) == set(connection.scalars(judged_by(action)))
-    until = connection.scalar(sa.select(sa.func.max(mutes.c.expires_at)).filter_by(action_id=action))
-    same_mute = abs(until - muted_until) < MOMENT if until and muted_until else until == muted_until
-    return action if same_alerts and same_mute else None
+    return action if same_alerts and _mutes_until(connection, action, muted_until) else None
 
 
-def of_items(connection: sa.Connection, entry: Mapping[str, Any], item_ids: Sequence[str]) -> int | None:
-    action = _latest_like(connection, entry)
+def of_items(
+    connection: sa.Connection, entry: Mapping[str, Any], item_ids: Sequence[str], muted_until: datetime | None = None
+) -> int | None:
+    if (action := _latest_like(connection, entry)) is None:
+        return None
     same = set(item_ids) == set(connection.scalars(sa.select(item_actions.c.item_id).filter_by(action_id=action)))
-    return action if same else None
+    return action if same and _mutes_until(connection, action, muted_until) else None
 
 
 def of_mute(
@@ -37,6 +38,11 @@ def of_mute(
     same = sa.select(mutes.c.action_id).filter_by(**dict.fromkeys(SCOPE) | dict(scope))
     same = same.where(mutes.c.expires_at.between(until - MOMENT, until))
     return connection.scalar(same.filter_by(action_id=_latest_like(connection, entry)))
+
+
+def _mutes_until(connection: sa.Connection, action: int, wanted: datetime | None) -> bool:
+    until = connection.scalar(sa.select(sa.func.max(mutes.c.expires_at)).filter_by(action_id=action))
+    return bool(abs(until - wanted) < MOMENT if until and wanted else until == wanted)
 
 
 def _latest_like(connection: sa.Connection, entry: Mapping[str, Any]) -> int | None:

@@ -39,14 +39,14 @@ def with_items(connection: sa.Connection, new: pl.DataFrame, their_incidents: pl
     critical = their_incidents.filter(severity="critical")["incident_id"].implode()
     owner = pl.when(~pl.col("incident_id").is_in(of_whole_feed).fill_null(False)).then("reporter")
     problems = [Problem(*row) for row in new.select(owner, "field", "cause", "rule").iter_rows()]
-    ids = _add_items(connection, problems)
+    ids = add_items(connection, problems)
     powers = pl.col("factor").replace(0, None).abs().log10().abs().round().fill_nan(None).clip(0, MOST_POWERS)
     gravity = pl.max_horizontal(powers, pl.col("cause").replace_strict(LEAST_POWERS, default=0))
     gravity += CRITICAL * pl.col("incident_id").is_in(critical).fill_null(False)
     return new.with_columns(item_id=pl.Series([ids[problem] for problem in problems]), gravity=gravity.cast(pl.Int64))
 
 
-def _add_items(connection: sa.Connection, problems: Sequence[Problem]) -> dict[Problem, str]:
+def add_items(connection: sa.Connection, problems: Sequence[Problem]) -> dict[Problem, str]:
     ids = {problem: problem.item_id for problem in set(problems)}
     # In one order, so that two monitors cannot wait for each other.
     rows = [{"item_id": ids[problem], **problem.stored()._asdict()} for problem in sorted(ids, key=ids.__getitem__)]
@@ -62,7 +62,7 @@ def move_to_whole_feed(connection: sa.Connection, changed: pl.DataFrame) -> None
         theirs = alerts.c.incident_id.in_(sa.select(incidents.c.incident_id).where(*turning))
         left = sa.select(items).where(items.c.item_id.in_(sa.select(alerts.c.item_id).where(theirs)))
         moves = {row.item_id: Problem(None, row.field, row.cause, row.rule) for row in connection.execute(left)}
-        ids = _add_items(connection, list(moves.values()))
+        ids = add_items(connection, list(moves.values()))
         for old, problem in moves.items():
             connection.execute(alerts.update().where(theirs, alerts.c.item_id == old).values(item_id=ids[problem]))
 
@@ -85,9 +85,9 @@ def gather_common_breaches(connection: sa.Connection, new: pl.DataFrame, changed
             common = Problem(None, field, cause, rule)
             breaking = set(connection.scalars(sa.select(items.c.item_id).filter_by(rule=rule).where(has_breaches)))
             if common.item_id in breaking or len(breaking) >= SEVERAL_REPORTERS:
-                _add_items(connection, [common])
-                unasked = alerts.c.item_id.in_(breaking - {common.item_id}), alerts.c.queried_by.is_(None)
-                connection.execute(alerts.update().where(*unasked, during).values(item_id=common.item_id))
+                add_items(connection, [common])
+                charged = alerts.c.item_id.in_(breaking - {common.item_id})
+                connection.execute(alerts.update().where(charged, during).values(item_id=common.item_id))
 
 
 def share_verdicts(connection: sa.Connection, new: pl.DataFrame, muted: Sequence[str]) -> None:

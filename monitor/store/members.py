@@ -5,11 +5,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from oddlot._monitor.checks.registry import SEVERITY_OF_KIND
+from oddlot._monitor.checks.registry import KINDS
 from oddlot._monitor.store.filing import Problem
 from oddlot._monitor.store.muting import Condition, incident_was_muted
 from oddlot._monitor.store.rows import now
-from oddlot._monitor.store.schema import actions, alerts, incidents, mutes
+from oddlot._monitor.store.schema import (
+    actions,
+    alerts,
+    counts,
+    incidents,
+    item_actions,
+    items,
+    judged_incidents,
+    mutes,
+)
 
 ALWAYS_WITH_ALERTS = ("outliers", "rule")
 
@@ -38,7 +47,7 @@ def is_silenced(mute_id: sa.ColumnElement[int], *, for_good: bool = False) -> Co
 
 
 def incident_is_member() -> Condition:
-    kinds = [kind for kind in SEVERITY_OF_KIND if kind not in ALWAYS_WITH_ALERTS]
+    kinds = [kind for kind in KINDS if kind not in ALWAYS_WITH_ALERTS]
     has_alerts = sa.exists().where(alerts.c.incident_id == incidents.c.incident_id).correlate(incidents)
     return incidents.c.kind.in_(kinds) & (incidents.c.severity != "info") & ~has_alerts
 
@@ -46,10 +55,45 @@ def incident_is_member() -> Condition:
 def incident_is_fixed() -> Condition:
     """Merely ending is not enough, or a fault of the night would be gone by morning."""
     incident = incidents.c
-    asked = sa.select(actions.c.at).where(actions.c.id == incident.queried_by).correlate(incidents).scalar_subquery()
-    ended_when_asked = incident.queried_by.is_not(None) & (incident.stored_at > asked)
     nobody_to_ask = incident.reporter.is_(None) & (sa.func.coalesce(incident.verdict, "") == "error")
-    return incident.closed_at.is_not(None) & (ended_when_asked | nobody_to_ask)
+    dealt_with = incident.queried_by.is_not(None) & (_recovered_when_asked() | _explained())
+    return incident.closed_at.is_not(None) & (dealt_with | nobody_to_ask)
+
+
+def _recovered_when_asked() -> Condition:
+    """Other kinds close whenever nothing new comes for a while, and so does the silence of a reporter that has left."""
+    incident = incidents.c
+    asked = sa.exists().where(actions.c.id == incident.queried_by, actions.c.at < incident.stored_at)
+    sends = sa.exists().where(counts.c.reporter == incident.reporter, counts.c.bucket >= incident.opened_at)
+    is_lasting = incident.kind.in_([name for name, kind in KINDS.items() if kind.lasting])
+    return is_lasting & asked.correlate(incidents) & sends.correlate(incidents)
+
+
+def _explained() -> Condition:
+    """Its item was answered after it was asked about, and a verdict on it shows that the answer has been read."""
+    incident, judged = incidents.c, judged_incidents.c
+    asked, answered = item_actions.alias().c, item_actions.alias().c
+    answer, verdict = actions.alias().c, actions.alias().c
+    its_item = (
+        asked.action_id == incident.queried_by,
+        items.c.item_id == asked.item_id,
+        items.c.cause == incident.kind,
+        items.c.field.is_not_distinct_from(incident.field),
+    )
+    was_answered = (
+        answered.item_id == asked.item_id,
+        answered.action_id > asked.action_id,
+        answer.id == answered.action_id,
+        answer.kind == "answer",
+        answer.undone_at.is_(None),
+    )
+    was_read = (
+        judged.incident_id == incident.incident_id,
+        judged.action_id > answer.id,
+        verdict.id == judged.action_id,
+        verdict.undone_at.is_(None),
+    )
+    return sa.exists().where(*its_item, *was_answered, *was_read).correlate(incidents)
 
 
 def incident_is_pending() -> Condition:

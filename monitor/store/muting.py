@@ -24,11 +24,16 @@ def any_mute(connection: sa.Connection, at: datetime) -> bool:
     return bool(connection.scalar(_ANY_MUTE, {"at": at}))
 
 
-def mute_alerts(connection: sa.Connection, which: Condition, at: datetime) -> Sequence[str]:
-    """Mark each of these alerts with a mute that covers it, if there is one. Return the ids of those marked."""
+def covering_alert(at: datetime) -> Query:
+    """The ids of the mutes that match an alert at that time, whether or not it is marked with one."""
     kind = sa.select(incidents.c.kind).where(incidents.c.incident_id == alerts.c.incident_id).correlate(alerts)
     own = {name: alerts.c[name] for name in ("reporter", "segment", "field", "cause", "incident_id", "item_id")}
-    covering = sa.select(mutes.c.id).where(_covers(at, kind=kind.scalar_subquery(), **own)).correlate(alerts)
+    return sa.select(mutes.c.id).where(_covers(at, kind=kind.scalar_subquery(), **own)).correlate(alerts)
+
+
+def mute_alerts(connection: sa.Connection, which: Condition, at: datetime) -> Sequence[str]:
+    """Mark each of these alerts with a mute that covers it, if there is one. Return the ids of those marked."""
+    covering = covering_alert(at)
     return connection.scalars(
         alerts.update()
         .where(which, alerts.c.mute_id.is_(None), covering.exists())

@@ -159,8 +159,9 @@ def neighbours(store: Store, slice_id: str | None) -> pl.DataFrame | None:
     return unpack_slice(*row) if row else None
 
 
-def findings_of(store: Store, record_id: str) -> pl.DataFrame:
-    return store.frame(sa.select(findings).where(findings.c.record_id == record_id).limit(MOST_CHOICES))
+def findings_of(store: Store, record_id: str, reporter: str | None) -> pl.DataFrame:
+    """Two reporters can use the same id."""
+    return store.frame(sa.select(findings).filter_by(record_id=record_id, reporter=reporter).limit(MOST_CHOICES))
 
 
 def reporters(store: Store, most: int | None = MOST_CHOICES) -> list[str]:

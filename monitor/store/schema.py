@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from oddlot._monitor import outcome
 
-REVISION = "0007"
+REVISION = "0008"
 VERSION_TABLE = "oddlot_version"
 
 
@@ -227,6 +227,7 @@ answers = sa.Table(
     sa.Column("item_id", sa.Text, nullable=False, index=True),
     sa.Column("reference", sa.Text),  # The alert or incident on whose row it stood.
     sa.Column("text", sa.Text, nullable=False),
+    sa.Column("round", sa.Text),  # That row's due date and reminder mark, as they came back.
 )
 SCOPE = ("reporter", "segment", "field", "kind", "cause", "incident_id", "item_id")
 mutes = sa.Table(

@@ -117,7 +117,10 @@ def queries(
         list[str] | None, typer.Argument(metavar="[ITEM]...", help="Only these, even if asked before.")
     ] = None,
     format: Annotated[Literal["xlsx", "csv"], typer.Option(help="The files' format.")] = "xlsx",
+    since: Since = None,
+    until: Until = None,
     reporter: Reporter = None,
+    status: Annotated[list[str] | None, statuses("new, queried, answered or overdue")] = None,
     reviewed: Annotated[bool, typer.Option("--reviewed", help="Only records judged as error or unsure.")] = False,
     due_days: Annotated[int | None, typer.Option(help="Working days to answer; `queries.due_days`, or 7.")] = None,
     due: Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Or the last day to answer.")] = None,
@@ -126,13 +129,21 @@ def queries(
     store: StoreUrl = None,
 ) -> None:
     """Write each reporter's new and overdue queries to a file, and mark them as queried."""
-
     if due and due_days is not None:
         raise OddlotError("Give --due or --due-days, not both.")
     with open_desk(config, store, needs_calendar=True) as desk:
         day = due.date() if due else due_days
         files = desk.queries(
-            out, format=format, reporter=reporter, items=items or (), reviewed=reviewed, due=day, preview=preview
+            out,
+            format=format,
+            items=items or (),
+            reviewed=reviewed,
+            due=day,
+            preview=preview,
+            since=since,
+            until=until,
+            reporter=reporter,
+            status=status,
         )
     for file in files:
         action = f"action {file.action}" if file.action else "not marked"

@@ -144,7 +144,7 @@ def verdict(
     verdict: Annotated[str, typer.Argument(metavar="error|expected|unsure")],
     names: Annotated[list[str] | None, typer.Argument(metavar="[ITEM|ALERT_ID]...")] = None,
     incident: Annotated[str | None, typer.Option(metavar="ID", help="An incident, with all of its alerts.")] = None,
-    note: Note = "",
+    note: Annotated[str, typer.Option(help="Why, for the action log and for the query to the reporter.")] = "",
     mute_for: Annotated[str, typer.Option(help='How long "expected" mutes repeats; "none" for not at all.')] = "30d",
     config: ConfigPath = DEFAULT_CONFIG,
     store: StoreUrl = None,

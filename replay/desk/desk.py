@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Literal, NamedTuple, Unpack
 
 import polars as pl
 
@@ -16,7 +16,7 @@ from oddlot._monitor.settings.detection import Calendar
 from oddlot._monitor.store import Store, double_clicks, queries, schema, summaries, verdicts
 from oddlot._monitor.store.queries_feed import feed_clock
 from oddlot._monitor.store.rows import now
-from oddlot._monitor.store.selection import Filters, select
+from oddlot._monitor.store.selection import Filters, Selection, select
 from oddlot._monitor.store.triage import Triage, as_key, log_action, mute_duration, one_of
 from oddlot._monitor.text import counted
 from oddlot._replay import writing
@@ -84,12 +84,13 @@ class Desk(Triage):
         if len(alerts) or incident:
             raise OddlotError("A verdict is on items, on alerts or on one incident. Name only one of these.")
         one_of(verdicts.VERDICTS, verdict, "verdict")
-        until = None if mute_for is None else now() + mute_duration(mute_for)
+        span = None if mute_for is None else mute_duration(mute_for)
+        until = now() + span if span and verdict == "expected" else None
         found, clock = self._find(items), feed_clock(self.store) or now()
         summary = f"Marked {_named(found)} as {verdict}{summaries.of_items(found)}"
         entry = self._entry("verdict", summary, note, verdict=verdict)
         with self._deciding() as connection:
-            if not (action := double_clicks.of_items(connection, entry, found["item_id"].to_list())):
+            if not (action := double_clicks.of_items(connection, entry, found["item_id"].to_list(), until)):
                 action = log_action(connection, entry)
                 deciding.note_items(connection, action, found)
                 deciding.judge(connection, action, found, clock, verdict, until)
@@ -103,7 +104,7 @@ class Desk(Triage):
             if not (action := double_clicks.of_items(connection, entry, found["item_id"].to_list())):
                 action = log_action(connection, entry)
                 deciding.note_items(connection, action, found)
-                deciding.dismiss(connection, action, found, clock)
+            deciding.dismiss(connection, action, found, clock)
         return action
 
     def queries(
@@ -111,31 +112,34 @@ class Desk(Triage):
         folder: Path | str,
         *,
         format: Literal["xlsx", "csv"] = "xlsx",
-        reporter: str | None = None,
         items: Names = (),
         reviewed: bool = False,
         due: date | int | None = None,
         preview: bool = False,
+        **filters: Unpack[Filters],
     ) -> list[QueryFile]:
         """Write a file for each reporter with something new or overdue, and mark its items as queried.
 
         Named `items` are asked about whole, even if they were before. `reviewed` leaves out what has no verdict.
         `due` is a day, or a number of working days. A `preview` writes the files but marks nothing.
+        `since` and `until` choose records, and `status` items.
         """
         one_of(("xlsx", "csv"), format, "format")
         if isinstance(due, int) and not 0 <= due <= MOST_DUE_DAYS:
             raise OddlotError(f"The time to answer must be from 0 to {MOST_DUE_DAYS} working days.")
-        reporters = queries.reporters(self.store, most=None)
-        found = self._find(items) if len(items) else worklist.read_items(self.store, reporter and as_key(reporter))
+        wanted, reporters = select(self.store, filters), queries.reporters(self.store, most=None)
+        reporter = wanted.reporter
+        found = self._find(items) if len(items) else worklist.read_items(self.store, reporter)
         if reporter is not None and reporter not in reporters and found.is_empty():
             raise OddlotError(f"There is no reporter {reporter!r}. {did_you_mean(reporter, reporters)}")
-        wanted = asking.to_be_asked(found, again=bool(len(items)), reviewed=reviewed)
-        wanted = wanted if reporter is None else wanted.filter(pl.col("reporter") == pl.lit(reporter))
+        chosen = worklist.selected(found, wanted, usually=worklist.STATES)
+        chosen = asking.to_be_asked(chosen, again=bool(len(items)), reviewed=reviewed)
+        chosen = chosen if reporter is None else chosen.filter(pl.col("reporter") == pl.lit(reporter))
         query_files.make_folder(Path(folder))
         everyone = {*reporters, *found["reporter"].drop_nulls()}
         files = [
-            self._ask(own, Path(folder), format, everyone, due, reviewed=reviewed, preview=preview)
-            for own in wanted.sort("reporter", maintain_order=True).partition_by("reporter")
+            self._ask(own, Path(folder), format, everyone, due, wanted, reviewed=reviewed, preview=preview)
+            for own in chosen.sort("reporter", maintain_order=True).partition_by("reporter")
         ]
         return [file for file in files if file]
 
@@ -150,8 +154,8 @@ class Desk(Triage):
             )
         for file, text in rows.join(asked, "item_id", "anti").select("file", "text").iter_rows():
             notes.append(f"{file}: an answer names no item that was queried: {text[:200]!r}.")
-        known = asking.known_answers(self.store, asked["item_id"].to_list()).join(asked, "item_id")
-        known, parts = known.filter(pl.col("action_id") > pl.col("query")), ["item_id", "reference", "text"]
+        known = asking.known_answers(self.store, asked["item_id"].to_list())
+        parts = ["item_id", "reference", "round", "text"]
         new = rows.join(asked, "item_id", maintain_order="left").join(known, parts, "anti", nulls_equal=True)
         actions = []
         with self._deciding() as connection:
@@ -191,16 +195,17 @@ class Desk(Triage):
         self,
         items: pl.DataFrame,
         folder: Path,
-        extension: Any,
+        extension: Literal["xlsx", "csv"],
         reporters: set[str],
         due: date | int | None,
+        wanted: Selection,
         *,
         reviewed: bool,
         preview: bool,
     ) -> QueryFile | None:
         """The file comes first, so that nothing is ever marked as queried without one."""
         reporter, config, clock = items["reporter"][0], self._config, feed_clock(self.store) or now()
-        asked = asking.questions(self.store, items, clock, reviewed=reviewed)
+        asked = asking.questions(self.store, items, clock, wanted, reviewed=reviewed)
         if asked.is_empty():
             return None
         items = items.join(asked, "item_id", "semi")
@@ -210,7 +215,8 @@ class Desk(Triage):
         path = folder / query_files.file_name(
             reporter, now().date(), extension, [file.name for file in folder.iterdir()]
         )
-        content = writing.to_bytes(query_files.as_sheet(asked, reporter, reporters, day), extension, query_files.WIDTHS)
+        sheet = query_files.as_sheet(asked, reporter, reporters, day, config.fields.reporter if config else None)
+        content = writing.to_bytes(sheet, extension, query_files.WIDTHS)
         with writing.replacing(path) as file:
             file.write(content)
         written = QueryFile(reporter, path, len(items), len(asked), day, None)
@@ -221,7 +227,7 @@ class Desk(Triage):
             with self._deciding() as connection:
                 action = log_action(connection, {**entry, "due_at": asking.end_of(day, calendar), "feed_time": clock})
                 deciding.note_items(connection, action, items)
-                asking.mark_as_asked(connection, action, asked)
+                asking.mark_as_asked(connection, action, items, asked)
         except OddlotError:
             path.unlink()
             raise

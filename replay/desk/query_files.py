@@ -11,6 +11,7 @@ import polars as pl
 from oddlot._monitor.cells.text import as_text
 from oddlot._monitor.desk.asking import without_others
 from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.rules.wording import shown
 from oddlot._monitor.store.rows import clean_text
 from oddlot._monitor.store.triage import MOST_NOTE_CHARACTERS
 from oddlot._replay.writing import file_stem
@@ -18,12 +19,14 @@ from oddlot._replay.writing import file_stem
 if TYPE_CHECKING:
     from oddlot._replay.reading.sources import Sources
 
-ITEM, REFERENCE, ANSWER = "Item", "Our reference", "Your answer"
-WIDTHS = {"Query": 70, ANSWER: 45, "Our note": 30, "Segment": 28, "Field": 26, ITEM: 14, "Due": 12, "Reminder": 10}
-EARLIER_RECORD = r"already in record .* UTC"
+ITEM, REFERENCE, ANSWER, DUE, REMINDER = "Item", "Our reference", "Your answer", "Due", "Reminder"
+WIDTHS = {"Query": 70, ANSWER: 45, "Our note": 30, "Segment": 28, "Field": 26, ITEM: 14, DUE: 12, REMINDER: 10}
+EARLIER_RECORD = r"(?s)came already in (?:a record|record .*) of [-0-9 :]+ UTC"
 
 
-def as_sheet(questions: pl.DataFrame, reporter: str, reporters: Collection[str], due: date) -> pl.DataFrame:
+def as_sheet(
+    questions: pl.DataFrame, reporter: str, reporters: Collection[str], due: date, reporter_column: str | None
+) -> pl.DataFrame:
     """What the reporter must read and fill in comes first, and the details after."""
 
     def own(name: str) -> pl.Series:
@@ -31,16 +34,20 @@ def as_sheet(questions: pl.DataFrame, reporter: str, reporters: Collection[str],
 
     # A repeat is known to be of the reporter's own record only if the reporter is part of what was repeated.
     sentence = pl.lit(own("explanation"))
-    is_own_repeat = sentence.str.contains(f"“{reporter}”", literal=True)
+    is_own_repeat = pl.lit(False)
+    if reporter_column:
+        repeated = pl.escape_regex(f"{reporter_column} {shown(pl.Series([reporter])).item()}")
+        is_own_repeat = sentence.str.contains(f"(?:^|[:,] | and ){repeated}(?:, | and | came already)")
     number = pl.col("value").cast(pl.String).str.strip_suffix(".0")
     columns: dict[str, pl.Expr | pl.Series] = {
         ITEM: pl.col("item_id"),
         "Record": pl.col("record_id"),
-        "Query": pl.when(is_own_repeat).then(sentence).otherwise(sentence.str.replace(EARLIER_RECORD, "already")),
+        "Query": pl.when(is_own_repeat).then(sentence).otherwise(sentence.str.replace(EARLIER_RECORD, "came already")),
         ANSWER: pl.lit(None, pl.String),
-        "Due": pl.lit(due.isoformat()),
-        "Reminder": pl.when(pl.col("queried_by").is_not_null()).then(pl.lit("yes")),
+        DUE: pl.lit(due.isoformat()),
+        REMINDER: pl.when(pl.col("queried_by").is_not_null()).then(pl.lit("yes")),
         "Our note": own("note"),
+        "Reporter": pl.lit(reporter),  # Two names can give the same file name.
         "Time (UTC)": pl.col("time").dt.replace_time_zone(None).dt.truncate("1s").dt.to_string("%Y-%m-%d %H:%M:%S"),
         "Segment": own("segment"),
         "Field": pl.col("field"),
@@ -68,22 +75,34 @@ def make_folder(folder: Path) -> None:
 
 
 def answers_in(files: "Sources", notes: list[str]) -> pl.DataFrame:
-    """The rows that have an answer, as `item_id`, `reference`, `text` and `file`. Columns may have been moved."""
+    """The rows that have an answer, as `item_id`, `reference`, `round`, `text` and `file`. Columns may have moved."""
     from oddlot._replay.reading.opening import open_tables  # The reader is slow to load.
 
     tables, found = open_tables(files, notes), []
     for table in tables:
-        item, reference, answer = map(table.column_like, (ITEM, REFERENCE, ANSWER))
-        if not (item and answer):
+        columns = {name: like for name in (ITEM, REFERENCE, ANSWER, DUE, REMINDER) if (like := table.column_like(name))}
+        if not (ITEM in columns and ANSWER in columns):
             notes.append(f"{table.name} has no columns {ITEM!r} and {ANSWER!r}, so it was passed over.")
             continue
-        for piece in table.chunks([name for name in (item, reference, answer) if name]):
-            cells = {name: as_text(piece.cells[name]).str.strip_chars() for name in (item, reference, answer) if name}
-            texts = [text and clean_text(text, MOST_NOTE_CHARACTERS) for text in cells[answer]]
-            references = [text and clean_text(text) for text in cells[reference]] if reference else [None] * len(texts)
-            rows = {"item_id": cells[item].str.to_lowercase(), "reference": references, "text": texts}
-            found.append(pl.DataFrame(rows, dict.fromkeys(rows, pl.String)).with_columns(file=pl.lit(table.name)))
+        for piece in table.chunks(list(columns.values())):
+            cells = {name: _cleaned(piece.cells[like]) for name, like in columns.items()}
+            missing = pl.lit(None, pl.String)
+            rows = pl.DataFrame(cells).with_columns(**dict.fromkeys({REFERENCE, DUE, REMINDER} - set(cells), missing))
+            found.append(
+                rows.select(
+                    item_id=pl.col(ITEM).str.to_lowercase(),
+                    reference=REFERENCE,
+                    round=pl.concat_str(DUE, REMINDER, separator=" ", ignore_nulls=True),
+                    text=ANSWER,
+                    file=pl.lit(table.name),
+                )
+            )
     if not found:
         names = ", ".join(table.name for table in tables[:3])
         raise OddlotError(f"{names}: no rows under the columns {ITEM!r} and {ANSWER!r}. Give a returned query file.")
-    return pl.concat(found).filter(pl.col("text") != "")
+    return pl.concat(found).drop_nulls("text")
+
+
+def _cleaned(cells: pl.Series) -> pl.Series:
+    texts = as_text(cells).str.strip_chars()
+    return pl.Series([clean_text(text, MOST_NOTE_CHARACTERS) if text else None for text in texts], dtype=pl.String)

@@ -99,6 +99,14 @@ def test_what_is_muted_waits_for_the_mutes_end(desk, store, writer, hook):
     assert [post["title"] for post in hook.posts] == ["oddlot, critical: 2 incidents"]
 
 
+def test_the_digest_leaves_out_older_items_of_a_muted_reporter(desk, store, writer, hook):
+    commit(writer, alerts=[alert(1, incident_id=None), alert(2, reporter="Birch", incident_id=None)])
+    desk.mute("7d", reporter="Alder")
+    notifier(store, hook.url).send_due(with_digest=True)
+    [post] = hook.posts
+    assert "Birch" in post["message"] and "Alder" not in post["message"]
+
+
 def test_the_digest_comes_once_a_day(store, writer, hook):
     commit(writer, alerts=[alert(1), alert(2)], incidents=[incident()])
     for settings in ({"digest_at": False}, {"digest_at": time.max}, {}, {}):

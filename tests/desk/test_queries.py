@@ -5,8 +5,10 @@ import polars as pl
 import pytest
 
 from oddlot import OddlotError
-from oddlot._monitor.desk.asking import working_day_after
+from oddlot._monitor.config import parse_config
+from oddlot._monitor.desk.asking import calendar_of, working_day_after
 from oddlot._monitor.settings.detection import Calendar
+from oddlot._replay.desk import Desk
 from tests.desk.helpers import answer, only
 from tests.monitor.store.outcomes import alert, commit, count
 
@@ -74,6 +76,46 @@ def test_no_file_holds_another_reporters_records_or_name(desk, writer, tmp_path)
     text = files["Alder"].read_text()
     assert "Alder differs" in text and not any(word in text.lower() for word in ("alder bank", "birch", "theirs"))
     assert "Unlike Alder Bank or [another reporter], [another reporter] differs" in files["Alder Bank"].read_text()
+
+
+def test_a_repeat_names_the_earlier_record_only_if_that_is_the_reporters_own(store, writer, tmp_path):
+    keys = ("BUYER “Alder”", "OTHER BANK “Alder”", "BANK “Alder”")
+    earlier = "came already in record first of 2024-01-22 11:00 UTC, within 1 day of this one."
+    sentences = [f"AMOUNT 5 and {key} {earlier}" for key in keys] + [
+        f"UTI 5 {earlier.replace('record first', 'a record')}"
+    ]
+    commit(writer, alerts=[alert(n, explanation=text) for n, text in enumerate(sentences)])
+    config = parse_config({"fields": {"time": "t", "values": ["v"], "reporter": "BANK"}})
+    [file] = Desk(store, config=config).queries(tmp_path, format="csv")
+    sheet = pl.read_csv(file.path)
+    assert sheet["Query"].str.contains("first|11:00").to_list() == [False, False, True, False]
+    assert set(sheet["Reporter"]) == {"Alder"}
+
+
+def test_an_old_answer_that_is_read_again_does_not_answer_a_later_query(desk, writer, tmp_path):
+    commit(writer, alerts=[alert(1)])
+    [first] = desk.queries(tmp_path, format="csv")
+    desk.read_answers(returned := answer(first.path, "We are looking into it"))
+    desk.judge("error", items=only(desk)["item_id"])
+    [second] = desk.queries(tmp_path, format="csv", items=only(desk)["item_id"])
+    assert desk.read_answers(returned).actions == [] and only(desk)["status"] == "queried"
+    desk.read_answers([returned, answer(second.path, "We are looking into it")])
+    assert only(desk)["status"] == "answered"
+
+
+def test_queries_take_the_filters_of_a_list(desk, writer, tmp_path):
+    commit(writer, alerts=[alert(n, time=datetime(2024, 1, n, tzinfo=UTC)) for n in (1, 2, 3)])
+    assert desk.queries(tmp_path, status="overdue") == []
+    [file] = desk.queries(tmp_path, format="csv", since="2024-01-02", until="2024-01-02")
+    assert pl.read_csv(file.path)["Our reference"].to_list() == ["a2"] and only(desk)["unasked"] == 2
+
+
+def test_a_reporters_calendar_is_the_one_that_its_records_are_judged_by():
+    settings = {"formats": {"time_zone": "Asia/Tokyo"}, "reporters": {"alder bank": {"holidays": ["JP"]}}}
+    calendar = calendar_of(
+        "Alder Bank", parse_config({"fields": {"time": "t", "values": ["v"], "reporter": "r"}} | settings)
+    )
+    assert (calendar.time_zone, calendar.holidays) == ("Asia/Tokyo", ["JP"])
 
 
 def test_a_file_that_answers_no_query_is_refused(desk, writer, tmp_path):

@@ -138,25 +138,51 @@ def test_a_record_that_its_sender_may_yet_correct_waits(desk, writer):
 def test_an_incident_without_alerts_stays_until_it_is_dealt_with(desk, writer, tmp_path):
     commit(writer, incidents=[incident(1, "silence", closed_at=NOON), incident(2, "late")])
     desk.judge("error", items=desk.worklist()["item_id"])
-    assert states(desk) == {"silence": "new", "late": "new"} and set(desk.incidents(closed=True)["verdict"]) == {
-        "error"
-    }
+    assert states(desk) == {"silence": "new", "late": "new"}
+    assert set(desk.incidents(closed=True)["verdict"]) == {"error"}
     [file] = desk.queries(tmp_path, format="csv")
-    commit(writer, incidents=[incident(2, "late", closed_at=NOON)])
-    assert states(desk) == {"silence": "queried", "late": "fixed"}
+    commit(writer, incidents=[incident(2, "late", closed_at=NOON)], counts=[count(1, bucket=NOON + DAY)])
+    assert states(desk) == {"silence": "queried", "late": "queried"}  # It closed only because half a day went by.
     desk.read_answers(answer(file.path, "A power cut"))
     desk.judge("error", items=desk.worklist()["item_id"])
     assert states(desk) == {"silence": "fixed", "late": "fixed"}
 
+    commit(writer, incidents=[incident(3, "silence", closed_at=NOON)])
+    for _ in ("a query", "its reminder"):
+        [file] = desk.queries(tmp_path, format="csv", due=YESTERDAY)
+        assert pl.read_csv(file.path)["Our reference"].to_list() == ["i3"]
+    assert desk.worklist()["incidents"].to_list() == [1]
+
+
+def test_a_queried_silence_is_fixed_by_a_delivery_and_not_by_lasting_too_long(desk, writer, tmp_path):
+    commit(writer, incidents=[incident(1, "silence")], counts=[count(1, bucket=NOON - DAY)])
+    desk.queries(tmp_path)
+    commit(writer, incidents=[incident(1, "silence", closed_at=NOON + 28 * DAY)])
+    assert only(desk)["status"] == "queried"
+    commit(writer, counts=[count(1, bucket=NOON + 30 * DAY)])
+    assert only(desk)["status"] == "fixed"
+
+
+def test_a_decision_that_differs_is_no_double_click(desk, writer):
+    commit(writer, alerts=[alert(1)])
+    name = only(desk)["item_id"]
+    desk.dismiss(name)
+    commit(writer, alerts=[alert(2)])
+    desk.dismiss(name)
+    assert only(desk)["status"] == "dismissed"
+    unmuted, muted, again = (desk.judge("expected", items=name, mute_for=span) for span in (None, "7d", "7d"))
+    assert unmuted != muted == again and len(desk.mutes()) == 1
+
 
 def test_a_fault_of_the_whole_feed_is_one_item_and_nobodys_query(desk, writer, tmp_path):
     commit(writer, alerts=[alert(1)], incidents=[incident(1, "shift")])
+    desk.queries(tmp_path, due=YESTERDAY)
     commit(writer, alerts=[alert(2, reporter="Birch")], incidents=[incident(1, "shift", reporter=None)])
-    assert (only(desk)["reporter"], only(desk)["records"]) == (None, 2)
+    assert (only(desk)["reporter"], only(desk)["records"], only(desk)["status"]) == (None, 2, "new")
     assert desk.queries(tmp_path) == []
 
 
-def test_breaches_that_follow_from_a_change_in_the_whole_feed_are_nobodys(desk, writer):
+def test_breaches_that_follow_from_a_change_in_the_whole_feed_are_nobodys(desk, writer, tmp_path):
     def breach(number, reporter, field="AMOUNT", **changes):
         return alert(
             number, reporter=reporter, field=field, incident_id=None, rule=f"{field} must be filled in", **changes
@@ -164,9 +190,10 @@ def test_breaches_that_follow_from_a_change_in_the_whole_feed_are_nobodys(desk, 
 
     names = ("Alder", "Birch", "Cedar")
     commit(writer, alerts=[breach(0, "Alder", time=NOON - DAY), *(breach(n, name) for n, name in enumerate(names, 1))])
+    desk.queries(tmp_path, reporter="Birch")
     commit(writer, incidents=[incident(1, "column", reporter=None, cause="'AMOUNT' and 'RATE' are empty.")])
     commit(writer, alerts=[breach(4, "Birch"), breach(5, "Birch", "RATE")])
-    lines = desk.worklist().filter(pl.col("rule").is_not_null()).select("reporter", "field", "records")
+    lines = desk.worklist(status="all").filter(pl.col("rule").is_not_null()).select("reporter", "field", "records")
     assert set(lines.rows()) == {(None, "AMOUNT", 4), ("Alder", "AMOUNT", 1), ("Birch", "RATE", 1)}
 
 
