@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from math import ceil
 from pathlib import Path
 
 import polars as pl
 
 from oddlot._monitor.cells import TIME, canonical_text, parse_labels, parse_numbers, parse_times
-from oddlot._monitor.cells.following import followed_columns
+from oddlot._monitor.cells.following import MOST_COLUMNS, followed_columns
 from oddlot._monitor.cells.text import as_text
 from oddlot._monitor.cells.times import with_time_of_day
 from oddlot._monitor.config import Config
@@ -26,7 +27,8 @@ from oddlot._replay.reading.sources import Sources, find_sources
 from oddlot._replay.reading.table import BATCH_ROWS, FAULT, LINE, TEXT, Table, common_names, fold
 
 POSITION = "__position"
-FIELDS_A_FULL_BATCH = 8  # With more value fields, a batch has fewer rows, so that it takes no more memory.
+# With more value fields or columns, a batch has fewer rows, so that it takes no more memory.
+FIELDS_A_FULL_BATCH, COLUMNS_A_FULL_BATCH = 8, 64
 _FILE, _WRITTEN = "__file", "__written "
 Positions = Callable[[pl.DataFrame], pl.Series]
 _DTYPES = {"time": TIME, "number": pl.Float64(), "text": pl.String()}
@@ -126,7 +128,10 @@ class FeedFiles:
         """Typed times and numbers, labels as written, and internal columns that lead back to the file."""
         self.progress, self._disorder = 0.0, Disorder()
         rows = self._sorted(following) if self.sort else self._in_file_order(following)
-        yield from _in_batches(rows, BATCH_ROWS // max(1, -(-len(self.config.fields.values) // FIELDS_A_FULL_BATCH)))
+        columns = max((len(table.columns) for table in self._tables if following), default=1)
+        shares = len(self.config.fields.values) / FIELDS_A_FULL_BATCH, min(columns, MOST_COLUMNS) / COLUMNS_A_FULL_BATCH
+        for batch in _in_batches(rows, BATCH_ROWS // ceil(max(1, *shares))):
+            yield batch.rechunk()
         self.progress = 1.0
 
     def _sorted(self, following: bool) -> Iterator[pl.DataFrame]:
@@ -154,7 +159,8 @@ class FeedFiles:
             chunks = table.chunks_with_late_columns(chosen, self.config) if following else table.chunks(chosen)
             for records in read_records(table, chunks, kinds, self.inference):
                 names = {name: own.get(name, name) for name in records.cells.columns if not _is_internal(name)}
-                rows = self._framed(records, names).with_columns(pl.lit(number, pl.UInt32).alias(_FILE))
+                file = pl.repeat(number, len(records.cells), dtype=pl.UInt32, eager=True).alias(_FILE)
+                rows = pl.DataFrame([*self._framed(records, names), file])  # `with_columns` would copy every column.
                 self.progress = (done + records.done * table.source.size) / total * (0.2 if self.sort else 1)
                 if not self.sort and self.config.fields.time:
                     self._disorder.watch(rows[self.config.fields.time])
