@@ -9,10 +9,13 @@ from pathlib import Path
 from benchmarks.timing import Row, Timing, print_rows, scaled, scratch, timed_command
 from benchmarks.workloads import shaped
 
+NO_EVICTIONS = '[limits]\nmemory = "16GB"\n'  # They would flatter the growth.
+
 
 def replay(records: int, segments: int, **shape: int) -> Timing:
     with scratch() as folder:
-        path = shaped(records, segments=segments, **shape).write(Path(folder, "records.csv"))
+        workload = shaped(records, segments=segments, **shape)
+        path = workload._replace(toml=workload.toml + NO_EVICTIONS).write(Path(folder, "records.csv"))
         return timed_command("replay", path, "--json", cwd=folder)
 
 

@@ -3,9 +3,10 @@ import pytest
 
 from benchmarks import __main__ as table
 from benchmarks import start_up
-from benchmarks.river_stack import RiverStack, csv_records
+from benchmarks.river_stack import LearningStack, RiverStack, csv_records
 from benchmarks.timing import Row
 from benchmarks.workloads import shaped
+from oddlot._monitor.config import parse_config
 
 
 def test_a_ratio_above_one_is_always_better():
@@ -34,3 +35,17 @@ def test_the_river_stack_is_a_working_monitor(tmp_path):
     usual = workload.frame.filter(segment="S0").select(pl.first("segment"), pl.col("^value.$").median()).to_dicts()[0]
     assert not stack.is_alert(usual)
     assert stack.is_alert(usual | {"value0": usual["value0"] * 1_000})
+
+
+def test_the_learning_stack_learns_from_corrections():
+    fields = {"id": "id", "time": "time", "values": ["amount"], "action": "action", "reference": "original"}
+    stack = LearningStack(parse_config({"fields": fields}))
+    for number in range(300):
+        stack.is_alert({"id": f"A{number}", "action": "NEWT", "venue": "right"})
+        stack.is_alert({"id": f"B{number}", "action": "NEWT", "venue": "wrong"})
+        stack.is_alert({"id": f"C{number}", "action": "CORR", "original": f"B{number}"})
+    right, wrong = (
+        stack.model.predict_proba_one(stack.hasher.transform_one({"action": "NEWT", "venue": venue}))[True]
+        for venue in ("right", "wrong")
+    )
+    assert wrong > 2 * right
