@@ -51,7 +51,7 @@ def _attention(session: Session) -> None:
     recent = queries.find_incidents(session.store, queries.Filter(state="To review"), most=MOST_RECENT)
     incidents = queries.read_incidents(session.store, list(dict.fromkeys(pressing + recent)))
     order = pl.col("closed_at").is_not_null(), pl.col("severity").cast(pl.Enum(queries.SEVERITIES))
-    with st.card("Needs attention", caption="Incidents with no verdict or mute") as card:
+    with st.card("Needs attention", caption="Incidents that nobody has dealt with") as card:
         badges = " ".join(severity_badge(name, count) for name, count in by_severity.items())
         card.header_extras.markdown(f":small[Open now:] {badges}")
         for incident in incidents.sort(order, maintain_order=True).head(MOST_PRESSING).to_dicts():

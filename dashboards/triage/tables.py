@@ -24,6 +24,7 @@ SORT_KEYS = {
 def alert_state(alert: Row) -> str:
     corrected = alert["status"] != "open" and alert["status"].capitalize()
     parts = [VERDICT_NAMES.get(alert["verdict"]), corrected, alert["mute_id"] is not None and "Muted"]
+    parts.append(alert["dismissed_by"] and "Dismissed")
     return ", ".join(part for part in parts if part) or "To review"
 
 

@@ -7,17 +7,15 @@ import numpy as np
 import polars as pl
 
 from oddlot._monitor.checks.base import Check, Found
-from oddlot._monitor.checks.rhythm.calendars import calendar_numbers, calendars_of, holidays_of
+from oddlot._monitor.checks.rhythm.calendars import calendar_numbers, calendars_of, working_days
 from oddlot._monitor.checks.rhythm.wording import duration
 from oddlot._monitor.chunk import Chunk
 from oddlot._monitor.settings import FeedSettings
 from oddlot._monitor.settings.base import Section
-from oddlot._monitor.settings.detection import Calendar, Duration, public_holidays
+from oddlot._monitor.settings.detection import Calendar, Duration
 from oddlot._monitor.signals import Kind
 
 LATE = Kind("late", "warning", timedelta(hours=12))
-WEEKEND = {5, 6}
-COMMON_HOLIDAYS = ((12, 25), (12, 26), (1, 1))  # For a calendar that declares none.
 
 
 class LateSettings(Section):
@@ -55,9 +53,4 @@ def reported_late(
 def _working_days_begun(start: pl.Series, end: pl.Series, calendar: Calendar) -> np.ndarray:
     first, last = (times.dt.convert_time_zone(calendar.time_zone).dt.date() for times in (start, end))
     years = [year for year in pl.concat([first, last]).dt.year().unique() if date.min.year <= year <= date.max.year]
-    holidays = holidays_of(calendar, years)
-    if not calendar.holidays:
-        holidays |= {date(year, month, day) for year in years for month, day in COMMON_HOLIDAYS}
-    weekend = public_holidays(calendar.holidays[0]).weekend if calendar.holidays else WEEKEND
-    working = [day not in weekend for day in range(7)]
-    return np.busday_count(first.to_numpy() + 1, last.to_numpy() + 1, working, sorted(holidays))
+    return np.busday_count(first.to_numpy() + 1, last.to_numpy() + 1, busdaycal=working_days(calendar, years))

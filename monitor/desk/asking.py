@@ -2,22 +2,24 @@
 
 import re
 from collections.abc import Collection, Sequence
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from oddlot._monitor.checks.rhythm.calendars import calendar_numbers, calendars_of
+from oddlot._monitor.checks.rhythm.calendars import calendar_numbers, calendars_of, working_days
 from oddlot._monitor.settings import FeedSettings
-from oddlot._monitor.settings.detection import Calendar, public_holidays
+from oddlot._monitor.settings.detection import Calendar
 from oddlot._monitor.store import Store, members
 from oddlot._monitor.store.filing import Problem, add_items
 from oddlot._monitor.store.rows import in_parts, to_frame
-from oddlot._monitor.store.schema import actions, alerts, answers, incidents, item_actions
+from oddlot._monitor.store.schema import actions, alerts, answers, incidents, item_actions, rejects
 from oddlot._monitor.store.selection import Selection
 
-SATURDAY_AND_SUNDAY = {5, 6}
+YEARS_OF_HOLIDAYS = 3  # Enough for the longest time to answer.
+MOST_REJECTS_NAMED = 100
 SHORTEST_NAME = 3  # Hiding "A" or "12" would spoil sentences and numbers.
 SOMEONE_ELSE = "[another reporter]"
 
@@ -27,14 +29,10 @@ def calendar_of(reporter: str, feed: FeedSettings) -> Calendar:
 
 
 def working_day_after(start: datetime, days: int, calendar: Calendar) -> date:
-    """The weekend is that of the first place whose holidays the calendar keeps."""
-    places = [public_holidays(code) for code in calendar.holidays]
-    weekend = places[0].weekend if places else SATURDAY_AND_SUNDAY
     day = start.astimezone(ZoneInfo(calendar.time_zone)).date()
-    while days:
-        day += timedelta(days=1)
-        days -= not (day.weekday() in weekend or day in calendar.dates or any(day in place for place in places))
-    return day
+    working = working_days(calendar, range(day.year, day.year + YEARS_OF_HOLIDAYS))
+    due = np.busday_offset(day, days, "backward", busdaycal=working)
+    return max(day, date.fromisoformat(str(due)))
 
 
 def end_of(day: date, calendar: Calendar) -> datetime:
@@ -73,11 +71,23 @@ def questions(store: Store, items: pl.DataFrame, clock: datetime, wanted: Select
             query = query if item["is_reminder"] else query.where(member.queried_by.is_(None))
             query = query.where(member.verdict.is_not(None)) if reviewed else query
             rows = to_frame(query, connection.execute(query.order_by("time", member.id)).all())
+            if item["has_incidents"] and item["cause"] == "rejects":
+                ids = [_rejected_ids(connection, name) for name in rows["reference"]]
+                rows = rows.with_columns(record_id=pl.Series(ids, dtype=pl.String))
             found.append(rows.with_columns(item_id=pl.lit(item["item_id"]), is_incident=item["has_incidents"]))
     none = to_frame(of_alerts, []).with_columns(item_id=pl.lit(""), is_incident=False)
     rows = pl.concat([none, *found], how="diagonal")
     rows = rows.filter(pl.col("time") >= wanted.since) if wanted.since else rows
     return rows.filter(pl.col("time") < wanted.until) if wanted.until else rows
+
+
+def _rejected_ids(connection: sa.Connection, incident_id: str) -> str | None:
+    """Which records could not be read, as their sender must find them to send them again."""
+    reject, incident = rejects.c, incidents.c
+    its = reject.reporter == incident.reporter, reject.time.between(incident.opened_at, incident.updated_at)
+    query = sa.select(reject.record_id).where(incident.incident_id == incident_id, reject.record_id > "", *its)
+    ids = connection.scalars(query.order_by(reject.id).limit(MOST_REJECTS_NAMED + 1)).all()
+    return ", ".join(ids[:MOST_REJECTS_NAMED]) + (", …" if len(ids) > MOST_REJECTS_NAMED else "") or None
 
 
 def mark_as_asked(connection: sa.Connection, action: int, items: pl.DataFrame, asked: pl.DataFrame) -> None:

@@ -205,6 +205,8 @@ class Incidents(Stateful):
         """The first reporter's incident becomes the whole feed's, and the others' close."""
         self._expire(narrower, signal.at)
         if key in self._open:
+            if (own := self._open.get(narrower)) and own.first_serial >= (signal.since or 0):
+                own.reporter = None  # One that began earlier was its reporter's own fault.
             self._close(narrower, signal.at)
         elif incident := self._open.pop(narrower, None):
             self._open[key], incident.records = incident, max(incident.records, signal.earlier)

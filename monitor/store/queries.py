@@ -18,7 +18,9 @@ MOST_LISTED = 5_000
 MOST_CHOICES = 2_000
 MOST_SORTED = 60_000
 ALERT_STATES = {
-    "To review": (alerts.c.status == "open") & alerts.c.verdict.is_(None) & alerts.c.mute_id.is_(None),
+    "To review": sa.and_(
+        alerts.c.status == "open", *(mark.is_(None) for mark in alerts.c["verdict", "mute_id", "dismissed_by"])
+    ),
     "With a verdict": alerts.c.verdict.is_not(None),
     "Muted": alerts.c.mute_id.is_not(None),
     "Corrected or cancelled": alerts.c.status.in_(["corrected", "cancelled"]),
@@ -79,7 +81,10 @@ def _incident_state(state: str) -> Condition:
         incidents.c.verdict.is_not(None),
         incidents.c.closed_at.is_not(None),
     )
-    return dict(zip(INCIDENT_STATES, (~judged & ~muted, ~closed, closed, judged, muted), strict=True))[state]
+    # What was dealt with on the worklist needs no second look as an incident.
+    its_alerts = sa.exists().where(alerts.c.incident_id == incidents.c.incident_id).correlate(incidents)
+    is_left = incidents.c.dismissed_by.is_(None) & (~its_alerts | its_alerts.where(ALERT_STATES["To review"]))
+    return dict(zip(INCIDENT_STATES, (~judged & ~muted & is_left, ~closed, closed, judged, muted), strict=True))[state]
 
 
 def _equal(table: sa.Table, wanted: Filter, *names: str) -> list[Condition]:
@@ -140,7 +145,7 @@ def subjects_of(store: Store, action: int, most: int) -> list[dict[str, Any]]:
 
 
 def needing_attention(store: Store, most: int) -> tuple[dict[str, int], list[str]]:
-    """How many open incidents have neither verdict nor mute, by severity, and the ids of the most pressing."""
+    """How many open incidents are still to review, by severity, and the ids of the most pressing."""
     waiting = _incident_state("Open") & _incident_state("To review")
     rank = sa.case({name: rank for rank, name in enumerate(SEVERITIES)}, value=incidents.c.severity)
     tally = sa.select(incidents.c.severity, sa.func.count()).where(waiting).group_by(incidents.c.severity)

@@ -7,7 +7,7 @@ import pytest
 
 from oddlot import OddlotError
 from oddlot._monitor.config.outputs import StoreSettings
-from oddlot._monitor.store import Store, StreamWriter, schema
+from oddlot._monitor.store import Store, StreamWriter, queries, schema
 from oddlot._monitor.store.rows import now
 from tests.desk.helpers import answer, correct, only, states
 from tests.monitor.store.outcomes import NOON, alert, commit, count, incident, stored
@@ -195,6 +195,21 @@ def test_breaches_that_follow_from_a_change_in_the_whole_feed_are_nobodys(desk, 
     commit(writer, alerts=[breach(4, "Birch"), breach(5, "Birch", "RATE")])
     lines = desk.worklist(status="all").filter(pl.col("rule").is_not_null()).select("reporter", "field", "records")
     assert set(lines.rows()) == {(None, "AMOUNT", 4), ("Alder", "AMOUNT", 1), ("Birch", "RATE", 1)}
+
+
+def test_what_was_dealt_with_on_the_worklist_is_no_longer_to_review_elsewhere(desk, writer):
+    alerts = [alert(n, field=f"F{n}", incident_id=f"i{n}") for n in (1, 2, 3)]
+    commit(writer, alerts=alerts, incidents=[incident(1), incident(2), incident(3), incident(4, "late")])
+    items = dict(desk.worklist().select("field", "item_id").rows())
+    desk.judge("error", items=items["F1"])
+    desk.dismiss([items["F2"], items[None]])
+    wanted = queries.Filter(state="To review")
+    assert (queries.find_alerts(desk.store, wanted), queries.find_incidents(desk.store, wanted)) == (["a3"], ["i3"])
+
+
+def test_an_alert_shows_no_finding_on_another_reporters_record_of_the_same_id(store, writer):
+    commit(writer, findings=[{"finding_id": name, "record_id": "r1", "reporter": name} for name in ("Alder", "Birch")])
+    assert queries.findings_of(store, "r1", "Alder")["finding_id"].to_list() == ["Alder"]
 
 
 def test_retention_spares_what_needs_a_person(desk, writer, url):

@@ -12,6 +12,9 @@ from oddlot._monitor.settings import FeedSettings
 from oddlot._monitor.settings.detection import Calendar, public_holidays
 from oddlot._monitor.spellings import folded
 
+WEEKEND = {5, 6}
+COMMON_HOLIDAYS = ((12, 25), (12, 26), (1, 1))  # For a calendar that declares none.
+
 
 def calendars_of(config: FeedSettings) -> list[Calendar]:
     """The feed's, then each in `[reporters]`. With no time zone of its own, a calendar has that of the feed's times."""
@@ -37,6 +40,15 @@ def holidays_of(calendar: Calendar, years: Collection[int]) -> set[date]:
             known.get(date(min(max(year, 1900), 2100), 1, 1))  # Asking about a year fills it in.
         dates |= set(known)
     return dates
+
+
+def working_days(calendar: Calendar, years: Collection[int]) -> np.busdaycalendar:
+    """For deadlines. The weekend is that of the first place whose holidays the calendar keeps."""
+    holidays = holidays_of(calendar, years)
+    if not calendar.holidays:
+        holidays |= {date(year, month, day) for year in years for month, day in COMMON_HOLIDAYS}
+    weekend = public_holidays(calendar.holidays[0]).weekend if calendar.holidays else WEEKEND
+    return np.busdaycalendar([day not in weekend for day in range(7)], sorted(holidays))
 
 
 def tabulate(calendars: list[Calendar], first: int, last: int) -> Days:

@@ -1,8 +1,11 @@
+from datetime import timedelta
+
 import polars as pl
 
 from oddlot._monitor.engine import Engine, incidents
 from oddlot._monitor.outcome import Original
 from oddlot._monitor.records import type_records
+from oddlot._monitor.signals import Signal
 from tests.feeds import Run, configured, scaled, trades
 
 ROW = pl.int_range(pl.len())
@@ -29,3 +32,11 @@ def test_an_incident_of_a_late_record_begins_at_that_records_time():
     run = Run(pl.concat([feed[:3_000], feed[3_001:], feed[3_000]]))
     (incident,) = run.incidents.filter(incident_id=run.alerts["incident_id"][-1]).to_dicts()
     assert (incident["began_at"], incident["opened_at"]) == (feed["time"][3_000], feed["time"][-1])
+
+
+def test_shifts_that_prove_to_be_the_whole_feeds_are_charged_to_nobody():
+    book = incidents.Incidents("", timedelta(hours=2), abridging=False)
+    for serial, reporter in ((1, "Early"), (10, "North"), (11, "South")):
+        book.apply(Signal(serial, serial, "shift", reporter, since=serial))
+    book.apply(Signal(12, 12, "shift", None, since=10, takes_over=("North", "South", "Early")))
+    assert book.take_changes()["reporter"].to_list() == ["Early", None, None]
