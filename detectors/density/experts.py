@@ -140,8 +140,10 @@ def judge_size(cell: Cell, known: Familiarity, baseline: View, views: Views, ope
     """Set the value's odds and surprise, and return its density under the mixture."""
     fallback = views[opened]
     errors = weigh_if_wrong(baseline, cell.log)
-    fallback.densities[ELSEWHERE], fallback.densities[ANYTHING] = known.density, errors.slip
-    right = fallback.weights[ELSEWHERE] * known.density + fallback.weights[ANYTHING] * errors.slip
+    # Among round amounts this expert takes nearly all the weight, so it must not rule out a value for being new.
+    elsewhere = known.density + known.unseen
+    fallback.densities[ELSEWHERE], fallback.densities[ANYTHING] = elsewhere, errors.slip
+    right = fallback.weights[ELSEWHERE] * elsewhere + fallback.weights[ANYTHING] * errors.slip
     weight = fallback.weight
     for i in range(opened):
         right += weigh_if_right(views[i], cell.log, known)

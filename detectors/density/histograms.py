@@ -34,6 +34,7 @@ class Familiarity(NamedTuple):
     nearby: float  # The density of the values around it.
     roundness: float  # How much more common it is than the values around it.
     digits: float  # The same for its digits, wherever the decimal point is.
+    unseen: float  # What the density may be here for a value that chance has not brought yet.
     repeats: float  # Its count, against that of the values around it and one more.
 
 
@@ -56,6 +57,7 @@ def familiarity(field: Field, log: float) -> Familiarity:
         around * FINE_PER_UNIT / max(field.total, 1.0),
         (field.fine[fine] + UNSEEN) / (around + UNSEEN),
         (field.mantissas[mantissa] + 1) / (field.total / MANTISSA_BINS + 1),
+        UNSEEN * min(around, 1.0) * FINE_PER_UNIT / max(field.total, 1.0),
         field.fine[fine] / (around + 1),
     )
 

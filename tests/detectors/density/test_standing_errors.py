@@ -95,6 +95,11 @@ def test_a_price_of_9999_among_others_like_it_is_no_placeholder(seed):
     assert_alerts(feed(np.random.default_rng(seed).choice([8_999.0, 9_999.0, 10_499.0], 2_000)), [], most_others=0)
 
 
+def test_a_long_feed_of_round_amounts_alerts_at_about_the_rate(seed):
+    amounts = money(seed, 80_000, 400_000, 1.2).round(-3) + 1_000
+    assert len(alerts_of(feed(amounts, "A"))) <= 1.5 * 80
+
+
 def test_a_rare_wrong_sign_keeps_alerting(seed):
     amounts = money(seed, 6_000)
     amounts[REPEATS] *= -1

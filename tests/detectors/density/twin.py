@@ -199,7 +199,8 @@ class Twin:
             [view.mean(cap(gap, 0.0008)), view.mean(bump(gap, 0.03)), plain * roundness, plain * (1 + digits) / 2]
             for view, gap, plain in zip(views, gaps, wide, strict=True)
         ]
-        densities = np.array([*densities, [density, slips[main], 0, 0]])
+        unseen = 0.05 * min(nearby, 1000 / max(len(self.past[field]), 1))
+        densities = np.array([*densities, [density + unseen, slips[main], 0, 0]])
         right = (weights * densities).sum()
         wrong = slips[main] * (0.5 + 0.07 * digits + 0.05 * roundness + 3 * density) + absurd[main]
         wrong += 0.07 * baseline.mean(slip(gap - lean) * LN10 * cap(gap - LN10 * np.round(gap / LN10), 0.0008))
