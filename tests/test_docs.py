@@ -39,10 +39,16 @@ def test_every_configuration_key_is_documented():
 
 
 def test_every_command_and_public_name_is_documented():
-    commands, names = ((support.ROOT / "docs" / page).read_text() for page in ("commands.md", "python.md"))
+    page = (support.ROOT / "docs/commands.md").read_text()
     listed = [command.name or command.callback.__name__ for command in app.registered_commands]
-    assert [name for name in listed if f"`oddlot {name}" not in commands] == []
-    assert [name for name in oddlot.__all__ if f"`oddlot.{name}" not in names] == []
+    assert [name for name in listed if f"`oddlot {name}" not in page] == []
+    assert [name for name in oddlot.__all__ if f"`oddlot.{name}" not in page] == []
+
+
+def test_nothing_says_to_install_by_a_name_that_is_not_ours():
+    folders = ("detectors", "monitor", "replay", "dashboards", "oddlot/commands")
+    files = [*PAGES, *(path for folder in folders for path in (support.ROOT / folder).rglob("*.py"))]
+    assert [path.name for path in files if re.search(r"oddlot\[|install ['\"]?oddlot", path.read_text("utf-8"))] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,4 +1,4 @@
-"""The default scorer. `scorer.py` is the place to start reading; docs/scorer.md gives the method."""
+"""The default scorer. `scorer.py` is the place to start reading; docs/methods.md gives the method."""
 
 from oddlot._detectors.density.scorer import DensityScorer
 

@@ -1,4 +1,4 @@
-"""The density scorer's score as docs/scorer.md defines it, in lists and float64. It shares no code with the kernels."""
+"""The density scorer's score (see docs/methods.md), in lists and float64. It shares no code with the kernels."""
 
 import math
 from collections import Counter, defaultdict
