@@ -81,6 +81,14 @@ def questions(store: Store, items: pl.DataFrame, clock: datetime, wanted: Select
     return rows.filter(pl.col("time") < wanted.until) if wanted.until else rows
 
 
+def still_reminders(items: pl.DataFrame, wanted: Selection) -> pl.DataFrame:
+    """A reminder gives all of an item's records a new due date, so a file that leaves some out is none."""
+    is_reminder = pl.col("is_reminder")
+    is_reminder = is_reminder & (pl.col("first_at") >= wanted.since) if wanted.since else is_reminder
+    is_reminder = is_reminder & (pl.col("last_at") < wanted.until) if wanted.until else is_reminder
+    return items.with_columns(is_reminder)
+
+
 def _rejected_ids(connection: sa.Connection, incident_id: str) -> str | None:
     """Which records could not be read, as their sender must find them to send them again."""
     reject, incident = rejects.c, incidents.c

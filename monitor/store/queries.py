@@ -11,16 +11,24 @@ import sqlalchemy as sa
 from oddlot._monitor.store.database import Store
 from oddlot._monitor.store.muting import Condition, incident_is_muted, judged_by
 from oddlot._monitor.store.rows import now, unpack_slice
-from oddlot._monitor.store.schema import actions, alerts, counts, findings, incidents, item_actions, mutes, slices
+from oddlot._monitor.store.schema import (
+    TO_REVIEW,
+    actions,
+    alerts,
+    counts,
+    findings,
+    incidents,
+    item_actions,
+    mutes,
+    slices,
+)
 from oddlot._monitor.store.verdicts import judged_by_itself
 
 MOST_LISTED = 5_000
 MOST_CHOICES = 2_000
 MOST_SORTED = 60_000
 ALERT_STATES = {
-    "To review": sa.and_(
-        alerts.c.status == "open", *(mark.is_(None) for mark in alerts.c["verdict", "mute_id", "dismissed_by"])
-    ),
+    "To review": sa.and_(sa.text(TO_REVIEW)),
     "With a verdict": alerts.c.verdict.is_not(None),
     "Muted": alerts.c.mute_id.is_not(None),
     "Corrected or cancelled": alerts.c.status.in_(["corrected", "cancelled"]),

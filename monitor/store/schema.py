@@ -79,6 +79,7 @@ UNTAUGHT = "coalesce(verdict, '') <> coalesce(taught, '')"
 CONFIRMED_ERROR = "(verdict = 'error' OR status = 'corrected')"
 RULE_BREACH = "detector = 'rule' AND coalesce(verdict, '') <> 'expected'"
 MAYBE_SETTLED = "verdict IS NULL AND (status <> 'open' OR dismissed_by IS NOT NULL OR mute_id IS NOT NULL)"
+TO_REVIEW = "status = 'open' AND verdict IS NULL AND mute_id IS NULL AND dismissed_by IS NULL"
 ITEM_STATES = ("item_id", "status", "verdict", "mute_id", "queried_by", "dismissed_by")
 _CHARGED = ("reporter", "time", "item_id", "verdict")
 alerts = sa.Table(
@@ -106,6 +107,7 @@ alerts = sa.Table(
     sa.Index("alerts_by_incident", "incident_id", "time"),
     _partial_index("alerts_by_mute", "mute_id", where="mute_id IS NOT NULL"),
     _partial_index("unmuted_alerts_by_incident", "incident_id", where="mute_id IS NULL"),
+    _partial_index("unreviewed_alerts_by_incident", "incident_id", "mute_id", where=TO_REVIEW),
     _partial_index("muted_alerts_by_time", "time", where="mute_id IS NOT NULL"),
     _partial_index("judged_alerts_by_time", "time", where="verdict IS NOT NULL"),
     sa.Index("alerts_by_record", "record_id"),

@@ -208,7 +208,7 @@ class Desk(Triage):
         asked = asking.questions(self.store, items, clock, wanted, reviewed=reviewed)
         if asked.is_empty():
             return None
-        items = items.join(asked, "item_id", "semi")
+        items = asking.still_reminders(items.join(asked, "item_id", "semi"), wanted)
         calendar = asking.calendar_of(reporter, config) if config else Calendar()
         due = (config.queries if config else Queries()).due_days if due is None else due
         day = due if isinstance(due, date) else asking.working_day_after(now(), due, calendar)

@@ -108,6 +108,8 @@ def test_queries_take_the_filters_of_a_list(desk, writer, tmp_path):
     assert desk.queries(tmp_path, status="overdue") == []
     [file] = desk.queries(tmp_path, format="csv", since="2024-01-02", until="2024-01-02")
     assert pl.read_csv(file.path)["Our reference"].to_list() == ["a2"] and only(desk)["unasked"] == 2
+    desk.queries(tmp_path, due=date(2020, 1, 1))
+    assert desk.queries(tmp_path, since="2024-01-03")[0].rows == 1 and only(desk)["status"] == "overdue"
 
 
 def test_a_reporters_calendar_is_the_one_that_its_records_are_judged_by():
