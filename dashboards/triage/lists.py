@@ -19,7 +19,7 @@ Present = Callable[[pl.DataFrame], pl.DataFrame]
 
 
 @dataclass
-class Held:
+class Shown:
     """What a list has on the screen."""
 
     within: str | None
@@ -46,7 +46,7 @@ class LiveList:
     ) -> None:
         self.noun, self.several, self._page_rows = noun, several, page_rows
         self._columns = columns or {}
-        self._held: Held = st.session_state.setdefault(f"{noun} list", Held(within))
+        self._held: Shown = st.session_state.setdefault(f"{noun} list", Shown(within))
         if self._held.within != within:  # The alerts of another incident.
             self.start_over()
             self._held.within = within

@@ -124,7 +124,12 @@ class Consumer:
             cluster = self._client._cluster
             cluster.add_topic(self._topic)
             try:
-                self._client._net.run(self._client._manager.wait_for, cluster.request_update(), ANSWER_SECONDS * 1000)
+                for _ in range(2):  # The first answer may be to a request that was sent before the topic was added.
+                    self._client._net.run(
+                        self._client._manager.wait_for, cluster.request_update(), ANSWER_SECONDS * 1000
+                    )
+                    if cluster.partitions_for_topic(self._topic):
+                        break
             except errors.UnknownTopicOrPartitionError:
                 return {}
             if self._topic in cluster.unauthorized_topics:

@@ -45,12 +45,12 @@ def newest(extents: Mapping[int, Extent], most: int) -> dict[int, Extent]:
     return {partition: Extent(max(oldest, end - share), end) for partition, (oldest, end) in extents.items()}
 
 
-class Sample(NamedTuple):
+class TopicSample(NamedTuple):
     records: pl.DataFrame  # Oldest first, with every field as text under its dotted path.
     key_fields: list[str]  # Those of the messages' keys. In a stream of changes, the table's primary key.
 
 
-def sample_topic(settings: Kafka, most: int = 20_000) -> Sample:
+def sample_topic(settings: Kafka, most: int = 20_000) -> TopicSample:
     """About the newest `most` records."""
     with closing(open_consumer(settings)) as consumer:
         if not (extents := consumer.extents()):
@@ -64,7 +64,7 @@ def sample_topic(settings: Kafka, most: int = 20_000) -> Sample:
             raise OddlotError(f"The topic {settings.topic!r} needs its schema registry. Name that with --registry.")
         raise OddlotError(f"The topic {settings.topic!r} holds no readable records. Send it some, or sample a file.")
     newest_key = keys[-1:] if OPERATION in records else []
-    return Sample(records, read_whole(unpacker.unpack(newest_key).values).columns)
+    return TopicSample(records, read_whole(unpacker.unpack(newest_key).values).columns)
 
 
 def _once_known(unpacker: Unpacker, values: list[bytes | None]) -> Unpacked:

@@ -11,7 +11,7 @@ from oddlot._monitor.errors import OddlotError
 logging.getLogger("apprise").propagate = False  # Its warnings quote hosts and paths.
 
 
-class Message(NamedTuple):
+class Notice(NamedTuple):
     title: str
     body: str
     is_urgent: bool = False
@@ -36,7 +36,7 @@ class Address:
     def __str__(self) -> str:
         return f"address {self.number} ({self._service[0].service_name})"
 
-    def send(self, message: Message) -> bool:
+    def send(self, message: Notice) -> bool:
         """As plain text, which Apprise escapes for services that would read markup."""
         kind = "failure" if message.is_urgent else "info"
         return bool(self._service.notify(message.body, message.title, kind, body_format="text"))

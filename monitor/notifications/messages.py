@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from oddlot._monitor.config.desk import Notifications
 from oddlot._monitor.desk import wording, worklist
-from oddlot._monitor.notifications.addresses import Message
+from oddlot._monitor.notifications.addresses import Notice
 from oddlot._monitor.notifications.waiting import is_silenced
 from oddlot._monitor.store import Store, members
 from oddlot._monitor.store.muting import covering_alert
@@ -20,7 +20,7 @@ from oddlot._monitor.text import counted, printable
 MOST_LINES = 20
 
 
-def of_incidents(store: Store, incident_ids: Sequence[str], settings: Notifications) -> Message | None:
+def of_incidents(store: Store, incident_ids: Sequence[str], settings: Notifications) -> Notice | None:
     """One message for all that are waiting, less any that were muted meanwhile."""
     query = incidents.select().where(~is_silenced()).order_by(incidents.c.id)
     found = pl.concat(store.frame(query.where(incidents.c.incident_id.in_(part))) for part in in_parts(incident_ids))
@@ -47,7 +47,7 @@ def _headline(incident: dict[str, str | None]) -> str:
     return f"{incident['kind']}{field} at {incident['reporter'] or 'the whole feed'}"
 
 
-def digest(store: Store, settings: Notifications) -> Message | None:
+def digest(store: Store, settings: Notifications) -> Notice | None:
     """None if nothing needs a person."""
     items = _unmuted(store, worklist.selected(worklist.read_items(store), Selection()))
     if items.is_empty():
@@ -74,5 +74,5 @@ def _rest(total: int) -> list[str]:
     return [f"And {total - MOST_LINES:,} more."] if total > MOST_LINES else []
 
 
-def _message(title: str, lines: list[str], *, is_urgent: bool = False) -> Message:
-    return Message(printable(title), "\n".join(map(printable, lines)), is_urgent)
+def _message(title: str, lines: list[str], *, is_urgent: bool = False) -> Notice:
+    return Notice(printable(title), "\n".join(map(printable, lines)), is_urgent)

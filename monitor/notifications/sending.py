@@ -13,7 +13,7 @@ from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.live.logs import inform
 from oddlot._monitor.live.retrier import Retrier
 from oddlot._monitor.notifications import messages, waiting
-from oddlot._monitor.notifications.addresses import Address, Message, read_addresses
+from oddlot._monitor.notifications.addresses import Address, Notice, read_addresses
 from oddlot._monitor.store import Store
 from oddlot._monitor.store.rows import now
 
@@ -82,7 +82,7 @@ class Notifier:
                 waiting.settle(self._store, rows, sent=works)
         return works
 
-    def _message(self, kind: str, keys: Sequence[str]) -> Message | None:
+    def _message(self, kind: str, keys: Sequence[str]) -> Notice | None:
         if kind == waiting.DIGEST:
             return messages.digest(self._store, self._settings)
         return messages.of_incidents(self._store, keys, self._settings)

@@ -57,7 +57,7 @@ def _hashes(cells: Cells, name: str) -> Array:
     return cells.hashes(name)
 
 
-class Memory(Stateful):
+class RuleMemory(Stateful):
     """Remembers up to `cap` keys, each with one text, and forgets the longest idle."""
 
     def __init__(self, rule: Rule, cap: int) -> None:
@@ -99,7 +99,7 @@ class Memory(Stateful):
         self.keys.name(changed, kept.to_list())
 
 
-class UsualValues(Memory):
+class UsualValues(RuleMemory):
     """The commonest value of a column for each key."""
 
     def __init__(self, rule: Rule, cap: int) -> None:
@@ -133,7 +133,7 @@ class UsualValues(Memory):
         self.tallies[self.keys.evict()] = 0
 
 
-class Repeats(Memory):
+class Repeats(RuleMemory):
     """The last record with each key. One that has since been amended or cancelled cannot be repeated."""
 
     def __init__(self, rule: Rule, cap: int) -> None:
@@ -183,7 +183,7 @@ class Repeats(Memory):
         self.ids.evict()
 
 
-def new_memory(rule: Rule, cap: int) -> Memory:
+def new_memory(rule: Rule, cap: int) -> RuleMemory:
     return UsualValues(rule, cap) if rule.determined_by else Repeats(rule, cap)
 
 

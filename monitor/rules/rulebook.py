@@ -9,7 +9,7 @@ from oddlot._detectors.state import Array, Stateful
 from oddlot._monitor.actions import CANCELS, ORDINARY
 from oddlot._monitor.cells.parsed import Cells
 from oddlot._monitor.rules.judging import Judgement
-from oddlot._monitor.rules.memory import Breaches, Memory, Reports, memory_columns, new_memory
+from oddlot._monitor.rules.memory import Breaches, Reports, RuleMemory, memory_columns, new_memory
 from oddlot._monitor.settings.rules import Rule
 
 
@@ -30,7 +30,7 @@ def rule_columns(judgements: Sequence[Judgement], cells: Cells) -> list[pl.Serie
 class Rulebook(Stateful):
     def __init__(self, rules: Sequence[Rule], cap: int) -> None:
         self._rules = rules
-        self._memories: dict[int, Memory] = {
+        self._memories: dict[int, RuleMemory] = {
             at: new_memory(rule, cap) for at, rule in enumerate(rules) if rule.has_memory
         }
         for place, memory in enumerate(self._memories.values()):

@@ -217,12 +217,12 @@ def notify(
     """Send the worklist's digest now. `oddlot run` does so daily."""
     from oddlot._monitor.config import load_config
     from oddlot._monitor.notifications import messages
-    from oddlot._monitor.notifications.addresses import Message, read_addresses
+    from oddlot._monitor.notifications.addresses import Notice, read_addresses
     from oddlot._monitor.store import Store
 
     settings = load_config(config)
     addresses = read_addresses(settings.notifications)
-    message: Message | None = Message("oddlot: a test", "Notifications reach this address.")
+    message: Notice | None = Notice("oddlot: a test", "Notifications reach this address.")
     if not test:
         with Store(settings.store) as store:
             message = messages.digest(store, settings.notifications)

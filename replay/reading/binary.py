@@ -59,7 +59,7 @@ def flattened(columns: Iterable[pl.Series]) -> dict[str, pl.Series]:
     return flat
 
 
-class Sheet(Table):
+class Worksheet(Table):
     layout: Layout
 
     def __init__(self, source: Source, sheet: str, layout: Layout) -> None:
@@ -93,7 +93,7 @@ def open_sheets(source: Source) -> list[Table]:
         raise NotATableError(f"{source.name} is empty.")
     part = replace(source, named=False, size=source.size // len(layouts))
     return [
-        Sheet(source if len(layouts) == 1 else replace(part, name=f"{source.name}[{name}]"), name, layout)
+        Worksheet(source if len(layouts) == 1 else replace(part, name=f"{source.name}[{name}]"), name, layout)
         for name, layout in layouts.items()
     ]
 

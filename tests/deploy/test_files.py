@@ -9,8 +9,8 @@ import tomllib
 import pytest
 import yaml
 
-from oddlot._monitor.config import load_config
-from oddlot._replay.simulation import feed_config
+from oddlot._monitor.config import load_config, parse_config
+from oddlot._replay.simulation import CONFIG_TOML
 from tests.support import ROOT, program
 
 DEPLOY = ROOT / "deploy"
@@ -84,6 +84,5 @@ def test_the_image_gets_every_package_and_nothing_else():
 
 def test_the_stack_is_configured_for_the_simulated_feed():
     sections = {"fields", "rules", "reporters", "calendar", "corrections"}
-    assert load_config(DEPLOY / "oddlot.toml").model_dump(include=sections) == feed_config().model_dump(
-        include=sections
-    )
+    simulated = parse_config(tomllib.loads(CONFIG_TOML))
+    assert load_config(DEPLOY / "oddlot.toml").model_dump(include=sections) == simulated.model_dump(include=sections)

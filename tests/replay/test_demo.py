@@ -45,7 +45,7 @@ def test_the_demo_finds_faults_on_free_ports_and_leaves_nothing(tmp_path):
         assert demo.wait(60) == 0
     with pytest.raises(ProcessLookupError):
         os.killpg(demo.pid, 0)
-    assert set(re.findall(r"\d\d:\d\d  (\w+)", output.read_text())) <= {"alert", "duplicates", "shift"}
+    assert set(re.findall(r"\d\d:\d\d  (\w+)", output.read_text())) <= {"alert", "duplicates", "precedent", "shift"}
     assert output.read_text().endswith("Stopped.\n")
     assert not [*work.iterdir(), *temporary.glob("oddlot-*")]
 

@@ -23,6 +23,8 @@ PAYMENTS = pl.DataFrame(
     {"Date": [f"2024-01-{1 + n // 10:02}" for n in range(300)], "Amount": CHANCE.lognormal(5, 1, 300).round(2)}
 )
 
+SIMULATED_FIELDS = feed_config().fields.model_copy(update={"ignore": []})
+
 
 def fields_of(*frames):
     draft = draft_from_files([(f"{n}.csv", frame.write_csv().encode()) for n, frame in enumerate(frames)], Formats())
@@ -35,7 +37,7 @@ def init(*arguments):
 
 def test_every_field_of_the_simulated_feed_is_recognised():
     draft = draft_from_files(("fx.csv", simulate(days=2, per_day=1500).write_csv().encode()), Formats())
-    assert draft.config.fields == feed_config().fields.model_copy(update={"ignore": []})
+    assert draft.config.fields == SIMULATED_FIELDS.model_copy(update={"ignore": []})
 
 
 def test_ids_and_codes_are_not_amounts():
@@ -134,4 +136,4 @@ def test_a_topic_is_sampled(tmp_path):
             publisher.send(simulate(days=2, per_day=1500))
         init("--topic", "trades", "--brokers", brokers, "--out", tmp_path / "a.toml")
     config = load_config(tmp_path / "a.toml")
-    assert (config.fields, config.kafka.topic, config.kafka.brokers) == (feed_config().fields, "trades", brokers)
+    assert (config.fields, config.kafka.topic, config.kafka.brokers) == (SIMULATED_FIELDS, "trades", brokers)

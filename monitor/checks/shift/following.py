@@ -8,10 +8,10 @@ from oddlot._detectors.compiling import compiled
 from oddlot._detectors.contract import JUDGE, TRUST, WITHHOLD
 from oddlot._detectors.state import Array
 from oddlot._monitor.checks.shift import peers, prices, units
-from oddlot._monitor.checks.shift.model import OPTIONS, Memory, Value, hot_step
+from oddlot._monitor.checks.shift.model import OPTIONS, ShiftMemory, Value, hot_step
 
 
-class Records(NamedTuple):
+class CheckedRecords(NamedTuple):
     logs: Logs
     pairs: Array  # Rows of the memory, or -1 where there is none yet.
     segments: Array
@@ -22,7 +22,7 @@ class Records(NamedTuple):
 
 
 @compiled(**OPTIONS)
-def follow(memory: Memory, records: Records, start: int, room: int, learning: Codes) -> int:
+def follow(memory: ShiftMemory, records: CheckedRecords, start: int, room: int, learning: Codes) -> int:
     """Returns the record at which it stopped: the end, or the first whose events might take more than is free."""
     for i in range(start, len(records.logs)):
         if memory.cursor[0] + room > len(memory.events):
@@ -39,7 +39,7 @@ def follow(memory: Memory, records: Records, start: int, room: int, learning: Co
 
 
 @hot_step
-def _follow_value(memory: Memory, value: Value) -> int:
+def _follow_value(memory: ShiftMemory, value: Value) -> int:
     learning, at_level = prices.follow_price(memory, value)
     price = memory.prices[value.pair, value.field]
     if learning == WITHHOLD:

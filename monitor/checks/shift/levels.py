@@ -9,7 +9,7 @@ from oddlot._detectors.compiling import compiled
 from oddlot._detectors.contract import Shape
 from oddlot._detectors.state import Array, FieldSources, Snapshot, Stateful, grown, rearranged
 from oddlot._monitor.checks.shift import upgrading
-from oddlot._monitor.checks.shift.following import Records, follow
+from oddlot._monitor.checks.shift.following import CheckedRecords, follow
 from oddlot._monitor.checks.shift.model import (
     BINS_A_DECADE,
     EVENT,
@@ -22,7 +22,7 @@ from oddlot._monitor.checks.shift.model import (
     PRICE,
     ROW,
     RUN,
-    Memory,
+    ShiftMemory,
 )
 from oddlot._monitor.checks.shift.prices import TO_TRUST
 from oddlot._monitor.checks.shift.runs import GOES_ALONG
@@ -65,14 +65,14 @@ class Levels(Stateful):
         length = int(reporters.max(initial=-1)) + 1
         self.reporter_runs, self.may_repeat = grown(self.reporter_runs, length), grown(self.may_repeat, length)
         pairs, segments = self._rows_of(nodes, reporters, owners, serials)
-        records = Records(logs, pairs, segments, reporters.astype(np.int64), times, nows, serials)
+        records = CheckedRecords(logs, pairs, segments, reporters.astype(np.int64), times, nows, serials)
         # One value can bring a word on each of the panel, and the end of every other shift.
         room = logs.shape[1] * (4 * PANEL + len(self.rows) + len(self.reporter_runs))
         found, learning, done = [np.zeros(0, EVENT)], np.zeros(logs.shape, np.int8), 0
         while done < len(logs):
-            state = {name: getattr(self, name) for name in Memory._fields[:-3]}
+            state = {name: getattr(self, name) for name in ShiftMemory._fields[:-3]}
             events, cursor = np.zeros(room + SPARE_EVENTS, EVENT), np.zeros(1, np.int64)
-            memory = Memory(**state, ratios=np.zeros(FACTORS, np.float32), events=events, cursor=cursor)
+            memory = ShiftMemory(**state, ratios=np.zeros(FACTORS, np.float32), events=events, cursor=cursor)
             done = follow(memory, records, done, room, learning)
             found.append(events[: cursor[0]].copy())
         return np.concatenate(found, dtype=EVENT), learning

@@ -136,7 +136,7 @@ EVENT = np.dtype(
 )
 
 
-class Memory(NamedTuple):
+class ShiftMemory(NamedTuple):
     """All but the first and the last three are [row or reporter, field]."""
 
     rows: Array  # ROW
@@ -168,7 +168,7 @@ class Value(NamedTuple):
 
 
 @step
-def add_event(memory: Memory, value: Value, kind: int, fault: int, owner: int) -> Record:
+def add_event(memory: ShiftMemory, value: Value, kind: int, fault: int, owner: int) -> Record:
     event = memory.events[memory.cursor[0]]
     memory.cursor[0] += 1
     event.kind, event.fault, event.owner, event.row, event.field = kind, fault, owner, value.row, value.field
@@ -187,7 +187,7 @@ def is_open(run: Record, now: int) -> bool:
 
 
 @step
-def end_if_last(memory: Memory, value: Value, owner: int) -> None:
+def end_if_last(memory: ShiftMemory, value: Value, owner: int) -> None:
     """An owner has one incident for all its faults, which ends with the last of them."""
     fields = memory.runs.shape[1]
     own = memory.reporter_runs[value.reporter if owner == NOBODY else owner]

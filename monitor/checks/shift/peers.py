@@ -5,7 +5,18 @@ import math
 import numpy as np
 
 from oddlot._detectors.state import Record
-from oddlot._monitor.checks.shift.model import DAY, DECADE, HOUR, PANEL, SAMPLES, WEEK, Memory, Value, hot_step, step
+from oddlot._monitor.checks.shift.model import (
+    DAY,
+    DECADE,
+    HOUR,
+    PANEL,
+    SAMPLES,
+    WEEK,
+    ShiftMemory,
+    Value,
+    hot_step,
+    step,
+)
 
 FEWEST_CHANGES = 16
 WIDEST_SPREAD = 0.03  # A field that varies less from one value to the next is a price. Amounts vary far more.
@@ -73,7 +84,7 @@ def was_there_before(price: Record) -> bool:
 
 
 @step
-def join_panel(memory: Memory, value: Value) -> None:
+def join_panel(memory: ShiftMemory, value: Value) -> None:
     """Take an empty seat, or that of a member that is idle or no longer a price."""
     panel, seat = memory.prices[value.segment, value.field].panel, -1
     for place in range(PANEL):
@@ -87,14 +98,14 @@ def join_panel(memory: Memory, value: Value) -> None:
 
 
 @step
-def _peer(memory: Memory, value: Value, row: int, place: int) -> int:
+def _peer(memory: ShiftMemory, value: Value, row: int, place: int) -> int:
     """The row of the panel's member at this place, or -1 if it is `row` itself or no witness."""
     peer = memory.prices[value.segment, value.field].panel[place] - 1
     return peer if peer >= 0 and peer != row and is_price(memory.prices[peer, value.field]) else -1
 
 
 @step
-def ask_about_departure(memory: Memory, value: Value, row: int) -> tuple[int, int, int]:
+def ask_about_departure(memory: ShiftMemory, value: Value, row: int) -> tuple[int, int, int]:
     """How many peers went along with a pair's departure, how many stayed put, and how many may yet tell."""
     price, along, stayed, unheard = memory.prices[row, value.field], 0, 0, 0
     near = nearness(price.size)
@@ -120,7 +131,7 @@ def ask_about_departure(memory: Memory, value: Value, row: int) -> tuple[int, in
 
 
 @step
-def agree_again(memory: Memory, value: Value) -> bool:
+def agree_again(memory: ShiftMemory, value: Value) -> bool:
     """Whether a pair that was off the market is where its peers are, by their move or by a slow one of its own."""
     price, agree, differ = memory.prices[value.pair, value.field], 0, 0
     for place in range(PANEL):
@@ -133,7 +144,7 @@ def agree_again(memory: Memory, value: Value) -> bool:
 
 
 @step
-def others_moved(memory: Memory, value: Value, row: int) -> bool:
+def others_moved(memory: ShiftMemory, value: Value, row: int) -> bool:
     """Whether most peers' prices went on changing while a pair repeated its own."""
     price, moving, still = memory.prices[row, value.field], 0, 0
     for place in range(PANEL):

@@ -19,7 +19,7 @@ from oddlot._monitor.checks.shift.model import (
     PANEL,
     SHIFTED,
     STALE,
-    Memory,
+    ShiftMemory,
     Value,
     add_event,
     end_if_last,
@@ -52,7 +52,7 @@ def tolerance(price: Record) -> float:
 
 
 @hot_step
-def follow_price(memory: Memory, value: Value) -> tuple[int, bool]:
+def follow_price(memory: ShiftMemory, value: Value) -> tuple[int, bool]:
     """Returns whether the value may be learned, and whether it is a price at its level, in whatever units."""
     price = memory.prices[value.pair, value.field]
     if not (0 < value.time <= value.now + peers.AHEAD) or price.newest - OLD > value.time:
@@ -116,7 +116,7 @@ def _give_up(price: Record) -> None:
 
 
 @step
-def _depart(memory: Memory, value: Value, residual: float, repeated: bool) -> None:
+def _depart(memory: ShiftMemory, value: Value, residual: float, repeated: bool) -> None:
     price = memory.prices[value.pair, value.field]
     if price.length and abs(residual - price.size) > max(tolerance(price), peers.nearness(price.size)):
         price.misses += 1
@@ -148,7 +148,7 @@ def _depart(memory: Memory, value: Value, residual: float, repeated: bool) -> No
 
 
 @step
-def _decide(memory: Memory, value: Value, row: int) -> None:
+def _decide(memory: ShiftMemory, value: Value, row: int) -> None:
     """Ask the peers whose move a departure is. With too few answers it goes on waiting."""
     price = memory.prices[row, value.field]
     along, stayed, unheard = peers.ask_about_departure(memory, value, row)
@@ -174,7 +174,7 @@ def _take_level(price: Record) -> None:
 
 
 @step
-def _follow_market(memory: Memory, value: Value, row: int) -> None:
+def _follow_market(memory: ShiftMemory, value: Value, row: int) -> None:
     price, market = memory.prices[row, value.field], memory.prices[value.segment, value.field]
     alike = abs(price.size - market.moved_by) < abs(price.size) / 2
     if not (alike and (price.steady_at <= market.moved_at or abs(price.began - market.moved_at) < DAY / 2)):
@@ -200,7 +200,7 @@ def _is_news(price: Record, market: Record) -> bool:
 
 
 @step
-def _blame(memory: Memory, value: Value, row: int) -> None:
+def _blame(memory: ShiftMemory, value: Value, row: int) -> None:
     price, owner = memory.prices[row, value.field], memory.rows[row].owner
     event = _report_departure(memory, value, price, OPENED, owner)
     event.records -= row == value.pair  # This record gets an alert, which counts it.
@@ -213,20 +213,20 @@ def _blame(memory: Memory, value: Value, row: int) -> None:
 
 
 @step
-def _report_departure(memory: Memory, value: Value, price: Record, kind: int, owner: int) -> Record:
+def _report_departure(memory: ShiftMemory, value: Value, price: Record, kind: int, owner: int) -> Record:
     event = add_event(memory, value, kind, OFF_MARKET, owner)
     event.size, event.since, event.began, event.records = price.size, price.since, price.began, price.records
     return event
 
 
 @step
-def _mend(memory: Memory, value: Value, row: int) -> None:
+def _mend(memory: ShiftMemory, value: Value, row: int) -> None:
     memory.prices[row, value.field].error = 0.0
     end_if_last(memory, value, memory.rows[row].owner)
 
 
 @step
-def _answer_peers(memory: Memory, value: Value) -> None:
+def _answer_peers(memory: ShiftMemory, value: Value) -> None:
     """A pair whose file came first is judged when the others' come."""
     peers.join_panel(memory, value)
     for place in range(PANEL):
@@ -238,7 +238,7 @@ def _answer_peers(memory: Memory, value: Value) -> None:
 
 
 @hot_step
-def _note_repeat(memory: Memory, value: Value) -> bool:
+def _note_repeat(memory: ShiftMemory, value: Value) -> bool:
     price = memory.prices[value.pair, value.field]
     if price.changes and value.log == price.last:
         price.repeats += 1
@@ -256,7 +256,7 @@ def _note_repeat(memory: Memory, value: Value) -> bool:
 
 
 @step
-def _look_for_stale(memory: Memory, value: Value, row: int) -> None:
+def _look_for_stale(memory: ShiftMemory, value: Value, row: int) -> None:
     """Only a price that used to change from trade to trade can go stale. A constant, such as a coupon, never did."""
     price, about = memory.prices[row, value.field], memory.rows[row]
     if price.stale or price.repeats < max(TO_GO_STALE, 2 * OUTLAST * price.most_repeats):
@@ -270,7 +270,7 @@ def _look_for_stale(memory: Memory, value: Value, row: int) -> None:
 
 
 @hot_step
-def _conclude(memory: Memory, value: Value, new_hour: bool) -> tuple[int, bool]:
+def _conclude(memory: ShiftMemory, value: Value, new_hour: bool) -> tuple[int, bool]:
     price = memory.prices[value.pair, value.field]
     if price.stale:
         price.touched_at = value.now

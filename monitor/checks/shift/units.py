@@ -24,7 +24,7 @@ from oddlot._monitor.checks.shift.model import (
     TAKEN_OVER,
     UNITS,
     WATCHING,
-    Memory,
+    ShiftMemory,
     Value,
     add_event,
     end_if_last,
@@ -50,7 +50,7 @@ MOST_TENS_OF_RHYTHM = 2  # No business is a thousand times larger once a week: t
 
 
 @hot_step
-def follow_units(memory: Memory, value: Value, is_price: bool) -> int:
+def follow_units(memory: ShiftMemory, value: Value, is_price: bool) -> int:
     """Weigh a value, report it if it is shifted, and say whether it may be learned."""
     at, past = sizes.bin_of(value.log), memory.pasts[value.pair, value.field]
     if not 0 < at < BINS - 1:
@@ -67,7 +67,7 @@ def follow_units(memory: Memory, value: Value, is_price: bool) -> int:
 
 
 @hot_step
-def learn_size(memory: Memory, value: Value) -> None:
+def learn_size(memory: ShiftMemory, value: Value) -> None:
     at = sizes.bin_of(value.log)
     if 0 < at < BINS - 1:
         sizes.learn(memory.pasts[value.pair, value.field], at)
@@ -76,7 +76,7 @@ def learn_size(memory: Memory, value: Value) -> None:
 
 
 @hot_step
-def _run_of(memory: Memory, value: Value, scope: int, field: int) -> Record:
+def _run_of(memory: ShiftMemory, value: Value, scope: int, field: int) -> Record:
     if scope == FEED:
         return memory.feed_runs[0, field]
     if scope == REPORTER:
@@ -90,7 +90,7 @@ def _is_shared(scope: int) -> bool:
 
 
 @hot_step
-def _judge(memory: Memory, value: Value, at: int, weight: float, fewest_tens: int) -> int:
+def _judge(memory: ShiftMemory, value: Value, at: int, weight: float, fewest_tens: int) -> int:
     past, ratios = memory.pasts[value.pair, value.field], memory.ratios
     odds, filled, speaker, suspect = sizes.best_odds(past, at, fewest_tens), False, -1, False
     for scope in range(PAIR + 1):
@@ -129,7 +129,7 @@ def _judge(memory: Memory, value: Value, at: int, weight: float, fewest_tens: in
 
 
 @step
-def _judge_without_past(memory: Memory, value: Value, at: int) -> int:
+def _judge_without_past(memory: ShiftMemory, value: Value, at: int) -> int:
     """The segment's past can show that a value is part of an open shift. It never opens one: conventions differ."""
     past = memory.pasts[value.segment, value.field]
     for scope in range(PAIR):
@@ -145,7 +145,7 @@ def _judge_without_past(memory: Memory, value: Value, at: int) -> int:
 
 
 @step
-def _review(memory: Memory, value: Value, scope: int, fewest_tens: int) -> bool:
+def _review(memory: ShiftMemory, value: Value, scope: int, fewest_tens: int) -> bool:
     """Open or close a run that has just advanced. Returns whether it now speaks for the value."""
     run, shared = _run_of(memory, value, scope, value.field), _is_shared(scope)
     if run.state == WATCHING:
@@ -177,7 +177,7 @@ def _review(memory: Memory, value: Value, scope: int, fewest_tens: int) -> bool:
 
 
 @step
-def _needed(memory: Memory, value: Value, scope: int, fewest_tens: int) -> float:
+def _needed(memory: ShiftMemory, value: Value, scope: int, fewest_tens: int) -> float:
     """The evidence at which a run opens. Units change in many segments at once, and business in one at a time."""
     run, pair = _run_of(memory, value, scope, value.field), memory.runs[value.pair, value.field]
     if pair.values < run.values / 2:
@@ -195,7 +195,7 @@ def _needed(memory: Memory, value: Value, scope: int, fewest_tens: int) -> float
 
 
 @step
-def _open(memory: Memory, value: Value, scope: int, fewest_tens: int) -> None:
+def _open(memory: ShiftMemory, value: Value, scope: int, fewest_tens: int) -> None:
     run = _run_of(memory, value, scope, value.field)
     run.factor, run.recovery, run.peak = runs.best_fitting(run), 0.0, 0.0
     tens, weekly = abs(run.factor - MOST_TENS), runs.recurs_weekly(run)
@@ -209,7 +209,7 @@ def _open(memory: Memory, value: Value, scope: int, fewest_tens: int) -> None:
 
 
 @step
-def _take_over(memory: Memory, value: Value, scope: int) -> None:
+def _take_over(memory: ShiftMemory, value: Value, scope: int) -> None:
     """Close the narrower shifts that a wider one has just explained."""
     if scope == FEED:
         for reporter in range(len(memory.reporter_runs)):
@@ -227,7 +227,7 @@ def _take_over(memory: Memory, value: Value, scope: int) -> None:
 
 
 @step
-def _moved_together(memory: Memory, value: Value, scope: int) -> bool:
+def _moved_together(memory: ShiftMemory, value: Value, scope: int) -> bool:
     """Whether several reporters show a shared run's shift, and next to none has kept its units since it began."""
     shared = _run_of(memory, value, scope, value.field)
     members = memory.reporter_runs if scope == FEED else memory.runs
@@ -249,7 +249,7 @@ def _moved_together(memory: Memory, value: Value, scope: int) -> bool:
 
 
 @step
-def _report(memory: Memory, value: Value, scope: int, kind: int) -> Record:
+def _report(memory: ShiftMemory, value: Value, scope: int, kind: int) -> Record:
     run, shared = _run_of(memory, value, scope, value.field), _is_shared(scope)
     event = add_event(memory, value, kind, UNITS, NOBODY if shared else value.owner)
     event.shared, event.size, event.since, event.began = shared, (run.factor - MOST_TENS) * DECADE, run.since, run.began
@@ -261,7 +261,7 @@ def _report(memory: Memory, value: Value, scope: int, kind: int) -> Record:
 
 
 @step
-def _report_value(memory: Memory, value: Value, scope: int, baseline: int, at: int) -> None:
+def _report_value(memory: ShiftMemory, value: Value, scope: int, baseline: int, at: int) -> None:
     event, past = _report(memory, value, scope, SHIFTED), memory.pasts[baseline, value.field]
     event.low, event.high = sizes.usual_range(past, at, _run_of(memory, value, scope, value.field).factor)
     event.baseline, event.borrowed = past.total, baseline != value.pair

@@ -4,7 +4,7 @@ from oddlot._monitor.kafka import reader as reading
 from oddlot._monitor.kafka.client import Extent
 from oddlot._monitor.kafka.messages import NO_MESSAGES, Messages, interleaved
 from oddlot._monitor.kafka.reader import Reader
-from oddlot._monitor.live.resuming import Source, is_another_topic
+from oddlot._monitor.live.resuming import TopicIdentity, is_another_topic
 
 
 def messages(partition, timestamps, first=0):
@@ -67,7 +67,7 @@ def test_merging_keeps_each_partition_in_its_own_order():
 
 
 def test_a_log_that_lost_its_tail_is_told_from_a_recreated_topic():
-    source = Source("trades")
+    source = TopicIdentity("trades")
     source.note({0: messages(0, [1, 2, 3])})
     assert not is_another_topic(source, {0: 3}, {0: Extent(0, 2)}, Scripted(messages(0, [1, 2])))
     assert is_another_topic(source, {0: 3}, {0: Extent(0, 2)}, Scripted(messages(0, [8, 9])))

@@ -15,6 +15,7 @@ from oddlot._monitor.store import Store, StreamWriter
 from oddlot._monitor.store.history import HistoryWriter
 from oddlot._monitor.store.triage import Triage
 from tests.monitor.store.outcomes import NOON, alert, incident, outcome
+from tests.monitor.store.test_history import Tally
 from tests.support import program
 
 
@@ -24,9 +25,6 @@ class Engine:
     def gauges(self, most):
         rows = [("USD/ILS", "RATE", "iqr_high", 3.9), ("USD/ILS", "RATE", "hst_score", float("nan"))]
         return pl.DataFrame(rows, ["segment", "field", "name", "value"], orient="row")
-
-    def snapshot(self):
-        return {}
 
 
 def configured(**metrics):
@@ -94,7 +92,7 @@ def test_an_incident_that_closes_between_scrapes_is_held_long_enough_to_page(wat
 
 def test_muted_and_historical_incidents_do_not_page(watched):
     watched.writer.release()
-    with HistoryWriter(watched.store.settings, Engine()) as history:
+    with HistoryWriter(watched.store.settings, Tally()) as history:
         history.write(outcome(incidents=[incident(9, "shift", reporter="Past")]))
     watched.writer = StreamWriter(watched.store)
     watched.take(incidents=[incident(1, "shift")])

@@ -11,8 +11,8 @@ import pytest
 from oddlot._monitor.engine import Engine
 from oddlot._monitor.store import Store, StreamWriter
 from oddlot._monitor.store.triage import Triage
-from tests.feeds import batch_of, configured
-from tests.monitor.store.releases.write import FOLDER, RECORDS, feed
+from tests.feeds import batch_of
+from tests.monitor.store.releases.write import FOLDER, RECORDS, case_of
 from tests.support import ROOT
 
 STORES = sorted(FOLDER.glob("*.db.xz"))
@@ -25,8 +25,9 @@ def test_this_release_has_left_its_store():
 @pytest.mark.parametrize("packed", STORES, ids=lambda path: path.name)
 def test_a_monitor_goes_on_from_it(packed, tmp_path):
     (tmp_path / "store.db").write_bytes(lzma.decompress(packed.read_bytes()))
+    config, records = case_of(packed.name.removesuffix(".db.xz"))
     with Store(f"sqlite:///{tmp_path}/store.db") as store:
-        desk, writer, engine = Triage(store), StreamWriter(store), Engine(configured(), context=True)
+        desk, writer, engine = Triage(store), StreamWriter(store), Engine(config, context=True)
         assert desk.alerts().filter(verdict="error")["note"].to_list() == ["in thousands"]
         assert desk.actions()["kind"].to_list() == ["mute", "verdict"]
         shift = desk.incidents(kind="shift").row(0, named=True)
@@ -34,7 +35,7 @@ def test_a_monitor_goes_on_from_it(packed, tmp_path):
         recovery = writer.recover()
         assert not recovery.notes and not any("Relearning" in note for note in engine.restore(recovery.state))
         assert (engine.received, writer.offsets) == (RECORDS, {0: RECORDS})
-        outcome = engine.process(batch_of(feed()[RECORDS:], engine.config))
+        outcome = engine.process(batch_of(records[RECORDS:], config))
         writer.commit(outcome, {0: engine.received}, b"")
         assert outcome.tally["scored"] == len(outcome.scores)
         grown = desk.incidents(kind="shift").row(0, named=True)

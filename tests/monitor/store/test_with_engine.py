@@ -61,7 +61,7 @@ def test_an_expected_pattern_is_muted_when_it_repeats_after_a_restart(sqlite_url
     with Store(sqlite_url) as store:
         Monitor(store).take(feed[5000:])
         planted = Triage(store).alerts().filter(pl.col("serial").is_in([first, again])).sort("serial")
-    assert planted["verdict", "muted"].rows() == [("expected", True), (None, True)]
+    assert planted["verdict", "muted"].rows() == [("expected", True)] * 2  # The repeat joins a judged item.
 
 
 def test_an_accepted_level_closes_its_shift_and_stops_the_alerts(sqlite_url, shifted):

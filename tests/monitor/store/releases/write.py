@@ -19,17 +19,34 @@ from tests.feeds import batch_of, configured, scaled, trades
 
 FOLDER = Path(__file__).parent
 RECORDS = 3000
+ROW = pl.int_range(pl.len())
 
 
 def feed():
     """The stores hold the first RECORDS of these, which end inside a shift."""
-    shifted = (pl.int_range(pl.len()) >= RECORDS - 200) & (pl.col("bank") == "North")
+    shifted = (ROW >= RECORDS - 200) & (pl.col("bank") == "North")
     return scaled(trades(RECORDS + 500), shifted, 0.001, "leg1", "leg2")
 
 
+def case_of(release):
+    """The configuration and feed of a release's store. Since 0.2.0 they give every check something to keep."""
+    if release == "0.1.0":
+        return configured(), feed()
+    corrects = ROW % 50 == 49
+    amended = feed().with_columns(
+        action=pl.when(corrects).then(pl.lit("CORR")).otherwise(pl.lit("NEWT")),
+        original=pl.when(corrects).then(pl.col("id").shift(20)),
+        book=pl.when(corrects | (ROW % 3 == 0)).then(pl.lit("rates")).otherwise(pl.lit("credit")),
+        currency=pl.col("pair").str.tail(3),
+    )
+    rules = [{"field": "currency", "determined_by": "pair"}]
+    return configured({"action": "action", "reference": "original"}, rules=rules), amended
+
+
 def fill(store):
-    engine, writer = Engine(configured(), context=True), StreamWriter(store, outbox=True)
-    writer.commit(engine.process(batch_of(feed()[:RECORDS], engine.config)), {0: RECORDS}, b"")
+    config, records = case_of(version("oddlot"))
+    engine, writer = Engine(config, context=True), StreamWriter(store, outbox=True)
+    writer.commit(engine.process(batch_of(records[:RECORDS], config)), {0: RECORDS}, b"")
     writer.snapshot(engine.snapshot())
     writer.release()
     desk = Triage(store, "fixture")
