@@ -5,6 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -63,14 +64,20 @@ def _digest_with_imports(module: str) -> bytes:
 class _KeyedBySources:
     def __init__(self, function: Callable[..., Any], path: str) -> None:
         super().__init__(function, path)  # type: ignore[call-arg]
-        self._module = function.__module__
+        self._digest = _digest_with_imports(function.__module__)
+        self._mode = "checked" if SETTINGS["BOUNDSCHECK"] else "plain"
+        folder = Path(self.get_cache_path())  # type: ignore[attr-defined]
+        with suppress(OSError):
+            for file in folder.glob(f"{Path(path).stem}.{function.__qualname__}-{self._mode}*.nb[ic]"):
+                if self.get_disambiguator() not in file.name:
+                    file.unlink()
 
     def get_source_stamp(self) -> bytes:
-        return _digest_with_imports(self._module)
+        return self._digest
 
     def get_disambiguator(self) -> str:
-        """Not the line number, which would leave old files behind after each upgrade."""
-        return "checked" if SETTINGS["BOUNDSCHECK"] else "plain"
+        """Other sources get other files, as an old one may name a class that is gone and could not even be read."""
+        return f"{self._mode}-{self._digest.hex()[:12]}"
 
 
 class _InChosenFolder(_KeyedBySources, caching.UserProvidedCacheLocator):

@@ -51,6 +51,14 @@ def test_a_kernel_is_compiled_again_only_when_a_source_behind_it_changes(package
     assert run(package)[0] == 10
 
 
+def test_renaming_the_class_of_an_argument_leaves_no_old_files_in_the_way(package):
+    for name in ("Old", "New"):
+        pair = f"import collections\n{name} = collections.namedtuple('{name}', 'x')\n"
+        (package / "kernel.py").write_text(pair + KERNEL.replace("step(x)", "step(x.x)").replace("(0)", f"({name}(0))"))
+        assert run(package)[0] == 2
+    assert len(list(package.glob("__pycache__/*.nbi"))) == 1
+
+
 def test_a_process_that_outlives_an_upgrade_does_not_cache_its_old_code_as_the_new(package):
     upgrade = """
 import oddlot._detectors.kernel_cache, pathlib, sample.steps, time
