@@ -1,1 +1,1 @@
-"""Measurements, each beside a peer in the same run. See docs/benchmarks.md."""
+"""Measurements, each beside a peer in the same run. See docs/quality.md."""
