@@ -8,9 +8,10 @@ INSTALL := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(B
 demo: .venv/product
 	$(BIN)/oddlot demo
 
+# Many tests wait for servers, so three workers keep two cores busy.
 test: .venv/development
 	$(BIN)/oddlot compile
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 setup: .venv/product
 	$(BIN)/oddlot compile
