@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from oddlot._monitor.checks.registry import SEVERITY_OF_KIND
 from oddlot._monitor.errors import OddlotError, did_you_mean
 from oddlot._monitor.settings.detection import parse_duration
-from oddlot._monitor.store import double_clicks, listing, schema, summaries, verdicts
+from oddlot._monitor.spellings import folded
+from oddlot._monitor.store import double_clicks, listing, queries, schema, summaries, verdicts
 from oddlot._monitor.store.database import Store
 from oddlot._monitor.store.muting import add_mutes, end_mutes
 from oddlot._monitor.store.rows import MOST_KEY_CHARACTERS, Query, clean_text, now
@@ -113,6 +114,8 @@ class Triage:
 
         The time runs from `start`, which is in UTC unless it has a zone, or else from now.
         """
+        reporter = reporter and _as_first_spelled(reporter, queries.reporters(self.store, most=None))
+        segment = segment and _as_first_spelled(segment, queries.segments(self.store))
         parts = {"reporter": reporter, "segment": segment, "field": field, "kind": kind, "incident_id": incident}
         scope = {name: as_key(value) for name, value in parts.items() if value is not None}
         if not scope:
@@ -217,6 +220,12 @@ def mute_duration(given: str | timedelta) -> timedelta:
     if not timedelta(0) < duration <= LONGEST_MUTE:
         raise OddlotError("A mute must last more than no time, and at most ten years.")
     return duration
+
+
+def _as_first_spelled(name: str, known: list[str]) -> str:
+    """The engine stores every spelling of a name as the first, so a mute on another would match nothing."""
+    wanted, *others = folded(pl.Series([as_key(name), *known])).to_list()
+    return name if name in known or wanted not in others else known[others.index(wanted)]
 
 
 def _start(given: datetime) -> datetime:

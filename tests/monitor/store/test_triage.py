@@ -7,7 +7,7 @@ from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.store import LogEntry, Store, StreamWriter, listing, muting, results
 from oddlot._monitor.store.rows import now
 from oddlot._monitor.store.triage import Triage
-from tests.monitor.store.outcomes import NOON, alert, commit, incident, outcome, stored
+from tests.monitor.store.outcomes import NOON, alert, commit, count, incident, outcome, stored
 
 
 @pytest.fixture
@@ -55,6 +55,12 @@ def test_expected_survives_a_restart_and_mutes_repeats_within_its_scope(desk, ur
         assert alerts.height == 7
         assert set(alerts.filter("muted")["alert_id", "verdict"].rows()) == {("a1", "expected"), ("a3", "expected")}
         assert column(Triage(store).incidents(), "muted") == {"i1": False, "i2": True, "i3": False}
+
+
+def test_a_mute_takes_a_reporters_name_in_another_spelling(desk, writer):
+    commit(writer, counts=[count(10)])
+    desk.mute("1d", reporter=" ALDER")
+    assert commit(writer, alerts=[alert(4), alert(5, reporter="Birch")]) == {"a4"}
 
 
 def test_expected_without_a_reporter_mutes_no_reporter(desk, writer):
