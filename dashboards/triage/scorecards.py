@@ -36,7 +36,7 @@ def show(session: Session) -> None:
     own = cards.of(name)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.header(plain(name), anchor=False, width="content")
-        st.caption(f"{cards.month:%B %Y}{'' if cards.is_complete else ', so far'}")
+        st.caption(cards.period)
         link("worklist", "Its worklist", "checklist", reporter=name)
         _page_button("Its page, to pass on", own)
     detail = scorecards.side_by_side(own, name)

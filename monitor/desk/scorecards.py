@@ -11,7 +11,8 @@ import sqlalchemy as sa
 
 from oddlot._monitor.desk import tallies
 from oddlot._monitor.errors import OddlotError, did_you_mean
-from oddlot._monitor.store import Store
+from oddlot._monitor.store import Store, queries
+from oddlot._monitor.store.months import EARLIER_MONTHS, counted_span, month_start
 from oddlot._monitor.store.queries_feed import feed_clock
 from oddlot._monitor.store.rows import Query, in_parts, now
 from oddlot._monitor.store.schema import (
@@ -26,7 +27,7 @@ from oddlot._monitor.store.schema import (
     items,
 )
 
-EARLIER_MONTHS = 6
+FEWEST_PEERS = 2  # With one, "Peers" would hand a reporter the other's own figures.
 MOST_COLUMNS = 3
 PER = 1_000
 SECONDS_A_DAY = 86_400
@@ -64,7 +65,7 @@ MEASURES = (
 )
 HOW_TO_READ = (
     "Peers are the other reporters in the same month: their mean, or for a rate all their records together. "
-    "Months are in UTC. A fault of the whole feed is charged to no reporter."
+    "They are left out where there is only one. Months are in UTC. A fault of the whole feed is charged to no reporter."
 )
 TOTALS = (*(measure.name for measure in MEASURES if measure.name != "days_to_fix"), "fixed", "seconds_to_fix")
 
@@ -73,7 +74,7 @@ class Scorecards(NamedTuple):
     month: date
     table: pl.DataFrame  # A row for each reporter.
     history: pl.DataFrame  # A row for each reporter and month, up to this one.
-    is_complete: bool  # Whether the feed has passed the month's end.
+    period: str  # The month in words, which say so if the store has only a part of it.
 
     def of(self, reporter: str) -> "Scorecards":
         is_own = pl.col("reporter") == pl.lit(reporter)
@@ -84,11 +85,15 @@ def read_scorecards(store: Store, month: str | date | None = None, reporter: str
     """Without a month, the one that the feed is in."""
     clock = feed_clock(store) or now()
     chosen = _month_of(month or clock)
-    starts = [_later(chosen, step) for step in range(-EARLIER_MONTHS, 2)]
+    starts = [month_start(chosen, step) for step in range(-EARLIER_MONTHS, 2)]
     overdue = _overdue_queries(store, starts[0], starts[-1], clock)
     totals = pl.concat(_totals(store, start, end, overdue) for start, end in pairwise(starts))
-    if totals.filter(month=chosen.date()).is_empty():
-        known = months(store)
+    # Alerts can outlive their month's counts under `store.retention`, or be dated before the feed began.
+    with store.reading() as connection:
+        first, _ = counted_span(connection)
+    totals = totals.filter(pl.col("month") >= month_start(first).date()) if first else totals.clear()
+    if not first or totals.filter(month=chosen.date()).is_empty():
+        known = months(store) if queries.reporters(store, 1) else []
         advice = f"It has {known[-1]} to {known[0]}." if known else "Is `fields.reporter` set?"
         raise OddlotError(f"The store has no reporter's records for {chosen:%Y-%m}. {advice}")
     table = _compared(totals, chosen.date()).join(_most_corrected(store, chosen, starts[-1]), "reporter", "left")
@@ -97,7 +102,9 @@ def read_scorecards(store: Store, month: str | date | None = None, reporter: str
         advice = did_you_mean(reporter, table["reporter"])
         raise OddlotError(f"{reporter!r} has no scorecard for {chosen:%Y-%m}. {advice}")
     table = table.sort("errors", "records", "reporter", descending=[True, True, False])
-    cards = Scorecards(chosen.date(), table, history.sort("reporter", "month"), clock >= starts[-1])
+    began = f", from {first.day} {first:%B}" if first.date() > chosen.date() else ""
+    period = f"{chosen:%B %Y}{began}{', so far' if clock < starts[-1] else ''}"
+    cards = Scorecards(chosen.date(), table, history.sort("reporter", "month"), period)
     return cards if reporter is None else cards.of(reporter)
 
 
@@ -121,11 +128,12 @@ def figure(value: float | None) -> str:
 
 def months(store: Store) -> list[str]:
     """From the feed's last month back to its first."""
-    ends = (sa.select(end(counts.c.bucket)).scalar_subquery() for end in (sa.func.min, sa.func.max))
     with store.reading() as connection:
-        first, last = connection.execute(sa.select(*ends)).one()
-    span = 12 * (last.year - first.year) + last.month - first.month + 1 if first else 0
-    return [f"{_later(last, -back):%Y-%m}" for back in range(span)]
+        first, last = counted_span(connection)
+    if first is None or last is None:
+        return []
+    span = 12 * (last.year - first.year) + last.month - first.month + 1
+    return [f"{month_start(last, -back):%Y-%m}" for back in range(span)]
 
 
 def _month_of(given: str | date) -> datetime:
@@ -133,11 +141,6 @@ def _month_of(given: str | date) -> datetime:
     if not (match := re.fullmatch(r"([12]\d{3})-(0?[1-9]|1[0-2])", text)):
         raise OddlotError(f'{given!r} is not a month. Write one such as "2024-03".')
     return datetime(int(match[1]), int(match[2]), 1, tzinfo=UTC)
-
-
-def _later(month: datetime, step: int) -> datetime:
-    year, number = divmod(12 * month.year + month.month - 1 + step, 12)
-    return datetime(year, number + 1, 1, tzinfo=UTC)
 
 
 def _within(time: sa.ColumnElement[Any], start: datetime, end: datetime) -> sa.ColumnElement[bool]:
@@ -252,15 +255,28 @@ def _compared(totals: pl.DataFrame, month: date) -> pl.DataFrame:
     """A reporter that has fallen silent keeps its row, with zeros, for as long as it has earlier months."""
     names = [name for measure in MEASURES for name in measure.titles]
     rows = totals.select("reporter").unique().join(totals.filter(month=month), "reporter", "left")
-    rows, is_present = rows.with_columns(pl.col(TOTALS).fill_null(0)), pl.col("month").is_not_null()
+    rows = rows.with_columns(pl.col(TOTALS).fill_null(0))
     whole_numbers = [name for name in names if name in TOTALS]
     table = rows.select("reporter", *_figures(pl.col, pl.lit(1))).with_columns(pl.col(whole_numbers).cast(pl.Int64))
-    peers = rows.select("reporter", *_figures(lambda name: pl.sum(name) - pl.col(name), is_present.sum() - is_present))
+    peers = _peers(rows)
     before = totals.filter(pl.col("month") < month).group_by("reporter").agg(_figures(pl.sum, pl.len()))
     for others, suffix in ((peers, "_peers"), (before, "_earlier")):
         table = table.join(others.select("reporter", pl.col(names).name.suffix(suffix)), "reporter", "left")
     order = (name + suffix for name in names for suffix in ("", "_peers", "_earlier"))
     return table.select("reporter", pl.lit(f"{month:%Y-%m}").alias("month"), *order)
+
+
+def _peers(rows: pl.DataFrame) -> pl.DataFrame:
+    """For each reporter, the figures of the others. None is given that stems from one reporter alone."""
+
+    def of_others(value: pl.Expr) -> pl.Expr:
+        return value.sum() - value
+
+    def total(name: str) -> pl.Expr:
+        basis = "fixed" if name in ("fixed", "seconds_to_fix") else "records"
+        return pl.when(of_others(pl.col(basis) > 0) >= FEWEST_PEERS).then(of_others(pl.col(name)))
+
+    return rows.select("reporter", *_figures(total, of_others(pl.col("month").is_not_null())))
 
 
 def _most_corrected(store: Store, start: datetime, end: datetime) -> pl.DataFrame:

@@ -194,7 +194,7 @@ def scorecard(
             )
             return
         cards = scorecards.read_scorecards(desk.store, month, reporter)
-    typer.echo(f"{cards.month:%B %Y}{'' if cards.is_complete else ', so far'}")
+    typer.echo(cards.period)
     if reporter is None:
         figures = {each.name: list(map(scorecards.figure, cards.table[each.name])) for each in scorecards.MEASURES}
         _print_table(pl.DataFrame({"reporter": cards.table["reporter"], **figures}))

@@ -2,8 +2,11 @@ from datetime import date, timedelta
 
 import pytest
 
+from oddlot import OddlotError
+from oddlot._monitor.config.outputs import StoreSettings
+from oddlot._monitor.store import Store, StreamWriter
 from tests.desk.helpers import correct
-from tests.monitor.store.outcomes import NOON, alert, commit, count, incident
+from tests.monitor.store.outcomes import NOON, alert, commit, count, incident, stored
 
 DAY = timedelta(days=1)
 BIRCH = "<b>Birch</b>"
@@ -45,6 +48,47 @@ def test_each_figure_stands_beside_the_peers_and_earlier_months(cards):
     wanted |= {"records_earlier": 1000, "late_per_1000_earlier": 10, "days_to_fix_peers": None}
     assert {name: cards["Alder"][name] for name in wanted} == wanted
     assert cards[BIRCH]["records_earlier"] is None and cards[BIRCH]["errors_per_1000_peers"] == 1
+
+
+def test_peers_are_never_one_other_reporter(desk, writer):
+    commit(writer, counts=[count(10), count(20, reporter="Birch")], incidents=[incident(1, "silence", reporter="Gone")])
+    peers = desk.scorecard(reporter="Alder").select("^.*_peers$")
+    assert peers.width > 10 and set(peers.row(0)) == {None}
+    commit(writer, counts=[count(30, reporter="Cedar")], alerts=[alert(1, reporter="Birch")])
+    correct(writer, 1)
+    assert desk.scorecard(reporter="Alder").select("errors_per_1000_peers", "days_to_fix_peers").row(0) == (20, None)
+
+
+def prune(url):
+    with Store(StoreSettings(url=url, retention=timedelta(microseconds=1))) as store:
+        writer = StreamWriter(store)
+        while writer.prune():
+            pass
+
+
+def test_a_short_retention_changes_no_figure(cards, desk, writer, url):
+    correct(writer, 3, at=NOON + 30 * DAY)
+    desk.dismiss(desk.worklist(status="all")["item_id"])
+    before = desk.scorecard("2024-01")
+    prune(url)
+    assert desk.scorecard("2024-01").equals(before)
+
+
+def test_retention_takes_an_old_month_whole(cards, desk, writer, url):
+    commit(writer, counts=[count(1, bucket=NOON.replace(month=8))])
+    prune(url)
+    assert desk.scorecard("2024-01", reporter="Alder")["errors", "records_earlier"].row(0) == (2, None)
+    commit(StreamWriter(desk.store), counts=[count(1, bucket=NOON.replace(month=9))])
+    prune(url)
+    assert stored(desk.store, "changes").is_empty() and len(desk.alerts(status="error")) == 3
+    with pytest.raises(OddlotError, match="It has 2024-08 to 2024-09"):
+        desk.scorecard("2024-01")
+
+
+def test_a_page_says_when_its_month_is_not_whole(desk, writer, tmp_path):
+    commit(writer, counts=[count(10)])
+    desk.scorecard(out=tmp_path / "page.html")
+    assert "January 2024, from 22 January, so far" in (tmp_path / "page.html").read_text()
 
 
 def test_a_fault_of_the_whole_feed_is_charged_to_nobody(cards):

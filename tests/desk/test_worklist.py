@@ -225,6 +225,14 @@ def test_retention_spares_what_needs_a_person(desk, writer, url):
     assert len(before) == 2 and desk.worklist(status="all").equals(before)
 
 
+def test_retention_does_not_bring_back_a_shift_that_was_dealt_with(desk, writer, url):
+    commit(writer, alerts=[alert(1)], incidents=[incident(1, "shift", closed_at=NOON)])
+    desk.dismiss(only(desk)["item_id"])
+    with Store(StoreSettings(url=url, retention=timedelta(microseconds=1))) as keeping:
+        StreamWriter(keeping).prune()
+    assert desk.worklist(status="all").is_empty()
+
+
 def test_wrong_calls_name_their_cause(desk, tmp_path):
     for call, words in (
         (lambda: desk.worklist(status="overdu"), "Did you mean 'overdue'"),

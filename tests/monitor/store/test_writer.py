@@ -196,6 +196,7 @@ def test_the_heartbeat_shows_lag_trouble_and_a_clean_stop(store, writer):
 
 def test_retention_is_off_by_default_and_spares_what_is_open_or_judged(store, writer, url):
     commit(writer, **EVERYTHING)
+    commit(writer, counts=[count(1, bucket=NOON + timedelta(days=365))])  # January's scorecard is no longer kept.
     closed = [incident(number, closed_at=LATER) for number in (2, 3)]
     commit(
         writer, incidents=closed, alerts=[alert(2, incident_id="i2"), alert(3, incident_id="i3", status="corrected")]
