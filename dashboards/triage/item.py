@@ -41,7 +41,7 @@ def show_item(session: Session, item: Row) -> None:
         decide(session, items=[name])
         known = {"Records": wording.size(item), "When": wording.days(item), "Item": name}
         facts(known | ({"Queried": moment(item["queried_at"])} if item["queried_at"] else {}))
-        if item["reporter"] and item["status"] not in ("fixed", "dismissed"):
+        if item["can_be_asked"] and item["status"] not in ("fixed", "dismissed"):
             with st.popover("Ask about this item", icon=":material/outgoing_mail:"):
                 querying.write_queries(session, name, items=[name])
     if not item["incidents"]:

@@ -1,7 +1,6 @@
 """What a reporter is asked, by when, and what it answered."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time
 from zoneinfo import ZoneInfo
 
@@ -20,8 +19,6 @@ from oddlot._monitor.store.selection import Selection
 
 YEARS_OF_HOLIDAYS = 3  # Enough for the longest time to answer.
 MOST_REJECTS_NAMED = 100
-SHORTEST_NAME = 3  # Hiding "A" or "12" would spoil sentences and numbers.
-SOMEONE_ELSE = "[another reporter]"
 
 
 def calendar_of(reporter: str, feed: FeedSettings) -> Calendar:
@@ -42,7 +39,7 @@ def end_of(day: date, calendar: Calendar) -> datetime:
 def to_be_asked(items: pl.DataFrame, *, again: bool, reviewed: bool) -> pl.DataFrame:
     """The items with something new or overdue. With `again`, all that are pending."""
     is_reminder = pl.col("due_at").is_not_null() & (again | (pl.col("status") == "overdue"))
-    items = items.filter("is_pending", pl.col("reporter").is_not_null()).with_columns(is_reminder=is_reminder)
+    items = items.filter("is_pending", "can_be_asked").with_columns(is_reminder=is_reminder)
     items = items.filter(pl.col("verdict").is_not_null()) if reviewed else items
     return items.filter(pl.col("is_reminder") | (pl.col("unasked") > 0))
 
@@ -107,22 +104,6 @@ def mark_as_asked(connection: sa.Connection, action: int, items: pl.DataFrame, a
         new = asked.filter(pl.col("queried_by").is_null(), is_incident=is_incident)["reference"].to_list()
         for part in in_parts(new):
             connection.execute(key.table.update().where(key.in_(part)).values(queried_by=action))
-
-
-def without_others(texts: pl.Series, own: str, reporters: Collection[str], *, any_case: bool = False) -> pl.Series:
-    """With other reporters' names taken out. The longest name wins, so "Alder Bank" survives beside "Alder"."""
-    others = [name for name in reporters if len(name) >= SHORTEST_NAME and any(map(str.isalpha, name))]
-    others = [name for name in others if name.casefold() != own.casefold()]
-    if not others:
-        return texts
-    suspect = texts.filter(texts.str.to_lowercase().str.contains_any([name.lower() for name in others]))
-    names = "|".join(map(re.escape, sorted([own, *others], key=len, reverse=True)))
-    pattern = re.compile(rf"(?<!\w)(?:{names})(?!\w)", re.IGNORECASE if any_case else re.NOFLAG)
-
-    def hidden(match: re.Match[str]) -> str:
-        return match[0] if match[0].casefold() == own.casefold() else SOMEONE_ELSE
-
-    return texts.replace({text: pattern.sub(hidden, text) for text in set(suspect)}) if len(suspect) else texts
 
 
 def queried_items(store: Store, item_ids: Sequence[str]) -> pl.DataFrame:

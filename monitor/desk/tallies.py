@@ -61,6 +61,7 @@ def _tally_alerts(
         is_fixed.label("is_fixed"),
         is_muted.label("muted"),
         members.is_pending(group.c, is_fixed, is_muted).label("is_pending"),
+        members.can_be_asked(items.c.reporter, items.c.cause).label("can_be_asked"),
     ).join_from(group, items, items.c.item_id == group.c.item_id)
     return to_frame(query, connection.execute(query).all()).with_columns(incidents=0, is_closed=False)
 
@@ -82,6 +83,7 @@ def _tally_incidents(connection: sa.Connection, reporter: str | None) -> pl.Data
     states = one["reporter", "field", "cause", "verdict", "queried_by", "is_closed", "is_fixed", "muted", "is_pending"]
     query = sa.select(
         *states,
+        members.can_be_asked(one.reporter, one.cause).label("can_be_asked"),
         sa.func.count().label("incidents"),
         sa.cast(sa.func.sum(one.records), sa.BigInteger).label("records"),
         sa.func.min(one.first_at).label("first_at"),

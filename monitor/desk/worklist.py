@@ -21,7 +21,7 @@ MOST_ANSWERS_SHOWN = 3
 COLUMNS = (
     *("item_id", "status", "severity", "reporter", "field", "cause", "rule", "records", "fixed", "unasked"),
     *("incidents", "first_at", "last_at", "came_back", "verdict", "note", "muted", "queried_at", "due_at"),
-    *("answered_at", "answer", "explanation", "alert_id", "incident_id"),
+    *("answered_at", "answer", "explanation", "alert_id", "incident_id", "can_be_asked"),
 )
 
 
@@ -102,7 +102,7 @@ def _with_queries(store: Store, groups: pl.DataFrame) -> pl.DataFrame:
     """Each group with the query that last asked about it, and what became of that."""
     sent = sa.select(actions.c.id.label("query"), actions.c.at.label("queried_at"), actions.c.due_at)
     # What has since proved to be the whole feed's fault is no longer awaited from any reporter.
-    is_asked = pl.col("queried_by").is_not_null() & pl.col("reporter").is_not_null()
+    is_asked = pl.col("queried_by").is_not_null() & pl.col("can_be_asked")
     query = pl.when(is_asked).then(pl.max_horizontal("queried_by", "reminded_by"))
     groups = groups.join(_latest_actions(store), "item_id", "left").with_columns(query=query)
     groups = groups.join(_looked_up(store, sent, actions.c.id, groups["query"]), "query", "left")
@@ -124,7 +124,7 @@ def _summed_up(groups: pl.DataFrame) -> pl.DataFrame:
         return pl.col(name).filter("is_current")
 
     items = groups.group_by("item_id").agg(
-        pl.col("reporter", "field", "cause", "rule", "answered_by", "answered_at", "noted_by").first(),
+        pl.col("reporter", "field", "cause", "rule", "can_be_asked", "answered_by", "answered_at", "noted_by").first(),
         current("records").sum(),
         current("incidents").sum(),
         current("first_at").min(),

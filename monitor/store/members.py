@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from oddlot._monitor.checks.registry import KINDS
+from oddlot._monitor.checks.registry import KINDS, SOURCE
 from oddlot._monitor.store.filing import Problem
 from oddlot._monitor.store.muting import Condition, incident_was_muted
 from oddlot._monitor.store.rows import now
@@ -52,10 +52,23 @@ def incident_is_member() -> Condition:
     return incidents.c.kind.in_(kinds) & (incidents.c.severity != "info") & ~has_alerts
 
 
+def has_one_sender() -> Condition:
+    """True of a feed that names no reporters. What is wrong with the whole feed is then its sender's to answer for."""
+    named = (sa.exists().where(table.alias().c.reporter > "") for table in (counts, alerts, incidents))
+    return ~sa.or_(*named)
+
+
+def can_be_asked(reporter: sa.ColumnElement[str], cause: sa.ColumnElement[str]) -> Condition:
+    """Trouble with the source is the operator's own."""
+    return reporter.is_not(None) | (has_one_sender() & cause.is_distinct_from(SOURCE.name))
+
+
 def incident_is_fixed() -> Condition:
     """Merely ending is not enough, or a fault of the night would be gone by morning."""
     incident = incidents.c
-    nobody_to_ask = incident.reporter.is_(None) & (sa.func.coalesce(incident.verdict, "") == "error")
+    nobody_to_ask = ~can_be_asked(incident.reporter, incident.kind) & (
+        sa.func.coalesce(incident.verdict, "") == "error"
+    )
     dealt_with = incident.queried_by.is_not(None) & (_recovered_when_asked() | _explained())
     return incident.closed_at.is_not(None) & (dealt_with | nobody_to_ask)
 
@@ -64,7 +77,8 @@ def _recovered_when_asked() -> Condition:
     """Other kinds close whenever nothing new comes for a while, and so does the silence of a reporter that has left."""
     incident = incidents.c
     asked = sa.exists().where(actions.c.id == incident.queried_by, actions.c.at < incident.stored_at)
-    sends = sa.exists().where(counts.c.reporter == incident.reporter, counts.c.bucket >= incident.opened_at)
+    its_own = counts.c.reporter == sa.func.coalesce(incident.reporter, "")
+    sends = sa.exists().where(its_own, counts.c.bucket >= incident.opened_at)
     is_lasting = incident.kind.in_([name for name, kind in KINDS.items() if kind.lasting])
     return is_lasting & asked.correlate(incidents) & sends.correlate(incidents)
 

@@ -75,14 +75,12 @@ class Triage:
         one stays. "expected" also mutes repeats for `mute_for`: alerts with the same reporter, segment, field and
         cause.
         """
-        one_of(verdicts.VERDICTS, verdict, "verdict")
+        until = muted_until(verdict, mute_for)
         alert_ids = sorted({as_key(name) for name in ([alerts] if isinstance(alerts, str) else alerts)})
         if bool(alert_ids) == bool(incident):
             raise OddlotError("A verdict is on some alerts or on one incident. Name one or the other.")
-        span = None if mute_for is None else mute_duration(mute_for)
         subject = f"alert {alert_ids[0]}" if len(alert_ids) == 1 else f"{len(alert_ids):,} alerts"
         with self._deciding() as connection:
-            until = now() + span if span and verdict == "expected" else None
             found = _incident(connection, incident) if incident else None
             about = summaries.of_incident(found) if found else summaries.of_alerts(connection, alert_ids)
             summary = f"Marked {f'incident {incident}' if incident else subject} as {verdict}{about}"
@@ -210,6 +208,13 @@ def one_of(choices: Collection[str], name: str, what: str) -> str:
     if name not in choices:
         raise OddlotError(f"Unknown {what} {name!r}. {did_you_mean(name, choices)}")
     return name
+
+
+def muted_until(verdict: str, mute_for: str | timedelta | None) -> datetime | None:
+    """When the verdict's mute ends, if it makes one. An unknown verdict or a wrong length is refused."""
+    one_of(verdicts.VERDICTS, verdict, "verdict")
+    span = None if mute_for is None else mute_duration(mute_for)
+    return now() + span if span and verdict == "expected" else None
 
 
 def mute_duration(given: str | timedelta) -> timedelta:

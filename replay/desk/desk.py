@@ -13,11 +13,11 @@ from oddlot._monitor.config.desk import MOST_DUE_DAYS, Queries
 from oddlot._monitor.desk import asking, deciding, scorecards, worklist
 from oddlot._monitor.errors import OddlotError, did_you_mean
 from oddlot._monitor.settings.detection import Calendar
-from oddlot._monitor.store import Store, double_clicks, queries, schema, summaries, verdicts
+from oddlot._monitor.store import Store, double_clicks, queries, schema, summaries
 from oddlot._monitor.store.queries_feed import feed_clock
 from oddlot._monitor.store.rows import now
 from oddlot._monitor.store.selection import Filters, Selection, select
-from oddlot._monitor.store.triage import Triage, as_key, log_action, mute_duration, one_of
+from oddlot._monitor.store.triage import Triage, as_key, log_action, muted_until, one_of
 from oddlot._monitor.text import counted
 from oddlot._replay import writing
 from oddlot._replay.desk import query_files
@@ -26,10 +26,11 @@ if TYPE_CHECKING:
     from oddlot._replay.reading.sources import Sources
 
 Names = str | Sequence[str]
+THE_SENDER = "the sender"  # Of a feed that names no reporters.
 
 
 class QueryFile(NamedTuple):
-    reporter: str
+    reporter: str | None  # None in a feed that names no reporters.
     path: Path
     items: int
     rows: int
@@ -83,9 +84,7 @@ class Desk(Triage):
             return super().judge(verdict, alerts, incident=incident, note=note, mute_for=mute_for)
         if len(alerts) or incident:
             raise OddlotError("A verdict is on items, on alerts or on one incident. Name only one of these.")
-        one_of(verdicts.VERDICTS, verdict, "verdict")
-        span = None if mute_for is None else mute_duration(mute_for)
-        until = now() + span if span and verdict == "expected" else None
+        until = muted_until(verdict, mute_for)
         found, clock = self._find(items), feed_clock(self.store) or now()
         summary = f"Marked {_named(found)} as {verdict}{summaries.of_items(found)}"
         entry = self._entry("verdict", summary, note, verdict=verdict)
@@ -120,9 +119,9 @@ class Desk(Triage):
     ) -> list[QueryFile]:
         """Write a file for each reporter with something new or overdue, and mark its items as queried.
 
-        Named `items` are asked about whole, even if they were before. `reviewed` leaves out what has no verdict.
-        `due` is a day, or a number of working days. A `preview` writes the files but marks nothing.
-        `since` and `until` choose records, and `status` items.
+        A feed that names no reporters gets one file. Named `items` are asked about whole, even if they were before.
+        `reviewed` leaves out what has no verdict. `due` is a day, or a number of working days. A `preview` writes the
+        files but marks nothing. `since` and `until` choose records, and `status` items.
         """
         one_of(("xlsx", "csv"), format, "format")
         if isinstance(due, int) and not 0 <= due <= MOST_DUE_DAYS:
@@ -161,7 +160,7 @@ class Desk(Triage):
         with self._deciding() as connection:
             for own in new.unique(parts, maintain_order=True).partition_by("reporter"):
                 items = own.unique("item_id")
-                summary = f"Read in {own['reporter'][0]}'s answers on {_named(items)}"
+                summary = f"Read in {own['reporter'][0] or THE_SENDER}'s answers on {_named(items)}"
                 actions.append(log_action(connection, self._entry("answer", summary, "")))
                 deciding.note_items(connection, actions[-1], items)
                 connection.execute(schema.answers.insert(), own.select(*parts, action_id=actions[-1]).to_dicts())
@@ -209,7 +208,7 @@ class Desk(Triage):
         if asked.is_empty():
             return None
         items = asking.still_reminders(items.join(asked, "item_id", "semi"), wanted)
-        calendar = asking.calendar_of(reporter, config) if config else Calendar()
+        calendar = asking.calendar_of(reporter or "", config) if config else Calendar()
         due = (config.queries if config else Queries()).due_days if due is None else due
         day = due if isinstance(due, date) else asking.working_day_after(now(), due, calendar)
         path = folder / query_files.file_name(
@@ -222,7 +221,7 @@ class Desk(Triage):
         written = QueryFile(reporter, path, len(items), len(asked), day, None)
         if preview:
             return written
-        entry = self._entry("query", f"Queried {reporter} on {_named(items)}, due {day}", "")
+        entry = self._entry("query", f"Queried {reporter or THE_SENDER} on {_named(items)}, due {day}", "")
         try:
             with self._deciding() as connection:
                 action = log_action(connection, {**entry, "due_at": asking.end_of(day, calendar), "feed_time": clock})

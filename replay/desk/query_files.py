@@ -4,16 +4,16 @@ from collections.abc import Collection
 from datetime import date
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
 from oddlot._monitor.cells.text import as_text
-from oddlot._monitor.desk.asking import without_others
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.rules.wording import shown
 from oddlot._monitor.store.rows import clean_text
 from oddlot._monitor.store.triage import MOST_NOTE_CHARACTERS
+from oddlot._replay.desk.other_names import without_others
 from oddlot._replay.writing import file_stem
 
 if TYPE_CHECKING:
@@ -25,17 +25,17 @@ EARLIER_RECORD = r"(?s)came already in (?:a record|record .*) of [-0-9 :]+ UTC"
 
 
 def as_sheet(
-    questions: pl.DataFrame, reporter: str, reporters: Collection[str], due: date, reporter_column: str | None
+    questions: pl.DataFrame, reporter: str | None, reporters: Collection[str], due: date, reporter_column: str | None
 ) -> pl.DataFrame:
     """What the reporter must read and fill in comes first, and the details after."""
 
-    def own(name: str) -> pl.Series:
-        return without_others(questions[name], reporter, reporters, any_case=name == "note")
+    def own(name: str, kind: Literal["sentence", "segment", "note"] = "sentence") -> pl.Series:
+        return without_others(questions[name], reporter or "", reporters, kind, set(questions["field"].drop_nulls()))
 
     # A repeat is known to be of the reporter's own record only if the reporter is part of what was repeated.
     sentence = pl.lit(own("explanation"))
-    is_own_repeat = pl.lit(False)
-    if reporter_column:
+    is_own_repeat = pl.lit(reporter is None)
+    if reporter and reporter_column:
         repeated = pl.escape_regex(f"{reporter_column} {shown(pl.Series([reporter])).item()}")
         is_own_repeat = sentence.str.contains(f"(?:^|[:,] | and ){repeated}(?:, | and | came already)")
     number = pl.col("value").cast(pl.String).str.strip_suffix(".0")
@@ -46,22 +46,23 @@ def as_sheet(
         ANSWER: pl.lit(None, pl.String),
         DUE: pl.lit(due.isoformat()),
         REMINDER: pl.when(pl.col("queried_by").is_not_null()).then(pl.lit("yes")),
-        "Our note": own("note"),
+        "Our note": own("note", "note"),
         "Reporter": pl.lit(reporter),  # Two names can give the same file name.
         "Time (UTC)": pl.col("time").dt.replace_time_zone(None).dt.truncate("1s").dt.to_string("%Y-%m-%d %H:%M:%S"),
-        "Segment": own("segment"),
+        "Segment": own("segment", "segment"),
         "Field": pl.col("field"),
         "Reported value": pl.coalesce(own("cell"), number),
         "Expected from": pl.col("expected_low").round_sig_figs(6),
         "Expected to": pl.col("expected_high").round_sig_figs(6),
         REFERENCE: pl.col("reference"),
     }
-    return questions.select(**columns)
+    sheet = questions.select(**columns)
+    return sheet if reporter else sheet.drop("Reporter")
 
 
-def file_name(reporter: str, day: date, extension: str, taken: Collection[str] = ()) -> str:
+def file_name(reporter: str | None, day: date, extension: str, taken: Collection[str] = ()) -> str:
     """One that is safe whatever the reporter is called, and never that of an earlier file."""
-    name = file_stem(reporter) or "reporter"
+    name = (file_stem(reporter) or "reporter") if reporter else "feed"
     used = {each.casefold() for each in taken}
     names = (f"queries-{name}-{day}{f'-{n}' if n > 1 else ''}.{extension}" for n in count(1))
     return next(each for each in names if each.casefold() not in used)

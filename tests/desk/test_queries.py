@@ -9,7 +9,7 @@ from oddlot._monitor.config import parse_config
 from oddlot._monitor.desk.asking import calendar_of, working_day_after
 from oddlot._monitor.settings.detection import Calendar
 from oddlot._replay.desk import Desk
-from tests.desk.helpers import answer, only
+from tests.desk.helpers import answer, only, states
 from tests.monitor.store.outcomes import NOON, alert, commit, count, incident
 
 
@@ -76,6 +76,42 @@ def test_no_file_holds_another_reporters_records_or_name(desk, writer, tmp_path)
     text = files["Alder"].read_text()
     assert "Alder differs" in text and not any(word in text.lower() for word in ("alder bank", "birch", "theirs"))
     assert "Unlike Alder Bank or [another reporter], [another reporter] differs" in files["Alder Bank"].read_text()
+
+
+@pytest.mark.parametrize(
+    ("other", "part", "text", "wanted"),
+    [
+        ("GS", "explanation", "BUYER is “GS”, unlike LEGS.", "BUYER is “#”, unlike LEGS."),
+        ("GS", "note", "As with gs", "As with #"),
+        ("IT", "note", "It is as IT sent it", "It is as # sent it"),
+        ("A", "explanation", "A surge in Leg A (USD | A, 9 records).", "A surge in Leg A (USD | #, 9 records)."),
+        ("A", "note", "A sent a copy", "# sent a copy"),
+        ("12", "segment", "12 | USD", "# | USD"),
+        ("12", "note", "Like 12, it sent 12.5 on 2024-12-01, 12 times", "Like #, it sent 12.5 on 2024-12-01, 12 times"),
+        ("12", "explanation", "It is 12, not 12 to 15 (12, 12 records).", "It is 12, not 12 to 15 (#, 12 records)."),
+        ("520018", "explanation", "BUYER is 520018, and 520018.5.", "BUYER is #, and 520018.5."),
+    ],
+)
+def test_a_short_name_or_a_code_is_hidden_and_words_and_figures_stay(desk, writer, tmp_path, other, part, text, wanted):
+    changes = {} if part == "note" else {part: text}
+    commit(writer, alerts=[alert(1, field="Leg A", **changes)], counts=[count(1, reporter=other)])
+    desk.judge("error", ["a1"], note=text)
+    [file] = desk.queries(tmp_path, format="csv")
+    column = {"explanation": "Query", "note": "Our note", "segment": "Segment"}[part]
+    assert pl.read_csv(file.path)[column].item() == wanted.replace("#", "[another reporter]")
+
+
+def test_a_feed_that_names_no_reporters_gets_one_file(desk, writer, tmp_path):
+    faults = [incident(n, kind, reporter=None, closed_at=NOON) for n, kind in enumerate(("silence", "source"))]
+    repeat = "AMOUNT 5 came already in record first of 2024-01-22 11:00 UTC, within 1 day of this one."
+    commit(writer, alerts=[own(1, None, explanation=repeat)], incidents=faults, counts=[count(1, reporter="")])
+    desk.judge("error", items=desk.worklist()["item_id"])
+    [file] = desk.queries(tmp_path, format="csv")
+    assert file.path.name.startswith("queries-feed-") and repeat in file.path.read_text()
+    assert states(desk) == {"unit error": "queried", "silence": "queried", "source": "fixed"}
+    assert desk.queries(tmp_path) == []
+    desk.read_answers(answer(file.path, "A power cut"))
+    assert desk.worklist()["answer"].to_list() == ["A power cut"] * 2
 
 
 def test_a_repeat_names_the_earlier_record_only_if_that_is_the_reporters_own(store, writer, tmp_path):
