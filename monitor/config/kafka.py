@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from oddlot._monitor.config.outputs import SECRET_GIVEN
 from oddlot._monitor.errors import OddlotError
 from oddlot._monitor.settings.base import Section
 from oddlot._monitor.settings.detection import Duration
@@ -80,8 +81,11 @@ class Registry(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not re.fullmatch(r"https?://[^@\s]+", self.url):
-            raise ValueError("`url` must begin with http:// or https://. Credentials go in `username` and `password`.")
+        if not re.fullmatch(r"https?://[^@?\s]+", self.url):
+            raise ValueError(
+                "`url` must begin with http:// or https://, and have no `@` or `?`. "
+                "Credentials go in `username` and `password`."
+            )
         if (self.username is None) != (self.password is None):
             raise ValueError("`username` and `password` go together.")
         return self
@@ -117,7 +121,7 @@ class Kafka(Section):
                 raise ValueError(f"oddlot sets {name!r} itself. Remove it.")
             if isinstance(value, dict) and not value.keys() <= Secret.model_fields.keys():
                 raise ValueError('put a name with dots in quotes, as in "session.timeout.ms" = 10000.')
-            if SECRET_OPTION.search(name) and not isinstance(value, dict):
+            if not isinstance(value, dict) and (SECRET_OPTION.search(name) or SECRET_GIVEN.search(str(value))):
                 raise ValueError(f"for {name!r}, {SECRET_FORMS}")
         return {name: Secret(**value) if isinstance(value, dict) else value for name, value in options.items()}
 

@@ -4,10 +4,10 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, field_serializer, model_validator
+from pydantic import Field, model_validator
 
 from oddlot._monitor.config.kafka import Secret
-from oddlot._monitor.config.outputs import without_secrets
+from oddlot._monitor.config.outputs import DatabaseUrl
 from oddlot._monitor.settings.base import Section
 from oddlot._monitor.settings.detection import Duration
 
@@ -17,7 +17,7 @@ class SourceSettings(Section):
     settle: Duration = timedelta(seconds=5)
     unless_topic: bool = False
 
-    url: str | None = Field(None, min_length=1, repr=False)
+    url: DatabaseUrl | None = Field(None, min_length=1, repr=False)
     table: str | None = Field(None, min_length=1)
     cursor: str | None = Field(None, min_length=1)
     password: Secret | None = None
@@ -26,10 +26,6 @@ class SourceSettings(Section):
     @property
     def path(self) -> Path:
         return Path(self.folder or "").expanduser()
-
-    @field_serializer("url", when_used="json")
-    def _hide_secrets(self, url: str | None) -> str | None:
-        return url and without_secrets(url)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -22,8 +22,8 @@ def draft_from_folder(folder: str, formats: Formats) -> Draft:
 def draft_from_table(url: str, table: str, cursor: str | None, password_env: str | None, formats: Formats) -> Draft:
     secret: dict[str, Any] = {"password": {"env": password_env}} if password_env else {}
     settings = SourceSettings(url=url, table=table, cursor=cursor or "?", **secret)
-    settings = settings.model_copy(update={"cursor": cursor or _numbered_key(settings)})
     public_url, had_password = split_off_password(url)
+    settings = settings.model_copy(update={"cursor": cursor or _numbered_key(settings)})
     default: dict[str, Any] = {"password": {"env": PASSWORD_VARIABLE}} if had_password and not secret else {}
     source = {"url": public_url, "table": table, "cursor": settings.cursor, **secret, **default}
     draft = draft_from_files(copy_table(settings), formats, source=source)

@@ -15,7 +15,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from oddlot._monitor.cells import canonical_text
-from oddlot._monitor.config.outputs import without_secrets
+from oddlot._monitor.config.outputs import PASSWORD_NAME, SECRET_GIVEN, without_secrets
 from oddlot._monitor.config.source import SourceSettings
 from oddlot._monitor.errors import OddlotError, did_you_mean
 from oddlot._monitor.kafka.client import RefusedError, UnreachableError
@@ -150,12 +150,14 @@ def _all_of(table: sa.TableClause) -> sa.Select[Any]:
 def split_off_password(text: str) -> tuple[str, bool]:
     """The URL without its password, and whether it had one."""
     url = _parsed(text)
-    if any(re.search(r"(password|pwd)\s*=", str(value), re.IGNORECASE) for value in url.query.values()):
-        raise OddlotError("An option in the URL holds a password. Name the user and host, and give --password-env.")
-    secret_options = [name for name in url.query if re.search("password|pwd", name, re.IGNORECASE)]
-    if not url.password and not secret_options:
-        return text, False
-    return url._replace(password=None).difference_update_query(secret_options).render_as_string(), True
+    passwords = [name for name in url.query if re.fullmatch(PASSWORD_NAME, name, re.IGNORECASE)]
+    public = url._replace(password=None).difference_update_query(passwords)
+    if any(SECRET_GIVEN.search(f"{name}={value}") for name, value in public.query.items()):
+        raise OddlotError(
+            "An option in the URL holds a secret, which would be written into the draft. "
+            "Leave it out, and give a password with --password-env."
+        )
+    return (public.render_as_string(), True) if url.password or passwords else (text, False)
 
 
 def _parsed(text: str) -> sa.URL:

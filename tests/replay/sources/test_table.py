@@ -199,6 +199,8 @@ def test_a_url_that_sqlalchemy_refuses_gets_one_message_without_its_password(url
     assert "hunter2" not in str(error.value)
 
 
-def test_a_password_within_an_option_stays_out_of_the_draft():
+@pytest.mark.parametrize("option", ["odbc_connect=UID%3Du%3BPWD%3Dhunter2", "access_token=hunter2"])
+def test_a_secret_among_the_options_stays_out_of_the_draft(option):
+    assert split_off_password("mysql://u@db/d?passwd=hunter2") == ("mysql://u@db/d", True)
     with pytest.raises(OddlotError, match="--password-env"):
-        split_off_password("mssql+pyodbc:///?odbc_connect=UID%3Du%3BPWD%3Dhunter2")
+        split_off_password(f"mssql+pyodbc:///?{option}")
