@@ -32,8 +32,8 @@ MOST_SCHEMAS = 1024
 CATCH_UP_SECONDS = 30
 # Stray bytes can look like a schema id. Where more messages agree on one, it is the registry that is wrong.
 MOST_STRAYS = 10
-# Ids are given out in order. One that comes this soon after a known id is what a lagging replica would lack.
-RECENT_IDS = 20
+# Ids are given out in order, from 1. Four stray bytes are seldom within this of an id that the topic uses.
+MOST_IDS_AHEAD = 1_000_000
 
 
 class BodyReader(Protocol):
@@ -103,13 +103,14 @@ class SchemaRegistry:
         return readers
 
     def _is_stray(self, name: int | str) -> bool:
-        """Whether the fault is the message's: the registry still serves the topic, and is not merely behind."""
+        """Whether the fault is the message's: the registry still serves the topic, and cannot be so far behind."""
         self._clients[None].clear_caches()
         if self._last_served is None or not self._has(self._last_served):
             return False
         if isinstance(name, str):  # A GUID tells nothing of its age.
             return isinstance(self._last_served, int)
-        return not any(map(self._has, reversed(range(max(1, name - RECENT_IDS), name + 1))))
+        served = self._last_served if isinstance(self._last_served, int) else 0
+        return not 0 < name <= served + MOST_IDS_AHEAD
 
     def _has(self, name: int | str) -> bool:
         try:

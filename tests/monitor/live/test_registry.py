@@ -23,6 +23,7 @@ from oddlot._monitor.kafka.unpacking import Unpacker
 from tests.services.registry import schema_registry
 from tests.support import wait_for
 
+STRAY_ID = int.from_bytes(b"text")
 AMOUNT = {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2}
 LEG = {"type": "record", "name": "Leg", "namespace": "fx", "fields": [{"name": "amount", "type": AMOUNT}]}
 MILLIS = {"type": "long", "logicalType": "timestamp-millis"}
@@ -78,7 +79,7 @@ def test_avro_is_read_once_the_registry_answers_and_bad_messages_are_set_aside(
 ):
     monkeypatch.setattr(reading, "CATCH_UP_SECONDS", 0.1)
     site = make_site(base=FIELDS, kafka={"registry": registry.settings})
-    bad = [trade()[:-1], trade() + b"x", b"{}", trade(header(900))]
+    bad = [trade()[:-1], trade() + b"x", b"{}", trade(header(STRAY_ID))]
     site.broker.send(site.topic, [trade(), None, trade(b"\1" + UUID(int=1).bytes), *bad])
     registry.failure = 503
     with site.running():
@@ -109,7 +110,7 @@ def test_a_wrong_password_or_address_sets_no_message_aside(make_site, registry, 
 
 def test_one_message_is_set_aside_only_if_the_registry_is_shown_to_be_sound(registry, monkeypatch):
     monkeypatch.setattr(reading, "CATCH_UP_SECONDS", 0)
-    reader, far = unpacker(registry), trade(header(900))
+    reader, far = unpacker(registry), trade(header(STRAY_ID))
 
     def waits_for(message):
         with pytest.raises(UnreachableError, match="set_aside"):
@@ -117,11 +118,12 @@ def test_one_message_is_set_aside_only_if_the_registry_is_shown_to_be_sound(regi
 
     waits_for(far)  # It has served no schema of the topic yet.
     reader.unpack([trade()])
-    waits_for(trade(header(3)))  # The next id, which a replica may not have heard of.
+    for unheard_of in (3, 24, 900, 100_001):  # By a replica that lags.
+        waits_for(trade(header(unheard_of)))
     entries, registry.entries = registry.entries, []
     waits_for(far)
     registry.entries = entries
-    assert reader.unpack([far]).refused == {0: reading.UNKNOWN_SCHEMA}
+    assert reader.unpack([far, trade(header(0))]).refused == dict.fromkeys((0, 1), reading.UNKNOWN_SCHEMA)
 
 
 def test_a_schema_that_the_registry_lacks_is_waited_for_and_asked_for_again(registry, monkeypatch):
