@@ -79,13 +79,14 @@ def _is_twin(sample: Sample, formula: _Formula, other: _Formula) -> bool:
 
     def are_alike(first: SampledColumn, second: SampledColumn) -> bool:
         numbers = np.array([sample.numbers(first), sample.numbers(second)])
-        numbers = numbers[:, ~np.isnan(numbers).any(axis=0)]
+        # Two columns that are mostly zero have only that in common.
+        numbers = numbers[:, ~np.isnan(numbers).any(axis=0) & numbers.any(axis=0)]
         return 2 * np.count_nonzero(_are_near(numbers[0], numbers[1], NEAR)) > numbers.shape[1]
 
-    if formula.kind == other.kind and formula.result is other.result:
-        return True
+    if formula.kind != other.kind:
+        return False
     theirs = (other.result, *other.terms)
-    return formula.kind == other.kind and all(
+    return formula.result is other.result or all(
         any(are_alike(column, their) for their in theirs) for column in (formula.result, *formula.terms)
     )
 

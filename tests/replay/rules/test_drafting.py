@@ -176,3 +176,25 @@ def test_counts_are_of_all_records_though_the_search_is_in_a_sample(tmp_path, mo
     table = changed(swaps(), ROW % 400 == 0, currency=pl.lit('a"\n[[rules]]\x7f'))
     draft, _, found = drafted(table, tmp_path)
     assert [(rule.judged, rule.broken) for rule in draft.rules if rule.broken] == [(COUNT, 10)] and len(found) == 10
+
+
+@pytest.mark.parametrize(
+    ("name", "whole", "bound"),
+    [("Share price", 100, None), ("Shares", 100, None), ("Weight", 100, None), ("Pct", 100, 100), ("Factor", 1, 1)],
+)
+def test_only_a_part_of_a_whole_gets_its_bound_and_one_wrong_sign_does_not_hide_it(name, whole, bound, tmp_path):
+    random = np.random.default_rng(1)
+    columns = {"Date": times(900), "Amount": random.lognormal(5, 1, 900), name: whole * random.uniform(0.2, 0.99, 900)}
+    table = changed(pl.DataFrame(columns), [7] if bound else [], **{name: -pl.col(name)})
+    rules = drafted(table, tmp_path)[1]
+    assert next((rule["max"] for rule in rules if "max" in rule), None) == bound
+
+
+def test_two_sums_are_no_twins_for_their_small_terms_being_mostly_zero(tmp_path):
+    random = np.random.default_rng(2)
+    fee, tax = (random.uniform(1, 9, 900).round(2) * (random.random(900) < 0.2) for _ in range(2))
+    goods = random.lognormal(6, 1, 900).round(2)
+    table = pl.DataFrame({"Date": times(900), "Goods amount": goods, "Fee amount": fee, "Tax amount": tax})
+    table = table.with_columns(Net=(goods + fee).round(2), Total=(goods + fee + tax).round(2))
+    rules = drafted(table, tmp_path)[1]
+    assert {rule["field"] for rule in rules if "sum" in rule} == {"Net", "Total"}
