@@ -1,8 +1,9 @@
 """Chooses the fields from a sample, then tries the draft on all of the data."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -16,6 +17,7 @@ from oddlot._replay.profiling.identity import Actions, choose_corrections, choos
 from oddlot._replay.profiling.renames import choose_aliases
 from oddlot._replay.profiling.rules import DraftedRule, draft_rules
 from oddlot._replay.profiling.segments import choose_segment
+from oddlot._replay.profiling.stamps import StampFinder
 from oddlot._replay.profiling.times import choose_reported, choose_time, choose_time_of_day, is_clock
 from oddlot._replay.profiling.values import choose_values
 from oddlot._replay.reading import FeedFiles
@@ -26,7 +28,7 @@ from oddlot._replay.reading.sources import Sources, find_sources
 from oddlot._replay.reading.whole import sample_tables
 
 MOST_ID_CANDIDATES = 3
-KEY_ORDER = ("id", "time", "time_of_day", "reporter", "segment", "values", "reported", "action", "reference", "aliases")
+KEY_ORDER = "id time time_of_day reporter segment values reported action reference aliases ignore".split()  # noqa: SIM905
 
 
 @dataclass
@@ -84,10 +86,12 @@ def draft_from_files(given: Sources, formats: Formats, **sections: dict[str, Any
     choices += filter(None, [time_of_day, aliases, choose_reported(rest, sample[time.value])])
 
     draft = Draft(choices, {"formats": formats.model_dump(exclude_defaults=True), **sections})
-    candidates, others = id_candidates(rest, actions)
+    free = [column for column in rest if column.name not in chain(*draft.config.fields.levels)]
+    finder = StampFinder(free, sample[time.value], actions, draft.config.source.cursor)
+    candidates, others = id_candidates(rest, actions, partial(finder.may_explain, sample))
     repeats = _try_out(draft, sources, candidates[:MOST_ID_CANDIDATES], actions)
-    identity = _choose_id(repeats, others)
-    choices.append(identity)
+    identity, *stamps = _id_with_stamps(draft, sources, finder, repeats, others) or [_choose_id(repeats, others)]
+    choices += [identity, *stamps]
     if actions and identity.value and (corrections := choose_corrections(actions, columns[identity.value])):
         choices += corrections
         draft.sections["corrections"] = {"correct": actions.correct, "cancel": actions.cancel}
@@ -112,8 +116,8 @@ def _add_rules(draft: Draft, sources: Sources, actions: Actions | None) -> None:
     draft.sections["formats"] = found | draft.sections["formats"]
 
 
-def _try_out(draft: Draft, sources: Sources, ids: list[str], actions: Actions | None) -> Counter[str]:
-    """Read everything as the draft says, to settle the formats and to count how often each possible id repeats."""
+def _try_out(draft: Draft, sources: Sources, ids: list[str], actions: Actions | None) -> dict[str, pl.Series]:
+    """Read everything as the draft says, to settle the formats and to find each possible id's repeats, as hashes."""
     extra = [*ids, actions.column.name] if actions else ids
     config = draft.config
     feed = FeedFiles(sources, config, also=extra, whole=not config.columns)
@@ -137,14 +141,28 @@ def _try_out(draft: Draft, sources: Sources, ids: list[str], actions: Actions | 
     draft.span = pl.concat(ends).sort().gather([0, -1]).to_list() if ends else []
     draft.notes = feed.notes
     draft.sections["formats"] = feed.inference.findings() | draft.sections["formats"]
-    return Counter({name: len(seen := pl.concat(parts)) - seen.n_unique() for name, parts in hashes.items()})
+    return {name: (seen := pl.concat(parts)).filter(~seen.is_first_distinct()) for name, parts in hashes.items()}
 
 
-def _choose_id(repeats: Counter[str], others: dict[str, str]) -> Choice:
-    best = next((name for name, count in repeats.items() if not count), None)
+def _id_with_stamps(
+    draft: Draft, sources: Sources, finder: StampFinder, repeats: dict[str, pl.Series], others: dict[str, str]
+) -> list[Choice]:
+    """An id that repeats only where a record was loaded again, and the stamps that would hide those duplicates."""
+    for name, repeated in repeats.items():
+        if repeated.is_empty():
+            break
+        also = [name, finder.actions.column.name] if finder.actions else [name]
+        if stamps := finder.choose(FeedFiles(sources, draft.config, also=also, whole=True), name, repeated):
+            reason = f"different in every record, but for {len(repeated):,} that were loaded again"
+            return [Choice("id", name, reason, others), stamps]
+    return []
+
+
+def _choose_id(repeats: dict[str, pl.Series], others: dict[str, str]) -> Choice:
+    best = next((name for name, repeated in repeats.items() if repeated.is_empty()), None)
     tried = {
-        name: f"repeats in {count:,} rows" if count else "could serve too"
-        for name, count in repeats.items()
+        name: f"repeats in {len(repeated):,} rows" if len(repeated) else "could serve too"
+        for name, repeated in repeats.items()
         if name != best
     }
     reason = "different in every record" if best else "no id is unique, so every row counts as a record of its own"

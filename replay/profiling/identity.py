@@ -1,5 +1,6 @@
 """Choosing what identifies a record, its reporter, and the record that it corrects."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
@@ -22,6 +23,7 @@ PLACES = vocabulary(
     "organization company department office store"
 )
 ATTRIBUTES = vocabulary("type country currency ccy indicator flag account status city address side role fee")
+MOST_COPIES = 0.5  # As when everything was loaded twice.
 
 NEW = vocabulary("NEW NEWT INSERT")
 CORRECTING = vocabulary("CORR CORRECT CORRECTION CORRECTED AMEND AMND AMENDMENT")
@@ -51,15 +53,19 @@ def find_actions(columns: list[Column]) -> Actions | None:
     return None
 
 
-def id_candidates(columns: list[Column], actions: Actions | None) -> tuple[list[str], dict[str, str]]:
-    """Columns that are unique in the sample, likeliest first, and why others that are named as ids are not."""
+def id_candidates(
+    columns: list[Column], actions: Actions | None, has_only_copies: Callable[[str], bool] = lambda _: False
+) -> tuple[list[str], dict[str, str]]:
+    """Columns that are unique in the sample, copies aside, likeliest first; and why others named as ids are not."""
     unique, others = [], {}
     for column in columns:
         if not column.is_label or column.says(EARLIER | OTHER_THINGS):
             continue
         ids = (column.cells.filter(actions.is_ordinary(actions.column.cells)) if actions else column.cells).drop_nulls()
         repeats = len(ids) - ids.n_unique()
-        if column.filled >= 0.99 and not repeats and (column.says(RECORD_IDS) or _looks_like_ids(column)):
+        is_likely = column.filled >= 0.99 and repeats <= MOST_COPIES * len(ids)
+        is_likely = is_likely and (column.says(RECORD_IDS) or _looks_like_ids(column))
+        if is_likely and (not repeats or has_only_copies(column.name)):
             unique.append(column)
         elif column.says(RECORD_IDS) and column.distinct > len(column.cells) / 5:
             others[column.name] = f"repeats in {repeats:,} rows" if repeats else "is empty in some rows"
