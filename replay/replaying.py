@@ -112,7 +112,7 @@ class FileReplay:
             check_output(path)
         if store:
             config.require_feed("--store")
-        self._outputs, self._store = outputs, store
+        self._outputs, self._store = outputs, config.store if store == config.store.url else store
         keeps_records = bool(store) or "rejects" in outputs
         self.files = FeedFiles(
             sources or files_of(config.source), config, sort, whole=keeps_records or "alerts" in outputs
@@ -127,6 +127,7 @@ class FileReplay:
     def run(self, on_progress: Callable[[float, int], None]) -> None:
         with ExitStack() as stack:
             scores = self._writer("scores", stack)
+            batches = self._remembered(self.files.batches(), stack) if self._store else self.files.batches()
             sinks = list(self._sinks(stack))
             start = self._engine.received
 
@@ -136,12 +137,26 @@ class FileReplay:
                 on_progress(self.files.progress, self._engine.received - start)
 
             must_reorder = self.files.sort and scores is not None
-            for frame in _scores_in_input_order(self.files.batches(), self._engine, must_reorder, take):
+            for frame in _scores_in_input_order(batches, self._engine, must_reorder, take):
                 if scores:
                     scores.write(frame)
             for name in {"alerts", "incidents"} & set(self._outputs):
                 write_table(getattr(self.results, name), self._outputs[name])
         self.notes += self.files.notes
+
+    def _remembered(self, batches: Iterable[Batch], stack: ExitStack) -> Iterable[Batch]:
+        """Tell the store of these records after their results, so that a monitor does not take them again."""
+        from oddlot._monitor.live.history import ReplayedRecords
+        from oddlot._monitor.store import Store
+
+        def save(error_type: type[BaseException] | None, *_: object) -> None:
+            if self._store and error_type is None:
+                with Store(self._store) as store:
+                    replayed.save(store)
+
+        replayed = ReplayedRecords()
+        stack.push(save)
+        return replayed.noting(batches)
 
     def _sinks(self, stack: ExitStack) -> Iterator[Callable[[Outcome], None]]:
         yield self.results.add
@@ -151,9 +166,7 @@ class FileReplay:
         if self._store:
             from oddlot._monitor.store.history import HistoryWriter
 
-            configured = self._engine.config.store
-            store = configured if self._store == configured.url else self._store
-            history = HistoryWriter(store, self._engine, self.files.paths)
+            history = HistoryWriter(self._store, self._engine, self.files.paths)
             yield stack.enter_context(history).write
             self.notes += history.notes
 

@@ -32,6 +32,8 @@ class Loop:
                     self._make_round()
                     each_round()
                 self._read()
+                for stream in self._streams.values():
+                    stream.leave_history()
                 if stop_at_end and self._source.is_caught_up():
                     self._tend()  # A store that has gone back is noticed here, and its records are read again.
                     return

@@ -41,6 +41,7 @@ class LiveSource(ABC):
     title: str  # As in "the topic 'trades'".
     log_name = "source"  # Begins the log events about reaching it, such as `source_unavailable`.
     in_batches = True  # Whether records are likely to come a day at a time, until their arrivals show.
+    knows_replayed_files = False  # Whether it has found a warm start's own files, and passes over those itself.
     is_shared = False  # Whether other monitors own other streams of it.
 
     def __init__(self, config: Config, store: Store, retrier: Retrier, metrics: MonitorMetrics) -> None:

@@ -8,6 +8,7 @@ from oddlot._detectors.state import Snapshot
 from oddlot._monitor.config import Config
 from oddlot._monitor.engine import Engine
 from oddlot._monitor.engine.persistence import RELEARNING
+from oddlot._monitor.live.history import History
 from oddlot._monitor.live.logs import inform, warn
 from oddlot._monitor.live.recovery import relearn
 from oddlot._monitor.live.retrier import Retrier
@@ -48,6 +49,7 @@ class Stream:
         self._services = services
         self.writer = self._retrying(StreamWriter, services.store, name, outbox=bool(config.kafka.alert_topic))
         self.engine = Engine(config, stream=name, context=True)
+        self._history = self._retrying(History, services.store) or None
         self._unsaved = False
         self._logged_bytes = 0
         self._saved_at = self._prune_at = time.monotonic()
@@ -56,6 +58,8 @@ class Stream:
     def take(self, delivery: Delivery) -> None:
         """Score a batch, then store its results, its place in the source and its log entry in one transaction."""
         began = time.monotonic()
+        if self._history and not self._services.source.knows_replayed_files:
+            delivery = self._history.taken_from(delivery)
         outcome = self.engine.process(delivery.batch)
         muted = self._retrying(self.writer.commit, outcome, delivery.place, delivery.payload)
         self._unsaved = True
@@ -63,6 +67,15 @@ class Stream:
         latency = time.time() - delivery.arrived_at
         self._services.metrics.observe(outcome, muted, seconds=time.monotonic() - began, latency=latency)
         self._services.totals.update(outcome.tally, received=len(outcome.scores), alerts=len(outcome.alerts))
+
+    def leave_history(self) -> None:
+        """From now on, a record that the warm start took has been sent again."""
+        source, history = self._services.source, self._history
+        if history and (source.knows_replayed_files or (history.is_left_behind and source.is_caught_up())):
+            self._retrying(self.writer.write, history.drop)
+            self._history = None
+            if count := history.passed_over:
+                inform("history_passed", f"Passed over {count:,} records that the warm start took.", records=count)
 
     def tend(self, lag: int, problem: str | None) -> None:
         """What is due between batches."""

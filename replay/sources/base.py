@@ -18,6 +18,7 @@ from oddlot._detectors.arrays import Mask
 from oddlot._detectors.state import Array
 from oddlot._monitor.config import Config
 from oddlot._monitor.errors import OddlotError
+from oddlot._monitor.live.history import HASH
 from oddlot._monitor.live.loop import IDLE_SECONDS
 from oddlot._monitor.live.retrier import Retrier
 from oddlot._monitor.live.source import WHOLE, Delivery, LiveSource, OwnedStream
@@ -26,7 +27,7 @@ from oddlot._monitor.outcome import Batch
 from oddlot._monitor.store import Place, Store, StreamWriter
 from oddlot._monitor.store.ledger import Ledger
 from oddlot._replay.reading.feed import batch_of
-from oddlot._replay.sources.rows import HASH, PACKED_START, Spool
+from oddlot._replay.sources.rows import PACKED_START, Spool
 
 # Reading one part. It yields None between steps that store nothing, so that the loop keeps turning.
 Job = Generator[Delivery | None, None, None]

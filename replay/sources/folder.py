@@ -241,7 +241,7 @@ class FolderSource(LedgerSource):
         if count and file_key(os.path.basename(name), *arrival.version[:2]) in self._replayed:
             data = hashes[fresh].tobytes()
             self.write(partial(self.ledger.add_hashes, part=file.rows_key, start=len(taken), hashes=data))
-            fresh, count = np.zeros_like(fresh), 0
+            fresh, count, self.knows_replayed_files = np.zeros_like(fresh), 0, True
         if same:
             event, notice = "file_resent", self._if_resent(file.name, arrival.version, same)
         elif arrival.patience == MID_ROW:

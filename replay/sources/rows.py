@@ -10,9 +10,9 @@ from oddlot._detectors.arrays import Mask
 from oddlot._detectors.state import Array
 from oddlot._monitor.hashing import OF_NOTHING, combined, hash_texts, hashed_labels
 from oddlot._monitor.kafka.client import UnreachableError
+from oddlot._monitor.live.history import HASH
 
 PACKED_START = b"ARROW1"
-HASH = np.dtype("<u8")
 
 
 def pack(rows: pl.DataFrame) -> bytes:
