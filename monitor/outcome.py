@@ -64,7 +64,11 @@ INCIDENTS = _schema(
     severity=pl.String,
     updated_at=TIME,
     began_at=TIME,  # When the fault began. `opened_at` is when it was noticed.
+    record_ids=pl.String,  # Of its first records, if they were rejected, resent or late.
 )
+# An incident that has handed its records to another is given once more, closed, and then kept nowhere.
+MERGED_INTO = "Merged into incident "
+WAS_MERGED = (pl.col("records") == 0) & pl.col("cause").str.starts_with(MERGED_INTO)
 REJECTS = _schema(
     serial=pl.Int64,
     position=pl.String,

@@ -24,6 +24,7 @@ class Kind(NamedTuple):
 
 
 OUTLIERS = Kind("outliers", "warning")
+MOST_NAMED = 100  # Of an incident's records without alerts: enough for their sender to find the fault.
 
 
 class Signal(NamedTuple):
@@ -47,6 +48,8 @@ class Signal(NamedTuple):
     began_at: int | None = None
     earlier: int = 0
     takes_over: tuple[str, ...] = ()  # Reporters whose incidents of this kind have proved to be this one.
+    merges_since: int | None = None  # Every reporter's incident of this kind that opened since then becomes this one.
+    named: tuple[tuple[int, str], ...] = ()  # The serials and ids of its first records.
 
 
 @dataclass(slots=True)

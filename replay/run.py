@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import polars as pl
 
 from oddlot._monitor.engine import Engine
-from oddlot._monitor.outcome import ALERTS, CORRECTIONS, INCIDENTS, STATUSES, Batch, Outcome
+from oddlot._monitor.outcome import ALERTS, CORRECTIONS, INCIDENTS, STATUSES, WAS_MERGED, Batch, Outcome
 
 
 def replay_batches(batches: Iterable[Batch], engine: Engine) -> Iterator[Outcome]:
@@ -51,7 +51,7 @@ class Results:
     @property
     def incidents(self) -> pl.DataFrame:
         latest = pl.concat(self._incidents).unique("incident_id", keep="last")
-        return latest.sort("opened_at", "incident_id")
+        return latest.remove(WAS_MERGED).sort("opened_at", "incident_id")
 
     @property
     def summary(self) -> dict[str, int]:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddlot._monitor.checks.base import Check, Found
+from oddlot._monitor.checks.gathering import QUIET, gathered
 from oddlot._monitor.checks.rhythm.calendars import calendar_numbers, calendars_of, working_days
 from oddlot._monitor.checks.rhythm.wording import duration
 from oddlot._monitor.chunk import Chunk
@@ -15,7 +16,7 @@ from oddlot._monitor.settings.base import Section
 from oddlot._monitor.settings.detection import Calendar, Duration
 from oddlot._monitor.signals import Kind
 
-LATE = Kind("late", "warning", timedelta(hours=12))
+LATE = Kind("late", "warning", QUIET)
 
 
 class LateSettings(Section):
@@ -32,7 +33,7 @@ class LateCheck(Check):
         late = np.flatnonzero(chunk.records.get_column("late").to_numpy() & chunk.accepted)
         limit = self.setup.settings.late_after
         when = f"over {duration(limit.total_seconds())} after the event" if limit else "after the next working day"
-        return Found([*self.gathered(chunk, LATE, late, pl.lit(f"reported {when}"))])
+        return Found([*gathered(chunk, LATE, late, pl.lit(f"reported {when}"))])
 
 
 def reported_late(

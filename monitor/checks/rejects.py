@@ -1,19 +1,19 @@
 """Gathers the records that could not be read."""
 
-from datetime import timedelta
-
 import numpy as np
 import polars as pl
 
-from oddlot._monitor.checks.base import Check, Found
+from oddlot._monitor.checks.base import Found
+from oddlot._monitor.checks.gathering import QUIET, SpreadingCheck
 from oddlot._monitor.chunk import Chunk
 from oddlot._monitor.signals import Kind
 
-REJECTS = Kind("rejects", "warning", timedelta(hours=12), whole_feed=True)
+REJECTS = Kind("rejects", "warning", QUIET)
 
 
-class RejectCheck(Check):
+class RejectCheck(SpreadingCheck):
     name, kinds = "rejects", (REJECTS,)
+    title = "whose records are rejected"
 
     def update(self, chunk: Chunk) -> Found:
-        return Found([*self.gathered(chunk, REJECTS, np.flatnonzero(chunk.rejected), pl.col("reason"))])
+        return self.gather(chunk, np.flatnonzero(chunk.rejected), pl.col("reason"))

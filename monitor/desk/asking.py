@@ -14,11 +14,10 @@ from oddlot._monitor.settings.detection import Calendar
 from oddlot._monitor.store import Store, members
 from oddlot._monitor.store.filing import Problem, add_items
 from oddlot._monitor.store.rows import in_parts, to_frame
-from oddlot._monitor.store.schema import actions, alerts, answers, incidents, item_actions, rejects
+from oddlot._monitor.store.schema import actions, alerts, answers, incidents, item_actions
 from oddlot._monitor.store.selection import Selection
 
 YEARS_OF_HOLIDAYS = 3  # Enough for the longest time to answer.
-MOST_REJECTS_NAMED = 100
 
 
 def calendar_of(reporter: str, feed: FeedSettings) -> Calendar:
@@ -56,6 +55,7 @@ def questions(store: Store, items: pl.DataFrame, clock: datetime, wanted: Select
         incident.incident_id.label("reference"),
         sa.func.coalesce(incident.began_at, incident.opened_at).label("time"),
         incident.cause.label("explanation"),
+        incident.record_ids.label("record_id"),
         *incident["segment", "field", "note", "queried_by"],
     ).where(members.incident_is_pending())
     with store.reading() as connection:
@@ -68,9 +68,6 @@ def questions(store: Store, items: pl.DataFrame, clock: datetime, wanted: Select
             query = query if item["is_reminder"] else query.where(member.queried_by.is_(None))
             query = query.where(member.verdict.is_not(None)) if reviewed else query
             rows = to_frame(query, connection.execute(query.order_by("time", member.id)).all())
-            if item["has_incidents"] and item["cause"] == "rejects":
-                ids = [_rejected_ids(connection, name) for name in rows["reference"]]
-                rows = rows.with_columns(record_id=pl.Series(ids, dtype=pl.String))
             found.append(rows.with_columns(item_id=pl.lit(item["item_id"]), is_incident=item["has_incidents"]))
     none = to_frame(of_alerts, []).with_columns(item_id=pl.lit(""), is_incident=False)
     rows = pl.concat([none, *found], how="diagonal")
@@ -84,15 +81,6 @@ def still_reminders(items: pl.DataFrame, wanted: Selection) -> pl.DataFrame:
     is_reminder = is_reminder & (pl.col("first_at") >= wanted.since) if wanted.since else is_reminder
     is_reminder = is_reminder & (pl.col("last_at") < wanted.until) if wanted.until else is_reminder
     return items.with_columns(is_reminder)
-
-
-def _rejected_ids(connection: sa.Connection, incident_id: str) -> str | None:
-    """Which records could not be read, as their sender must find them to send them again."""
-    reject, incident = rejects.c, incidents.c
-    its = reject.reporter == incident.reporter, reject.time.between(incident.opened_at, incident.updated_at)
-    query = sa.select(reject.record_id).where(incident.incident_id == incident_id, reject.record_id > "", *its)
-    ids = connection.scalars(query.order_by(reject.id).limit(MOST_REJECTS_NAMED + 1)).all()
-    return ", ".join(ids[:MOST_REJECTS_NAMED]) + (", …" if len(ids) > MOST_REJECTS_NAMED else "") or None
 
 
 def mark_as_asked(connection: sa.Connection, action: int, items: pl.DataFrame, asked: pl.DataFrame) -> None:

@@ -160,7 +160,7 @@ def _totals(store: Store, start: datetime, end: datetime, overdue: pl.DataFrame)
 
 def _month_queries(store: Store, start: datetime, end: datetime) -> Iterator[Query]:
     count, alert, incident = counts.c, alerts.c, incidents.c
-    late = sa.case((_during_fault_of_feed(count.bucket, ["late", "silence"], start, end, store), 0), else_=count.late)
+    late = sa.case((_during_outage(count.bucket, start, end, store), 0), else_=count.late)
     added = {
         "records": count.received,
         "late": late,
@@ -193,17 +193,15 @@ def _month_queries(store: Store, start: datetime, end: datetime) -> Iterator[Que
     missed = sa.select(incident.reporter, sa.func.count().label("missed_deliveries"))
     missed = missed.where(incident.kind == "silence", _within(incident.opened_at, start, end))
     missed = missed.where(incident.verdict.is_distinct_from("expected"))
-    missed = missed.where(~_during_fault_of_feed(incident.opened_at, ["silence"], start, end, store))
+    missed = missed.where(~_during_outage(incident.opened_at, start, end, store))
     yield missed.group_by(incident.reporter)
 
 
-def _during_fault_of_feed(
-    time: sa.ColumnElement[Any], kinds: list[str], start: datetime, end: datetime, store: Store
-) -> sa.ColumnElement[bool]:
-    """From the hour in which it began to the hour after its end, when what was held up arrives."""
+def _during_outage(time: sa.ColumnElement[Any], start: datetime, end: datetime, store: Store) -> sa.ColumnElement[bool]:
+    """From the hour in which the whole feed fell silent to the hour after its end, when what was held up arrives."""
     incident, hour = incidents.c, timedelta(hours=1)
     began, ended = sa.func.coalesce(incident.began_at, incident.opened_at), incident.closed_at
-    faults = sa.select(began.label("began"), ended).where(incident.reporter.is_(None), incident.kind.in_(kinds))
+    faults = sa.select(began.label("began"), ended).where(incident.reporter.is_(None), incident.kind == "silence")
     spans = store.frame(faults.where(began < end, ended.is_(None) | (ended >= start))).iter_rows()
     return sa.or_(sa.false(), *(time.between(first - hour, (last or end) + hour) for first, last in spans))
 

@@ -1,5 +1,6 @@
 """Gathers related alerts and signals into incidents, which open, grow and close on the feed's clock."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from hashlib import blake2b
@@ -11,8 +12,8 @@ import polars as pl
 from oddlot._detectors.state import Snapshot, Stateful, from_json_array, to_json_array
 from oddlot._monitor.checks.registry import KINDS
 from oddlot._monitor.clock import UNSET
-from oddlot._monitor.outcome import INCIDENTS, table
-from oddlot._monitor.signals import OUTLIERS, Alert, Signal
+from oddlot._monitor.outcome import INCIDENTS, MERGED_INTO, table
+from oddlot._monitor.signals import MOST_NAMED, OUTLIERS, Alert, Signal
 
 MOST_OPEN = 10_000
 MOST_WHOLE_ALERTS = 1_000  # Of one incident. A fault that lasts for months must not fill the store.
@@ -41,6 +42,7 @@ class Incident:
     cause: str = ""
     topics: dict[str, int] = field(default_factory=dict)
     subject: str | None = None
+    named: list[tuple[int, str]] = field(default_factory=list)  # The serials and ids of its first records.
 
     def add(self, signal: Signal) -> None:
         self.updated_at = max(self.updated_at, signal.at, signal.until)
@@ -53,6 +55,24 @@ class Incident:
         self.field_name = self.field_name if self.field_name == signal.field else None
         if signal.topic:
             self.topics[signal.topic] = self.topics.get(signal.topic, 0) + signal.records
+        self._name(signal.named)
+
+    def merge(self, other: "Incident") -> None:
+        """Take all of the other's records."""
+        self.began_at, self.updated_at = min(self.began_at, other.began_at), max(self.updated_at, other.updated_at)
+        self.records += other.records
+        for topic, count in other.topics.items():
+            self.topics[topic] = self.topics.get(topic, 0) + count
+        self._name(other.named)
+        other.records, other.topics, other.named, other.cause = 0, {}, [], f"{MERGED_INTO}{self.incident_id}."
+
+    def _name(self, records: Sequence[tuple[int, str]]) -> None:
+        if records:  # A restore leaves lists in place of the pairs.
+            self.named = sorted((serial, name) for serial, name in (*self.named, *records))[:MOST_NAMED]
+
+    def record_ids(self) -> str | None:
+        ids = ", ".join(name for _, name in self.named)
+        return ids + (", …" if self.records > len(self.named) else "") if ids else None
 
     def summary(self) -> str:
         if KINDS[self.kind].tallied and self.began_at != UNSET:
@@ -68,7 +88,8 @@ class Incident:
     def row(self) -> dict[str, Any]:
         times = {name: getattr(self, name) for name in ("began_at", "opened_at", "closed_at", "updated_at")}
         row = vars(self) | {name: None if time == UNSET else time for name, time in times.items()}
-        return row | {"cause": self.summary(), "field": self.field_name, "severity": KINDS[self.kind].severity}
+        row |= {"cause": self.summary(), "record_ids": self.record_ids()}
+        return row | {"field": self.field_name, "severity": KINDS[self.kind].severity}
 
 
 def _with_beginnings(state: Snapshot) -> Snapshot:
@@ -109,6 +130,8 @@ class Incidents(Stateful):
             return
         for reporter in signal.takes_over:
             self._take_over(key, (signal.kind, reporter), signal)
+        if signal.merges_since is not None:
+            self._merge_reporters(key, signal.merges_since, signal.at)
         if signal.since is not None and signal.reporter is None:
             self._excuse_reporters(signal.since, signal.at)
         incident = self._open.get(key) or self._absorb_outliers(signal) or self._begin(signal)
@@ -210,6 +233,19 @@ class Incidents(Stateful):
             self._close(narrower, signal.at)
         elif incident := self._open.pop(narrower, None):
             self._open[key], incident.records = incident, max(incident.records, signal.earlier)
+
+    def _merge_reporters(self, key: Key, since: int, now: int) -> None:
+        """The oldest becomes the whole feed's, unless that has one, and takes the others' records."""
+        of_reporters = [other for other in self._open if other[0] == key[0] and other != key]
+        for other in sorted(of_reporters, key=lambda other: self._open[other].first_serial):
+            self._expire(other, now)
+            if other not in self._open or self._open[other].opened_at < since:
+                continue
+            if key in self._open:
+                self._open[key].merge(self._open[other])
+                self._close(other, now)
+            else:
+                self._open[key] = self._open.pop(other)
 
     def _expire(self, key: Key, now: int) -> None:
         if key in self._open and now > (end := self._open[key].updated_at + self._expiry[key[0]]):

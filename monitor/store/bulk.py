@@ -16,7 +16,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from oddlot._monitor.store.rows import MOST_KEY_CHARACTERS, MOST_TEXT_CHARACTERS, REPLACEMENT
 
-FREE_TEXT = ("record", "explanation", "cause", "verdicts", "position")
+FREE_TEXT = ("record", "explanation", "cause", "verdicts", "position", "record_ids")
 EARLIEST, LATEST = np.datetime64("0001-01-02", "us"), np.datetime64("9999-12-30", "us")
 DIALECTS = {"sqlite": sqlite.dialect(), "postgresql": postgresql.psycopg.dialect(paramstyle="format")}
 

@@ -17,7 +17,7 @@ from oddlot._monitor.outcome import Outcome
 from oddlot._monitor.store import lessons, snapshots
 from oddlot._monitor.store.database import Store
 from oddlot._monitor.store.ledger import REPLAYED, Ledger, file_key
-from oddlot._monitor.store.results import write_outcome
+from oddlot._monitor.store.results import forget_merged, write_outcome
 from oddlot._monitor.store.schema import batch_log, streams
 from oddlot._monitor.store.writer import take_over
 
@@ -95,7 +95,9 @@ class HistoryWriter:
                 )
             for batch in range(self._batches):
                 tables = {name: pl.read_ipc(self._folder / f"{batch}.{name}") for name in TABLES}
-                write_outcome(connection, Outcome(scores=pl.DataFrame(), tally={}, **tables), STREAM, historical=True)
+                outcome = Outcome(scores=pl.DataFrame(), tally={}, **tables)
+                write_outcome(connection, outcome, STREAM, historical=True)
+                forget_merged(connection, outcome)
             lessons.mark_taught(connection, self._taught)
             for key in self._files:
                 Ledger(self._store, REPLAYED).put(connection, key, {})

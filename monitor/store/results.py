@@ -35,6 +35,14 @@ def write_outcome(connection: sa.Connection, outcome: Outcome, stream: str, hist
     return frozenset(muted)
 
 
+def forget_merged(connection: sa.Connection, outcome: Outcome) -> None:
+    """Delete the incidents that were merged into others, unless someone has judged or queried them."""
+    if outcome.incidents.height:
+        for part in in_parts(outcome.incidents.filter(tables.WAS_MERGED)["incident_id"].to_list()):
+            untouched = incidents.delete().filter_by(verdict=None, queried_by=None)
+            connection.execute(untouched.where(incidents.c.incident_id.in_(part)))
+
+
 def _mute_and_judge(connection: sa.Connection, new: pl.DataFrame, at: datetime) -> list[str]:
     parts = in_parts(new["alert_id"].to_list() if any_mute(connection, at) else [])
     muted = [name for part in parts for name in mute_alerts(connection, alerts.c.alert_id.in_(part), at)]

@@ -62,7 +62,7 @@ def delete_some(connection: sa.Connection, before: datetime) -> int:
             incidents,
             *is_spare,
             ~(members.incident_is_member() & members.incident_is_pending()),
-            has_no_scorecard(incident.closed_at) | incident.kind.not_in(["silence", "late"]),
+            has_no_scorecard(incident.closed_at) | (incident.kind != "silence"),
         ),
         some_old(slices, ~sa.exists().where(alert.slice_id == slices.c.slice_id)),
         some_old(rejects),

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from oddlot._monitor import outcome
 
-REVISION = "0008"
+REVISION = "0009"
 VERSION_TABLE = "oddlot_version"
 
 

@@ -21,7 +21,7 @@ from oddlot._monitor.outcome import Lesson, Outcome
 from oddlot._monitor.store import lessons, outbox, retention, schema, snapshots
 from oddlot._monitor.store.database import Store
 from oddlot._monitor.store.errors import FencedError, StoreWentBackError
-from oddlot._monitor.store.results import write_outcome
+from oddlot._monitor.store.results import forget_merged, write_outcome
 from oddlot._monitor.store.rows import clean_text, in_parts, now, upsert
 from oddlot._monitor.store.schema import actions, batch_log, incidents, streams
 
@@ -275,6 +275,7 @@ class StreamWriter:
             return frozenset()  # An earlier try was committed, and only its answer was lost.
         muted = write_outcome(connection, outcome, self.stream, historical=False)
         self._enqueue(connection, outcome.incidents["incident_id"].to_list(), outcome.alerts["alert_id"].to_list())
+        forget_merged(connection, outcome)  # Only now, as the topic's readers must hear that they have closed.
         return muted
 
     def _open(self, connection: sa.Connection, key: str, kind: str, cause: str, **more: Any) -> None:

@@ -156,14 +156,6 @@ def test_a_reporters_calendar_is_the_one_that_its_records_are_judged_by():
     assert (calendar.time_zone, calendar.holidays) == ("Asia/Tokyo", ["JP"])
 
 
-def test_a_query_on_unreadable_records_names_them(desk, writer, tmp_path):
-    sent = [("x1", "Alder", NOON), ("x2", "Alder", NOON), ("x3", "Birch", NOON), ("x4", "Alder", NOON.replace(day=1))]
-    rejects = [{"record_id": name, "reporter": reporter, "time": time} for name, reporter, time in sent]
-    commit(writer, rejects=rejects, incidents=[incident(1, "rejects")])
-    [file] = desk.queries(tmp_path, format="csv")
-    assert pl.read_csv(file.path)["Record"].item() == "x1, x2"
-
-
 def test_a_file_that_answers_no_query_is_refused(desk, writer, tmp_path):
     commit(writer, alerts=[alert(1)])
     [file] = desk.queries(tmp_path, format="csv", preview=True)

@@ -95,6 +95,11 @@ def test_a_fault_of_the_whole_feed_is_charged_to_nobody(cards):
     assert (cards["Cedar"]["missed_deliveries"], cards["Cedar"]["late"]) == (0, 0)
 
 
+def test_a_late_record_that_names_no_reporter_excuses_nobody(desk, writer):
+    commit(writer, counts=[count(10, late=4)], incidents=[incident(1, "late", reporter=None)])
+    assert desk.scorecard()["late"].item() == 4
+
+
 def test_a_reporters_page_names_no_other(cards, desk, tmp_path):
     desk.scorecard("2024-01", out=tmp_path / "all.html")
     desk.scorecard("2024-01", reporter="Alder", out=tmp_path / "own.html")

@@ -79,3 +79,12 @@ def test_the_first_releases_own_store(tmp_path):
         first = desk.worklist().row(0, named=True)
         assert (first["reporter"], first["severity"], first["status"]) == ("North", "critical", "new")
         assert "error" in desk.worklist()["verdict"] and desk.alerts(limit=10_000)["item_id"].null_count() == 0
+
+
+def test_a_query_names_the_records_that_were_rejected_before_the_upgrade(url, tmp_path):
+    sent = [("x1", "Alder", NOON), ("x2", "Alder", NOON), ("x3", "Birch", NOON), ("x4", "Alder", NOON.replace(day=1))]
+    rejects = [{"record_id": name, "reporter": reporter, "time": time} for name, reporter, time in sent]
+    write_as_first_release(url, rejects=rejects, incidents=[incident(1, "rejects")])
+    with open_triage(url) as desk:
+        [file] = desk.queries(tmp_path, format="csv")
+    assert '"x1, x2"' in file.path.read_text()
