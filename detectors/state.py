@@ -161,9 +161,16 @@ def grown(array: Array, length: int, fill: Any = 0) -> Array:
     """Return the array with at least `length` rows, and some to spare so that growing is rare."""
     if length <= len(array):
         return array
-    larger = np.full((length + length // 4, *array.shape[1:]), fill, array.dtype)
-    larger[: len(array)] = array
+    larger = np.zeros((length + length // 4, *array.shape[1:]), array.dtype)  # Untouched zeros take no memory.
+    if not (isinstance(fill, int) and fill == 0):
+        larger[len(array) :] = fill
+    as_bytes(larger)[: len(array)] = as_bytes(array)
     return larger
+
+
+def as_bytes(array: Array) -> Array:
+    """A view to copy through. NumPy copies a structured array column by column, which is several times slower."""
+    return array.view((np.void, array.itemsize)) if array.dtype.names else array
 
 
 def to_json_array(plain: Any) -> Array:

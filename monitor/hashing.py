@@ -6,6 +6,7 @@ import polars as pl
 from oddlot._detectors.compiling import compiled
 from oddlot._detectors.state import Array
 from oddlot._monitor.cells import parse_labels
+from oddlot._monitor.cells.buffers import bytes_at, strings_of, text_at
 from oddlot._monitor.cells.constants import DOT, FNV_PRIME, LAST_ASCII, NINE, OF_NOTHING, SPACE, ZERO
 
 
@@ -29,29 +30,28 @@ def hashed_labels(cells: pl.Series) -> tuple[pl.Series, Array]:
 
 
 def _hashed(texts: pl.Series) -> tuple[Array, Array]:
-    array = (texts.fill_null("") if texts.has_nulls() else texts).cast(pl.String).to_arrow()
-    _, ends, joined = array.buffers()
-    return _fnv1a(
-        np.array(joined).view(np.uint8), np.frombuffer(ends, np.uint64, len(array) + 1, 8 * array.offset).copy()
-    )
-
-
-@compiled
-def _fnv1a(joined: Array, ends: Array) -> tuple[Array, Array]:
-    """The hashes, and which of the texts are unpadded ASCII that cannot be a number like 7.0."""
-    hashes, plain = np.empty(len(ends) - 1, np.uint64), np.zeros(len(ends) - 1, np.bool_)
-    for i in range(len(hashes)):
-        state, start, end = OF_NOTHING, ends[i], ends[i + 1]
-        highest, dotted = 0, False
-        for at in range(start, end):
-            state = (state ^ np.uint64(joined[at])) * FNV_PRIME
-            highest, dotted = max(highest, joined[at]), dotted | (joined[at] == DOT)
-        hashes[i] = state
-        if end > start:
-            first, last = joined[start], joined[end - np.uint64(1)]
-            numeric = dotted and last == ZERO and first <= NINE
-            plain[i] = highest <= LAST_ASCII and min(first, last) > SPACE and not numeric
+    strings = strings_of([texts.cast(pl.String)])
+    hashes, plain = np.full(len(texts), OF_NOTHING), np.zeros(len(texts), np.bool_)
+    _fnv1a(strings.pieces, strings.buffers, hashes, plain)
     return hashes, plain
+
+
+@compiled(_nrt=False)
+def _fnv1a(pieces: Array, buffers: Array, hashes: Array, plain: Array) -> None:
+    """Fill in the hashes, and which of the texts are unpadded ASCII that cannot be a number like 7.0."""
+    for i in range(len(pieces)):
+        for row in range(pieces[i].first, pieces[i].end):
+            start, size = text_at(pieces[i], buffers, row)
+            if size:
+                text, state, highest, dotted = bytes_at(start), OF_NOTHING, 0, False
+                for at in range(size):
+                    state = (state ^ np.uint64(text[at])) * FNV_PRIME
+                    highest, dotted = max(highest, text[at]), dotted | (text[at] == DOT)
+                numeric = dotted and text[size - 1] == ZERO and text[0] <= NINE
+                hashes[row], plain[row] = (
+                    state,
+                    highest <= LAST_ASCII and min(text[0], text[size - 1]) > SPACE and not numeric,
+                )
 
 
 def combined(first: Array, second: Array) -> Array:

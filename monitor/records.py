@@ -37,9 +37,7 @@ def type_records(
     fields = config.fields
     cells = _Cells(merge_aliases(raw, fields.aliases), config, written or {})
     values = [cells.number(name) for name in fields.values]
-    time, action = cells.time(fields.time), _action(cells.label(fields.action), config)
-    if OPERATION in raw:
-        action = cells.label(OPERATION).replace_strict(ACTION_OF_OPERATION, default=action, return_dtype=pl.Int8)
+    time, action = cells.time(fields.time), _action(cells, config)
     valueless = pl.all_horizontal(True, *(value.is_null() for value in values))
     # An amendment with nothing to score needs no time: it only closes or reopens what it refers to.
     refers = cells.label(fields.reference).is_not_null() | cells.label(fields.id).is_not_null()
@@ -112,7 +110,13 @@ def _level_label(parts: list[pl.Expr]) -> pl.Expr:
     return filled[0] if len(filled) == 1 else pl.concat_str(filled, separator="/")
 
 
-def _action(label: pl.Expr, config: Config) -> pl.Expr:
-    if not config.fields.action:
-        return pl.lit(ORDINARY, pl.Int8)
-    return label.str.to_uppercase().replace_strict(config.corrections.actions, default=ORDINARY, return_dtype=pl.Int8)
+def _action(cells: Cells, config: Config) -> pl.Expr:
+    """It is worked out here, once, as an expression would be at each of its uses."""
+    actions: pl.Series | int = ORDINARY
+    if name := config.fields.action:
+        spellings = cells.labels(name).unique().drop_nulls()
+        codes = spellings.str.to_uppercase().replace_strict(config.corrections.actions, default=ORDINARY)
+        actions = cells.labels(name).replace_strict(spellings, codes, default=ORDINARY, return_dtype=pl.Int8)
+    if OPERATION in cells.raw:
+        actions = cells.labels(OPERATION).replace_strict(ACTION_OF_OPERATION, default=actions, return_dtype=pl.Int8)
+    return pl.lit(actions, pl.Int8)

@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from oddlot._detectors.state import Array
 from oddlot._monitor.cells import parse_numbers, parse_times
-from oddlot._monitor.cells.constants import EMPTY, LABEL, MOST_EXACT_DIGITS, NUMBER, OF_NOTHING, TIME
-from oddlot._monitor.cells.scanning import MAYBE_NUMBER, MAYBE_TIME, put_values, scan_texts, sum_hashes
+from oddlot._monitor.cells.buffers import strings_of
+from oddlot._monitor.cells.constants import EMPTY, LABEL, MOST_EXACT_DIGITS, NUMBER, TIME
+from oddlot._monitor.cells.scanning import MAYBE_NUMBER, MAYBE_TIME, Columns, fill_cells, sum_hashes
 from oddlot._monitor.cells.text import as_text
 from oddlot._monitor.hashing import hash_texts
 from oddlot._monitor.settings.formats import Formats
@@ -45,11 +45,10 @@ class CellMatrix:
         matrices = {name: getattr(self, name)[rows] for name in ("kinds", "hashes", "symbols")}
         return replace(self, **matrices, first=self.first + start)
 
-    def record_hashes(self, without: Sequence[str | None] = (), rows: list[int] | None = None) -> Array:
+    def record_hashes(self, rows: list[int] | None = None) -> Array:
         """One hash for each whole record, whatever the order of its columns."""
-        counted = np.array([name not in without for name in self.names], np.uint64)
         chosen = slice(None) if rows is None else rows
-        return sum_hashes(self.kinds[chosen], self.hashes[chosen], self.keys * counted)
+        return sum_hashes(self.kinds[chosen], self.hashes[chosen], self.keys)
 
     def text(self, row: int, column: int) -> str | None:
         return self.texts([row], [self.names[column]])[0]
@@ -89,22 +88,21 @@ def read_cells(
     """`written` has the columns as they arrived, and `typed` has the configured ones of them as numbers or times."""
     written = {name: cells.alias("") for name, cells in written.items()}  # Polars takes some names for patterns.
     shape = height, len(written)
-    kinds, hashes, symbols = np.zeros(shape, np.uint8), np.full(shape, OF_NOTHING), np.zeros(shape, np.uint8)
+    kinds, hashes, symbols = np.zeros(shape, np.uint8), np.empty(shape, np.uint64), np.zeros(shape, np.uint8)
     keys = hash_texts(pl.Series(list(written), dtype=pl.String))
     matrix = CellMatrix(list(written), keys, kinds, hashes, symbols, list(written.values()))
-    texts = {}
+    texts, valued = {}, {}
     for column, (name, cells) in enumerate(written.items()):
         if cells.null_count() == height and name not in typed:
             continue
         values = typed[name] if name in typed else _own_values(cells, formats)
         if values is not None:
-            put_values(_floats(values), column, TIME if values.dtype.is_temporal() else NUMBER, kinds, hashes)
+            valued[column] = values
         if cells.dtype == pl.String:
             texts[column] = cells
         elif values is None or values.null_count() > cells.null_count():
             texts[column] = as_text(cells.fill_nan(None) if cells.dtype.is_float() else cells)
-    unread = {column for column, name in enumerate(written) if name not in typed}
-    if doubtful := _scan(texts, unread, formats, matrix):
+    if doubtful := _fill(valued, texts, np.array([name in typed for name in written], np.bool_), formats, matrix):
         _settle({column: texts[column] for column in doubtful}, formats, matrix)
     return matrix
 
@@ -121,24 +119,23 @@ def _own_values(cells: pl.Series, formats: Formats) -> pl.Series | None:
 
 
 def _floats(values: pl.Series) -> Array:
-    return values.to_physical().cast(pl.Float64).to_numpy(writable=True)
+    return values.to_physical().cast(pl.Float64).to_numpy()
 
 
-def _scan(texts: dict[int, pl.Series], unread: set[int], formats: Formats, matrix: CellMatrix) -> list[int]:
-    """Run the kernel over the columns' own buffers. Returns the columns in which it left some cells unsettled."""
-    if not texts:
-        return []
-    table = pa.table(pl.DataFrame({str(column): cells.rechunk() for column, cells in texts.items()}))
-    columns, buffers = [], list[int]()
-    for column, chunks in zip(texts, table.columns, strict=True):
-        (array,) = chunks.chunks
-        assert array.type == pa.string_view()
-        validity, views, *data = (buffer.address if buffer else 0 for buffer in array.buffers())
-        columns.append((column, validity, views, array.offset, len(buffers), column in unread))
-        buffers += data
-    described = np.array(columns, np.int64), np.array(buffers, np.int64)
+def _fill(
+    valued: dict[int, pl.Series], texts: dict[int, pl.Series], is_typed: Array, formats: Formats, matrix: CellMatrix
+) -> list[int]:
+    """Run the kernel over columns, given by their places. Returns those in which it left some cells unsettled."""
+    strings, doubtful = strings_of(list(texts.values())), np.zeros(len(is_typed), np.bool_)
+    columns = Columns(
+        np.array(list(map(_floats, valued.values()))).reshape(len(valued), len(matrix.kinds)),
+        np.array(list(valued), np.int64),
+        np.array([TIME if values.dtype.is_temporal() else NUMBER for values in valued.values()], np.uint8),
+        *(strings.pieces, strings.buffers, np.array(list(texts), np.int64), is_typed),
+    )
     settings = ord(formats.decimal or "."), formats.time_zone == "UTC"
-    return np.flatnonzero(scan_texts(*described, *settings, matrix.kinds, matrix.hashes, matrix.symbols)).tolist()
+    fill_cells(columns, *settings, matrix.kinds, matrix.hashes, matrix.symbols, doubtful)
+    return np.flatnonzero(doubtful).tolist()
 
 
 def _settle(texts: dict[int, pl.Series], formats: Formats, matrix: CellMatrix) -> None:

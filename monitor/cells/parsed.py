@@ -74,7 +74,7 @@ class Cells:
     def as_read(self, name: str) -> pl.Series:
         cells = self.raw.get_column(name, default=None)
         # Polars would take some names for patterns.
-        return pl.Series(dtype=pl.String).clear(len(self)) if cells is None else cells.alias("")
+        return pl.Series(dtype=pl.String).clear(len(self)) if cells is None else cells.alias("").rechunk()
 
     def _parse(self, kind: str, name: str, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
         key = f"{kind} {name}"

@@ -3,14 +3,13 @@
 They read the commonest spellings of numbers and times, and leave the rest to `parse_numbers` and `parse_times`.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from oddlot._detectors.compiling import compiled, step
 from oddlot._detectors.state import Array
+from oddlot._monitor.cells.buffers import bytes_at, text_at
 from oddlot._monitor.cells.constants import (
     COLON,
     COMMA,
@@ -35,90 +34,77 @@ from oddlot._monitor.cells.constants import (
 
 MAYBE_NUMBER, MAYBE_TIME = 4, 5  # Labels, unless the general readers can make more of them.
 
-MOST_INLINE_BYTES = 12  # Arrow keeps a shorter text in its view.
 LONGEST_VALUE = 40
 LOWER_A, LOWER_E, LOWER_Z, UPPER_A, UPPER_T, UPPER_Z, SEMICOLON, UNDERSCORE = b"aezATZ;_"
 POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # All that a float holds exactly.
 MONTH_DAYS = np.array([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
-ROWS_IN_CACHE = 128
-_intrinsic: Any = intrinsic  # Its declared type keeps the first argument, which callers do not pass.
+ROWS_IN_CACHE = 64
 
 
-@_intrinsic
-def _bytes_at(_: Any, address: Any) -> Any:
-    pointer = types.CPointer(types.uint8)
-    return pointer(address), lambda context, builder, _, args: builder.inttoptr(
-        args[0], context.get_value_type(pointer)
-    )
+class Columns(NamedTuple):
+    """A batch's columns: some as numbers or times, some as text, and some as both."""
+
+    values: Array  # [typed column, row], with NaN where a cell has none.
+    value_places: Array  # Each typed column's place in the matrices,
+    value_kinds: Array  # and whether it is NUMBER or TIME.
+    pieces: Array  # Of the texts, as `strings_of` gives them.
+    buffers: Array
+    text_places: Array
+    is_typed: Array  # By place. Its text is not searched for more values.
 
 
-@step
-def _int32_at(address: int) -> Any:
-    text = _bytes_at(address)
-    return np.int64(text[0] | text[1] << 8 | text[2] << 16 | text[3] << 24)
-
-
-@compiled
-def scan_texts(
-    columns: Array, buffers: Array, decimal: int, in_utc: bool, kinds: Array, hashes: Array, symbols: Array
-) -> Array:
-    """Fill in the cells that are still empty, and return which columns have some that are MAYBE something.
-
-    A row of `columns` describes an Arrow string-view array: its column in the matrices, the addresses of its validity
-    bits and views, its offset, the place of its first data buffer in `buffers`, and whether to look for values in it.
-    """
-    numbers, doubtful = hashes.view(np.float64), np.zeros(kinds.shape[1], np.bool_)
+@compiled(_nrt=False)
+def fill_cells(
+    columns: Columns, decimal: int, in_utc: bool, kinds: Array, hashes: Array, symbols: Array, doubtful: Array
+) -> None:
+    """Fill in the matrices, of which `kinds` and `symbols` come cleared, and mark the columns that have MAYBE cells."""
+    numbers = hashes.view(np.float64)
     for first in range(0, len(kinds), ROWS_IN_CACHE):
-        for i in range(len(columns)):
-            column, validity, views, offset = columns[i, 0], columns[i, 1], columns[i, 2], columns[i, 3]
-            for row in range(first, min(first + ROWS_IN_CACHE, len(kinds))):
-                at = row + offset
-                if validity and not _bytes_at(validity)[at >> 3] >> (at & 7) & 1:
-                    continue
-                view = views + 16 * at
-                size, start = _int32_at(view), view + 4
-                if size > MOST_INLINE_BYTES:
-                    start = buffers[columns[i, 4] + _int32_at(view + 8)] + _int32_at(view + 12)
-                while size and _bytes_at(start)[0] <= SPACE:
+        end = min(first + ROWS_IN_CACHE, len(kinds))
+        for row in range(first, end):
+            for column in range(kinds.shape[1]):
+                hashes[row, column] = OF_NOTHING
+            for i in range(len(columns.values)):
+                value, column = columns.values[i, row], columns.value_places[i]
+                if not np.isnan(value):
+                    kinds[row, column], numbers[row, column] = columns.value_kinds[i], value + 0.0  # No minus zero.
+        for i in range(len(columns.pieces)):
+            piece = columns.pieces[i]
+            column = columns.text_places[piece.column]
+            is_typed = columns.is_typed[column]
+            for row in range(max(first, piece.first), min(end, piece.end)):
+                start, size = text_at(piece, columns.buffers, row)
+                while size and bytes_at(start)[0] <= SPACE:
                     start, size = start + 1, size - 1
-                text = _bytes_at(start)
-                while size and text[size - 1] <= SPACE:
-                    size -= 1
-                if kinds[row, column] == NUMBER:
-                    symbols[row, column] = _symbol(text, size)
-                if not size or kinds[row, column] != EMPTY:
+                if not size:
                     continue
-                kind, value = _read(text, size, decimal, in_utc) if columns[i, 5] else (LABEL, 0.0)
+                text = bytes_at(start)
+                while text[size - 1] <= SPACE:
+                    size -= 1
+                if kinds[row, column] != EMPTY:
+                    symbols[row, column] = _symbol(text, size) if kinds[row, column] == NUMBER else 0
+                    continue
+                kind, value = (LABEL, 0.0) if is_typed else _read(text, size, decimal, in_utc)
                 kinds[row, column] = kind
                 if kind == NUMBER or kind == TIME:  # noqa: SIM109
-                    numbers[row, column] = value + 0.0  # No minus zero.
+                    numbers[row, column] = value + 0.0
                     continue
                 hashes[row, column] = _label_hash(text, size)
                 if kind != LABEL:
                     doubtful[column] = True
                     symbols[row, column] = _symbol(text, size)
-    return doubtful
-
-
-@compiled
-def put_values(values: Array, column: int, kind: int, kinds: Array, hashes: Array) -> None:
-    """Enter a column's numbers or times, except where they are NaN."""
-    numbers = hashes.view(np.float64)
-    for row in range(len(values)):
-        if not np.isnan(values[row]):
-            kinds[row, column], numbers[row, column] = kind, values[row] + 0.0
 
 
 @compiled
 def sum_hashes(kinds: Array, hashes: Array, keys: Array) -> Array:
-    """A hash of each row's filled cells and their columns' keys, in any order. A key of 0 leaves its column out."""
+    """A hash of each row's filled cells and their columns' keys, in any order."""
     sums = np.zeros(len(kinds), np.uint64)
     for row in range(len(kinds)):
         total = np.uint64(0)
         for column in range(len(keys)):
             mixed = (hashes[row, column] ^ keys[column]) * np.uint64(0x9E3779B97F4A7C15)
             mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-            total += (mixed ^ (mixed >> np.uint64(32))) * np.uint64((kinds[row, column] != EMPTY) & (keys[column] != 0))
+            total += (mixed ^ (mixed >> np.uint64(32))) * np.uint64(kinds[row, column] != EMPTY)
         sums[row] = total
     return sums
 
@@ -150,7 +136,7 @@ def _is_digit(byte: int) -> bool:
     return ZERO <= byte <= NINE
 
 
-@step
+@step(forceinline=True)
 def _read(text: Any, size: int, decimal: int, in_utc: bool) -> tuple[int, float]:
     first = text[0]
     if NINE < first <= LAST_ASCII:

@@ -51,21 +51,21 @@ class BaselineBudget:
         self._table[1] += _bytes_by_records(next(part for part in parts if isinstance(part, History)))[1]
         self._table = self._table.astype(np.int64)  # Whole numbers add up alike in any order.
         self._table[:, 0] = 0
-        # The most that one record adds to any baseline, and to one that has all its rows.
-        self._to_begin, self._to_grow = (int(np.diff(self._table[:, least:]).max()) for least in (0, FEWEST_VALUES))
-        most_a_record = baselines.levels * self._to_begin
-        self._every = 2 ** max(0, int(np.log2(MOST_OVERSHOOT * self._limit / most_a_record)))
+        # What each record adds to a baseline. The last column is for one that is full.
+        self._steps = np.diff(self._table, prepend=0, append=self._table[:, -1:])
+        self._most_a_record = baselines.levels * int(self._steps.max())
+        self._every = 2 ** max(0, int(np.log2(MOST_OVERSHOOT * self._limit / self._most_a_record)))
 
     def share_used(self) -> float:
         return float(self._costs().sum()) / self._limit
 
     def room(self, received: int, records: pl.DataFrame) -> int:
         """How many of the records can come before the first look that may find it exceeded."""
-        free, levels = (1 - self.share_used()) * self._limit, self._baselines.levels
-        if len(records) * levels * self._to_begin <= free:
+        free = (1 - self.share_used()) * self._limit
+        if len(records) * self._most_a_record <= free:
             return len(records)
-        thin = self._baselines.count_thin(records, FEWEST_VALUES)
-        at_most = np.cumsum(thin * self._to_begin + (levels - thin) * self._to_grow)
+        sizes = np.minimum(self._baselines.sizes_ahead(records), FULL_AFTER + 1)
+        at_most = np.cumsum(self._steps[self._baselines.segment_levels.view(np.int8), sizes].sum(axis=1))
         surely = int(np.searchsorted(at_most, free))
         return min(len(records), surely + self._every - (received + surely) % self._every)
 

@@ -65,13 +65,19 @@ class Baselines(NamedKeys):
             grown(array, len(mentions)) for array in (self.records, self.is_segment, self.predates_limit)
         )
         self.records[: len(mentions)] = np.minimum(self.records[: len(mentions)] + mentions, FULL_AFTER)
-        self.is_segment[nodes] = np.arange(self._shape.levels) <= self._shape.segment_level
+        self.is_segment[nodes] = self.segment_levels
 
-    def count_thin(self, records: pl.DataFrame, enough: int) -> Array:
-        """How many of each record's nodes have not had enough records yet."""
-        hashes = self._hashes(records)
-        had = np.append(self.records, 0)[self.find(hashes.ravel())]  # A new node is found at -1.
-        return np.count_nonzero(had.reshape(hashes.shape) < enough, axis=1)
+    def sizes_ahead(self, records: pl.DataFrame) -> Array:
+        """How many records each record's nodes would have had with it, if all of them counted."""
+        hashes = self._hashes(records).ravel()
+        had = np.append(self.records, 0)[self.find(hashes)]  # A new node is found at -1.
+        mentions = pl.Series(hashes).to_frame().select(pl.first().cum_count().over(pl.first())).to_series()
+        return (had + mentions.to_numpy().astype(np.int64)).reshape(-1, self.levels)
+
+    @property
+    def segment_levels(self) -> Array:
+        """Which levels hold segments or their prefixes, and no reporter."""
+        return np.arange(self.levels) <= self._shape.segment_level
 
     def _hashes(self, records: pl.DataFrame) -> Array:
         parts = [*columns_like(records, "hash of level"), records.get_column("hash of reporter")]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from oddlot._detectors.arrays import Codes, Hashes, Mask, Serials, Times
-from oddlot._detectors.state import Array, Snapshot, Stateful, from_json_array, grown, to_json_array
+from oddlot._detectors.state import Array, Snapshot, Stateful, as_bytes, from_json_array, grown, to_json_array
 from oddlot._monitor.actions import ORDINARY
 from oddlot._monitor.cells.constants import EMPTY
 from oddlot._monitor.hashing import OF_NOTHING, combined, hash_texts
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 CELLS_A_RECORD = 32  # Of wider records, fewer are kept.
 KEPT_ON_EVICTION = 0.75
+GROWTH = 8
 
 
 class Links(NamedTuple):
@@ -123,8 +124,8 @@ class RecordMemory(Stateful):
         starts = self.records["start"][:count]
         first = min(max(count - kept, int(np.searchsorted(starts, cells - CELLS_A_RECORD * kept))), count - 1)
         start = int(starts[first])
-        self.records[: count - first] = self.records[first:count]
-        self.records[count - first :] = 0
+        as_bytes(self.records)[: count - first] = as_bytes(self.records)[first:count]
+        self.records[count - first : count] = 0
         self.records["start"][: count - first] -= start
         for array in (self.heads, self.codes):
             array[: cells - start] = array[start:cells]
@@ -146,10 +147,17 @@ class RecordMemory(Stateful):
     def _make_room(self, records: int, cells: int) -> None:
         if not self._newest.size:
             self._newest = np.full((2, BUCKETS), -1, np.int32)
-        self.records = grown(self.records, len(self) + records)
+        self.records = _with_room(self.records, len(self) + records, self._cap)
         self._previous = grown(self._previous, len(self.records))
         cells += int(self.totals["cells"][0])
-        self.heads, self.codes = grown(self.heads, cells), grown(self.codes, cells)
+        self.heads, self.codes = (
+            _with_room(each, cells, CELLS_A_RECORD * self._cap) for each in (self.heads, self.codes)
+        )
+
+
+def _with_room(array: Array, length: int, cap: int) -> Array:
+    """It grows in few steps, as each copies much. Room that is not used yet takes no memory, and is not saved."""
+    return array if length <= len(array) else grown(array, max(length, min(GROWTH * length, cap)))
 
 
 def named_or_anyone(reporters: Hashes) -> Hashes:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from math import ceil
+from math import ceil, log2
 from pathlib import Path
 
 import polars as pl
@@ -130,8 +130,8 @@ class FeedFiles:
         rows = self._sorted(following) if self.sort else self._in_file_order(following)
         columns = max((len(table.columns) for table in self._tables if following), default=1)
         shares = len(self.config.fields.values) / FIELDS_A_FULL_BATCH, min(columns, MOST_COLUMNS) / COLUMNS_A_FULL_BATCH
-        for batch in _in_batches(rows, BATCH_ROWS // ceil(max(1, *shares))):
-            yield batch.rechunk()
+        # A power of two, so that the engine need not cut a batch where it looks at its caps.
+        yield from _in_batches(rows, BATCH_ROWS >> ceil(log2(max(1, *shares))))
         self.progress = 1.0
 
     def _sorted(self, following: bool) -> Iterator[pl.DataFrame]:
@@ -239,10 +239,10 @@ def _in_batches(frames: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFr
     """Join small frames and cut large ones: each batch has a fixed cost further on."""
     held: list[pl.DataFrame] = []
     for frame in filter(len, frames):
-        held.append(frame)
-        if (height := sum(map(len, held))) >= rows * 3 // 4:
-            yield from stack(held).iter_slices(-(-height // max(round(height / rows), 1)))
-            held = []
+        while (wanted := rows - sum(map(len, held))) <= len(frame):
+            yield stack([*held, frame.head(wanted)])
+            held, frame = [], frame.slice(wanted)
+        held += [frame] if len(frame) else []
     if held:
         yield stack(held)
 

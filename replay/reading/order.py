@@ -3,6 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
@@ -57,6 +58,8 @@ class _Block(NamedTuple):
 def stack(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """A column that holds numbers in one frame and anything else in another becomes text."""
     frames = list(frames)
+    if all(frame.schema == frames[0].schema for frame in frames[1:]):
+        return reduce(pl.DataFrame.vstack, frames)  # It copies nothing.
     kinds: dict[str, set[pl.DataType]] = defaultdict(set)
     for frame in frames:
         for name, kind in frame.schema.items():

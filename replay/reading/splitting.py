@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oddlot._replay.reading.layout import VALUE, Layout
+from oddlot._replay.reading.marks import after, before, between_pairs, count_between, is_marked, marks_of
 from oddlot._replay.reading.table import LINE
 
 # A quote that is still open after this much text is taken for a stray one.
@@ -30,6 +31,7 @@ class SplitRows:
     separator: str
     lines: NDArray[np.int64]  # The line of the block on which each row starts, and then its count of lines.
     rest: bytes = b""
+    has_empty_quotes: bool = False  # Such cells must be null too, and looking for them slows Polars by a third.
     split: list[Split] | None = None  # Each row's cells, if Polars cannot be trusted with the quoting.
 
     def __len__(self) -> int:
@@ -47,7 +49,7 @@ class SplitRows:
             columns=[str(place) for place in places],
             separator=self.separator,
             quote_char='"' if b'"' in self.block else None,
-            null_values="",
+            null_values="" if self.has_empty_quotes else None,
             infer_schema=False,
             infer_schema_length=0,
             truncate_ragged_lines=True,
@@ -72,43 +74,27 @@ def cut_rows(block: bytes, separator: str, layout: Layout, *, is_last: bool) -> 
     octets = np.frombuffer(block, np.uint8)
     if b'"' not in block:
         return SplitRows(block, separator, np.arange(np.count_nonzero(octets == _FEED) + 1))
-    quotes = np.flatnonzero(octets == _QUOTE)
-    borders = np.zeros(256, bool)
-    borders[[_FEED, _QUOTE, ord(separator)]] = True
-    if borders[octets[quotes[::2] - 1]].all() and borders[octets[quotes[1::2] + 1]].all():
-        feeds = np.flatnonzero(octets == _FEED)
-        last_lines = np.flatnonzero(np.searchsorted(quotes, feeds) % 2 == 0)
+    is_feed = octets == _FEED
+    quotes, separators = marks_of(octets == _QUOTE), marks_of(octets == ord(separator))
+    inside, borders = between_pairs(quotes), quotes | separators | marks_of(is_feed)
+    if not (quotes & inside & ~after(borders) | quotes & ~inside & ~before(borders)).any():
+        feeds = np.flatnonzero(is_feed)
+        ends_inside = is_marked(inside, feeds)
+        last_lines = np.flatnonzero(~ends_inside)
         end = feeds[last_lines[-1]] + 1 if len(last_lines) else 0
-        suspects = _lines_in_quotes(block, quotes, feeds, separator, len(layout.names))
-        is_sound = not any(layout.fits(line.decode().split(separator)) for line in suspects)
+        # Two stray quotes can hide the separators of a line that would otherwise be as wide as the table.
+        is_hidden = (count_between(separators & inside, feeds) > 0) | np.append(False, ends_inside[:-1])
+        suspects = np.flatnonzero(is_hidden & (count_between(separators, feeds) == len(layout.names) - 1))
+        texts = (block[feeds[line - 1] + 1 if line else 0 : feeds[line]].decode() for line in suspects)
+        is_sound = not any(layout.fits(text.split(separator)) for text in texts)
         if is_sound and len(block) - end <= (0 if is_last else MOST_QUOTED_BYTES):
-            return SplitRows(block[:end], separator, np.concatenate([[0], last_lines + 1]), block[end:])
+            starts, has_empty_quotes = np.append(0, last_lines + 1), bool((quotes & inside & before(quotes)).any())
+            return SplitRows(block[:end], separator, starts, block[end:], has_empty_quotes)
     lines = block.decode().split("\n")[:-1]
     found = list(split_rows(lines, separator, layout, is_last=is_last))
     ends = np.array([0, *(end for end, _ in found)])
     rest = "".join(f"{line}\n" for line in lines[ends[-1] :])
-    return SplitRows(block, separator, ends, rest.encode(), [row for _, row in found])
-
-
-def _lines_in_quotes(
-    block: bytes, quotes: NDArray[np.int64], feeds: NDArray[np.int64], separator: str, width: int
-) -> Iterator[bytes]:
-    """Lines that would be as wide as the table, if a pair of quotes did not hide some of their separators."""
-    separators_before = _running_count(np.frombuffer(block, np.uint8) == ord(separator))
-    is_whole = np.diff(separators_before(feeds), prepend=0) == width - 1
-    pairs = quotes[: len(quotes) // 2 * 2].reshape(-1, 2)
-    first, last = np.searchsorted(feeds, pairs).T
-    lines = np.minimum(first + 1, last)
-    pairs, lines = pairs[is_whole[lines]], lines[is_whole[lines]]
-    hiding = lines[np.diff(separators_before(pairs))[:, 0] > 0]
-    return (block[feeds[line - 1] + 1 if line else 0 : feeds[line]] for line in hiding)
-
-
-def _running_count(marks: NDArray[np.bool_]) -> Callable[[NDArray[np.int64]], NDArray[np.int64]]:
-    """Gives how many marks lie before each of some places. Counting 64 at a time is quicker than listing them."""
-    words = np.pad(np.packbits(marks, bitorder="little"), (0, 8))[: len(marks) // 64 * 8 + 8].view("<u8")
-    to_ends = np.bitwise_count(words).cumsum(dtype=np.int64)
-    return lambda places: to_ends[places // 64] - np.bitwise_count(words[places // 64] >> (places % 64).astype("u8"))
+    return SplitRows(block, separator, ends, rest.encode(), split=[row for _, row in found])
 
 
 def split_rows(

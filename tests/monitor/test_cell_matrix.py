@@ -115,10 +115,10 @@ def test_every_source_gives_the_same_cells():
 
 
 def test_a_record_hash_counts_an_absent_column_as_empty():
-    def hashes(without=(), **columns):
-        return type_records(pl.DataFrame(columns), CONFIG, list).cells.record_hashes(without).tolist()
+    def hashes(**columns):
+        return type_records(pl.DataFrame(columns), CONFIG, list).cells.record_hashes().tolist()
 
-    assert hashes(a=["x"], b=[""]) == hashes(a=["x"]) == hashes(["b"], a=["x"], b=["y"])
+    assert hashes(a=["x"], b=[""]) == hashes(a=["x"])
     assert hashes(a=["x"], b=["y"]) != hashes(a=["y"], b=["x"])
 
 

@@ -6,13 +6,13 @@ from datetime import timedelta
 import numpy as np
 
 from oddlot._detectors.arrays import Nodes, Reporters
-from oddlot._detectors.state import Array, Record
+from oddlot._detectors.state import Array
 from oddlot._monitor.actions import ORDINARY
 from oddlot._monitor.cells.constants import EMPTY, NUMBER
 from oddlot._monitor.checks.base import Check, Found, Learned, Setup
 from oddlot._monitor.checks.columns import tracks, wording
 from oddlot._monitor.checks.columns.state import ColumnState
-from oddlot._monitor.checks.columns.tracks import DAY
+from oddlot._monitor.checks.columns.tracks import DAY, Event
 from oddlot._monitor.checks.columns.wording import Change
 from oddlot._monitor.chunk import Chunk
 from oddlot._monitor.settings.base import Section
@@ -73,7 +73,7 @@ class ColumnCheck(Check):
         sheet = tracks.Sheet(cells.kinds, cells.hashes, cells.symbols, places, roles, senders, chunk.ticks.now)
         signals: list[Signal] = []
         for event in self._in_order(state.follow(sheet)):
-            signals += self._signals(event, chunk, places[event["column"]])
+            signals += self._signals(event, chunk, places[event.column])
         return Found(signals)
 
     def _meet_columns(self, chunk: Chunk, senders: Array) -> None:
@@ -85,25 +85,29 @@ class ColumnCheck(Check):
         for _, name in sorted((row, cells.names[at]) for row, at in zip(firsts, new, strict=True) if row >= 0):
             self._state.add_column(name)
 
-    def _in_order(self, events: Array) -> list[Record]:
+    def _in_order(self, events: Array) -> list[Event]:
         """Within a record, the columns that the configuration names lead."""
         configured = set(self.feed.columns)
-        return sorted(events, key=lambda event: (event["row"], self._state.names[event["column"]] not in configured))
+        # Plain numbers, as reading them from the array one by one would take most of the check's time.
+        plain = zip(*(events[name].tolist() for name in Event._fields[:-1]), events["gone"], strict=True)
+        return sorted(
+            map(Event._make, plain), key=lambda event: (event.row, self._state.names[event.column] not in configured)
+        )
 
-    def _signals(self, event: Record, chunk: Chunk, place: int) -> Iterator[Signal]:
-        state, row, sender = self._state, int(event["row"]), int(event["sender"])
-        if event["what"] == tracks.BECOMES_USUAL:
-            state.code_texts[str(event["gone"]["code"])] = chunk.cells.text(row, place) or ""
+    def _signals(self, event: Event, chunk: Chunk, place: int) -> Iterator[Signal]:
+        state, row, sender = self._state, event.row, event.sender
+        if event.what == tracks.BECOMES_USUAL:
+            state.code_texts[str(event.gone["code"])] = chunk.cells.text(row, place) or ""
             return
-        at, name = int(chunk.ticks.now[row]), state.names[event["column"]]
-        if event["what"] == tracks.BEGINS:
+        at, name = int(chunk.ticks.now[row]), state.names[event.column]
+        if event.what == tracks.BEGINS:
             change = self._begin(event, chunk, place)
         else:
-            own = (sender, name, event["change"], False)
+            own = (sender, name, event.change, False)
             change = next((c for c in state.changes if (c.sender, c.column, c.kind, c.is_over) == own), None)
         if change is None:
             return
-        change.seen_at, change.is_over = int(event["until"]), bool(event["what"] == tracks.ENDS)
+        change.seen_at, change.is_over = event.until, event.what == tracks.ENDS
         related = [other for other in state.changes if other.subject == change.subject]
         standing = [other for other in related if not other.is_over]
         signal = Signal(int(chunk.serials[row]), at, COLUMN.name, change.reporter, subject=change.subject)
@@ -114,7 +118,7 @@ class ColumnCheck(Check):
             # A record with several changes counts once.
             told = (other for other in related if other.is_lasting and other.sender == sender and not other.is_quiet)
             leads = change is next(told, change)
-            records = event["among"] - event["gone"]["last"] if event["what"] == tracks.BEGINS else event["records"]
+            records = event.among - event.gone["last"] if event.what == tracks.BEGINS else event.records
             yield signal._replace(
                 reporter=change.reporter if all(other.sender == sender for other in related) else None,
                 cause=wording.cause(related),
@@ -124,9 +128,9 @@ class ColumnCheck(Check):
                 began_at=change.began_at,
             )
 
-    def _begin(self, event: Record, chunk: Chunk, place: int) -> Change | None:
-        state, row, sender, gone = self._state, int(event["row"]), int(event["sender"]), event["gone"]
-        at, name, kind = int(chunk.ticks.now[row]), state.names[event["column"]] or "", int(event["change"])
+    def _begin(self, event: Event, chunk: Chunk, place: int) -> Change | None:
+        state, row, sender, gone = self._state, event.row, event.sender, event.gone
+        at, name, kind = int(chunk.ticks.now[row]), state.names[event.column] or "", event.change
         usual = state.code_texts.get(str(gone["code"]))
         if kind == tracks.NEW_CODE and chunk.cells.kinds[row, place] == NUMBER:
             old, new = np.array(gone["code"]).view(np.float64), chunk.cells.numbers[row, place]
@@ -169,14 +173,14 @@ class ColumnCheck(Check):
             if rule.required and rule.field == name and {name, self.feed.fields.action}.issuperset(rule.columns)
         )
 
-    def _successor(self, event: Record, chunk: Chunk) -> str | None:
+    def _successor(self, event: Event, chunk: Chunk) -> str | None:
         """A column that the reporter first filled just as this one went."""
-        state, gone, name = self._state, event["gone"], self._state.names[event["column"]]
+        state, gone, name = self._state, event.gone, self._state.names[event.column]
         cells = chunk.cells
-        present = [other for other, kind in zip(cells.names, cells.kinds[event["row"]], strict=True) if kind != EMPTY]
-        if event["change"] != tracks.EMPTIED:
+        present = [other for other, kind in zip(cells.names, cells.kinds[event.row], strict=True) if kind != EMPTY]
+        if event.change != tracks.EMPTIED:
             return min((other for other in present if other.startswith(f"{name}.")), default=None)
-        firsts = state.sightings["first"][state.track_of[event["sender"]], tracks.FILLED] - gone["last"]
+        firsts = state.sightings["first"][state.track_of[event.sender], tracks.FILLED] - gone["last"]
         new = [state.names[column] or "" for column in np.flatnonzero((firsts > 0) & (firsts <= 1 + gone["longest"]))]
         nested = (other for other in new if f".{name}." in f".{other}.")
         # Only a column that was always filled shows beyond doubt which came in its place.

@@ -57,7 +57,7 @@ class ColumnState(Stateful):
                 continue
             events = np.empty(EVENTS_AT_ONCE, EVENT)
             state = Arrays(self.senders, self.columns, self.track_of, self.tracks, self.sightings)
-            row, count = follow(state, sheet, row, free, may_grow, events)
+            row, count = follow(state, sheet, row, free, may_grow, events, np.full(len(self.tracks), -1, np.int32))
             found.append(events[:count].copy())
         return np.concatenate(found)
 

@@ -61,10 +61,21 @@ TRACK = np.dtype(
 )
 SENDER = np.dtype([("records", "i8"), ("clock_hour", "i8"), ("hours", "i8")], align=True)
 COLUMN = np.dtype([("filled_at", "i8"), ("was_read", "?")], align=True)
-EVENT = np.dtype(
-    [(name, "i8") for name in ("what", "change", "row", "sender", "column", "records", "until")]
-    + [("gone", SIGHTING), ("among", "i8")]  # What is missing, and of how many it was a part.
-)
+
+
+class Event(NamedTuple):
+    what: int
+    change: int
+    row: int
+    sender: int
+    column: int
+    records: int
+    until: int
+    among: int  # Of how many the missing thing was a part.
+    gone: Record  # Its SIGHTING.
+
+
+EVENT = np.dtype([*((name, "i8") for name in Event._fields[:-1]), ("gone", SIGHTING)])
 
 
 class Arrays(NamedTuple):
@@ -101,15 +112,18 @@ def first_filled(kinds: Array, senders: Array, places: Array) -> Array:
     return firsts
 
 
-@compiled
-def follow(state: Arrays, sheet: Sheet, start: int, free: Array, may_grow: bool, events: Array) -> tuple[int, int]:
+@compiled(_nrt=False)  # Counting references to the arrays would cost more than the work.
+def follow(
+    state: Arrays, sheet: Sheet, start: int, free: Array, may_grow: bool, events: Array, told: Array
+) -> tuple[int, int]:
     """Go on from the row `start` while there is room for a row's events and, if more can be had, for its tracks.
 
-    `free` lists unused tracks. Returns the row that was reached and the number of events.
+    `free` lists unused tracks, and `told` is room for the place of each track's latest event, all -1.
+    Returns the row that was reached and the number of events.
     """
     senders, columns, track_of, tracks, sightings = state
     kinds, hashes, symbols, places, roles, _, now = sheet
-    numbers, told, count, taken = hashes.view(np.float64), np.full(len(tracks), -1, np.int32), 0, 0
+    numbers, count, taken = hashes.view(np.float64), 0, 0
     for row in range(start, len(kinds)):
         own, at = sheet.senders[row], now[row]
         if own < 0:
@@ -173,14 +187,14 @@ def follow(state: Arrays, sheet: Sheet, start: int, free: Array, may_grow: bool,
     return len(kinds), count
 
 
-@step
+@step(_nrt=False, forceinline=True)
 def _count_record(sender: Record, at: int) -> None:
     sender.records += 1
     sender.hours += at // HOUR != sender.clock_hour
     sender.clock_hour = at // HOUR
 
 
-@step
+@step(_nrt=False, forceinline=True)
 def _see(seen: Record, number: int, hour: int, at: int, was_reported: bool) -> None:
     if not seen.count:
         seen.first = number
@@ -194,7 +208,7 @@ def _see(seen: Record, number: int, hour: int, at: int, was_reported: bool) -> N
     seen.last, seen.hour, seen.at = number, hour, at
 
 
-@step
+@step(_nrt=False, forceinline=True)
 def _is_gone(seen: Record, number: int, hour: int, fewest: int) -> bool:
     return (
         number - seen.last >= max(fewest, BEYOND_USUAL_RECORDS * seen.longest)
@@ -203,14 +217,14 @@ def _is_gone(seen: Record, number: int, hour: int, fewest: int) -> bool:
     )
 
 
-@step
+@step(_nrt=False, forceinline=True)
 def _is_missed(filled: Record, at: int) -> bool:
     """Whether an empty column is more than a change in the mix of products."""
     share = filled.count / (filled.last - filled.first + 1)
     return share >= NEARLY_ALWAYS or (share >= OFTEN and at - filled.at >= DAY)
 
 
-@step
+@step(_nrt=False, forceinline=True)
 def _follow_form(
     track: Record, form: Record, column: Record, role: int, kind: int, symbol: int, number: int, hour: int, at: int
 ) -> int:
@@ -239,18 +253,18 @@ def _follow_form(
     return NONE
 
 
-@step
+@step(_nrt=False, forceinline=True)
 def _start_form(form: Record, kind: int, symbol: int, number: int, hour: int, at: int) -> None:
     form.code, form.count, form.longest, form.longest_hours = kind << 8 | symbol, 0, 0, 0
     _see(form, number, hour, at, False)
 
 
-@step
+@step(_nrt=False, forceinline=True)
 def _may_be_code(number: float) -> bool:
     return 0 <= number < LARGEST_NUMERIC_CODE and number == int(number)
 
 
-@step
+@step(_nrt=False, forceinline=True)
 def _place_code(track: Record, sightings: Array, code: np.uint64) -> int:
     """The code's place. If it has none, it takes that of the rarest."""
     place = FIRST_CODE
@@ -269,12 +283,12 @@ def _place_code(track: Record, sightings: Array, code: np.uint64) -> int:
     return place
 
 
-@step
+@step(_nrt=False, forceinline=True)
 def _bit_of(code: np.uint64) -> np.uint64:
     return np.uint64(1) << (code * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(58))
 
 
-@step
+@step(_nrt=False, forceinline=True)
 def _replaced(sightings: Array, new: Record, number: int, hour: int) -> int:
     """The place of a usual code that went when the new one came, and whose share that has taken; or 0."""
     for place in range(FIRST_CODE, SIGHTINGS):
@@ -287,7 +301,7 @@ def _replaced(sightings: Array, new: Record, number: int, hour: int) -> int:
     return 0
 
 
-@step
+@step(_nrt=False, forceinline=True)
 def _tell(
     events: Array, count: int, what: int, change: int, row: int, sender: int, column: int, at: int, gone: Record, n: int
 ) -> int:

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from oddlot._detectors.state import Record
 from oddlot._monitor.cells.constants import TIME
-from oddlot._monitor.checks.columns.tracks import EMPTIED, NEVER_READABLE, NEW_SYMBOL, UNREADABLE
+from oddlot._monitor.checks.columns.tracks import EMPTIED, NEVER_READABLE, NEW_SYMBOL, UNREADABLE, Event
 
 MOST_NAMED = 3
 MOST_QUOTED = 40
@@ -31,10 +30,10 @@ class Change:
         return not self.is_over and self.kind < NEW_SYMBOL
 
 
-def sentence(event: Record, column: str, cell: str | None, usual: str | None, successor: str | None) -> str:
+def sentence(event: Event, column: str, cell: str | None, usual: str | None, successor: str | None) -> str:
     """`cell` is the present one, `usual` the code that went, and `successor` a column that came as this one went."""
-    gone, kind = event["gone"], event["change"]
-    run, share = event["among"] - gone["last"], gone["count"] / max(gone["last"], 1)
+    gone, kind = event.gone, event.change
+    run, share = event.among - gone["last"], gone["count"] / max(gone["last"], 1)
     before = f"{_share(share)} {gone['last']:,} before"
     quoted = repr((cell or "")[:MOST_QUOTED])
     if successor and kind in (EMPTIED, UNREADABLE):

@@ -240,7 +240,7 @@ def _judge(
             if group == REPORTER and wrong == 0 and share < WORTH_BLENDING:
                 break
             if group and wrong >= FEWEST_PRECEDENTS * weight and wrong / (seen + PRIOR * weight) > evidence:
-                evidence, evident_wrong, evident_seen = wrong / (seen + PRIOR * weight), wrong / weight, seen / weight
+                evidence, evident_wrong, evident_seen = wrong / (seen + PRIOR * weight), wrong, seen
         if highest < WORTH_BLENDING:
             if best == -np.inf and highest > risk.risk:
                 risk.risk, risk.column = highest, slot
@@ -251,7 +251,7 @@ def _judge(
                 share = min(max(shares[group, 0], LOWEST_SHARE), HIGHEST_SHARE)
                 odds += BLEND[group] * math.log(share / (1 - share))
         if odds > best:
-            best, risk.column, risk.wrong, risk.seen = odds, slot, evident_wrong, evident_seen
+            best, risk.column, risk.wrong, risk.seen = odds, slot, evident_wrong / weight, evident_seen / weight
     if best > WORTH_MENDING:
         record.risky_column = risk.column
         best += _nudge_model(tables.model, held, record, 0.0)
