@@ -1,14 +1,13 @@
 """What every check takes and gives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
 
-from oddlot._detectors.arrays import Codes, Mask, Nodes, Places, Reporters
+from oddlot._detectors.arrays import Codes, Mask, Nodes, Reporters
 from oddlot._detectors.contract import Shape
 from oddlot._detectors.state import Array, Stateful
 from oddlot._monitor.arrivals import Arrivals
@@ -63,6 +62,8 @@ class Check(ABC):
     name: ClassVar[str]  # Also the name under which its state is saved.
     kinds: ClassVar[tuple[Kind, ...]]
     Settings: ClassVar[type[Section]] = Section  # Its keys in `[checks]`.
+    # A slow check may have a thread of its own, if it gives the detectors neither `learning` nor `explained`.
+    has_own_thread: ClassVar[bool] = False
 
     def __init__(self, setup: Setup) -> None:
         self.setup, self.feed = setup, setup.feed
@@ -100,19 +101,3 @@ class Check(ABC):
     def expects_records(self, now: int, seconds: float, arrivals: Arrivals) -> bool:
         """Whether the feed would usually bring records in this span, as far as this check can tell."""
         return True
-
-    def gathered(self, chunk: Chunk, kind: Kind, places: Places, topic: pl.Expr) -> Iterator[Signal]:
-        """One signal for many records. Each spans less than the expiry, so no incident would have closed within it."""
-        if not len(places):
-            return
-        span = (kind.expiry or self.feed.alerts.close_after) // timedelta(microseconds=1)
-        records = chunk.records.select("reporter", "reason")[places].with_columns(
-            topic=topic, serial=chunk.serials[places], at=chunk.ticks.now[places]
-        )
-        groups = records.group_by("reporter", "topic", span=pl.col("at") // span, maintain_order=True).agg(
-            pl.col("serial", "at").min(), until=pl.col("at").max(), records=pl.len()
-        )
-        for reporter, about, _, serial, at, until, count in groups.iter_rows():
-            yield Signal(
-                serial, at, kind.name, reporter or None, f"1 record: {about}.", count, until=until, topic=about
-            )

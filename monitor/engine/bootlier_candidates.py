@@ -1,7 +1,6 @@
 """Ties the findings of whole-window checks to their records, by remembering the few that may yet be named."""
 
 import io
-from collections.abc import Callable
 
 import numpy as np
 import polars as pl
@@ -37,13 +36,13 @@ class BootlierCandidates(Stateful):
             self._recent = [_copied(self._recent)]
         return findings
 
-    def settle(self, still_suspect: Callable[[], Array]) -> None:
+    def settle(self, still_suspect: Array) -> None:
         """Let go of the batches behind the recent rows, and now and then of rows that are no longer suspect."""
         if self._recent:
             self._settled.append(_copied(self._recent))
             self._recent = []
         if sum(map(len, self._settled)) > self._prune_at or len(self._settled) > MOST_PARTS:
-            self._settled = [_copied([pl.concat(self._settled).filter(pl.col("serial").is_in(still_suspect()))])]
+            self._settled = [_copied([pl.concat(self._settled).filter(pl.col("serial").is_in(still_suspect))])]
             self._prune_at = max(FEWEST_TO_PRUNE, 3 * len(self._settled[0]) // 2)
 
     def views(self) -> Snapshot:

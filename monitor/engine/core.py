@@ -1,6 +1,7 @@
 """Takes typed records in order, and says what they caused."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from concurrent.futures import Future, wait
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -19,14 +20,14 @@ from oddlot._monitor.chunk import Chunk, columns_like, microseconds
 from oddlot._monitor.clock import IN_BULK, UNSET, Clock
 from oddlot._monitor.config import Config
 from oddlot._monitor.engine import persistence, tables
-from oddlot._monitor.engine.ahead import Ahead
+from oddlot._monitor.engine.ahead import Threads, one_behind
 from oddlot._monitor.engine.alerts import AlertWriter
 from oddlot._monitor.engine.bootlier_candidates import BootlierCandidates
 from oddlot._monitor.engine.budget import BaselineBudget, within_memory
 from oddlot._monitor.engine.corrections import FollowedAlerts
 from oddlot._monitor.engine.incidents import Incidents
 from oddlot._monitor.engine.numbering import SeenRecords, shape_of
-from oddlot._monitor.engine.scoring import Scoring
+from oddlot._monitor.engine.scoring import OtherReports, Scoring
 from oddlot._monitor.engine.slices import Slices
 from oddlot._monitor.hashing import hash_texts
 from oddlot._monitor.keys import NamedKeys
@@ -58,10 +59,13 @@ class Position(Stateful):
 
 
 class Checked(NamedTuple):
-    """A chunk that the checks have seen, and the detectors have not."""
+    """A chunk that the checks have seen, and on which the detectors have begun."""
 
     chunk: Chunk
     found: list[Found]
+    found_later: list[Future[Found]]  # By the checks that have threads of their own.
+    default_report: Future[Report]
+    others: Future[OtherReports]
     explained: Mask  # Those of `chunk.rows` on which the detectors do not alert.
     ends_batch: bool
     ends_sweep: bool
@@ -89,7 +93,7 @@ class Engine:
         self._checks = [check for kind in CHECKS if (check := kind(setup)).is_needed()]
         self._kinds_on = {OUTLIERS.name, *(kind.name for check in self._checks for kind in check.kinds_on())}
         self._scoring = scoring = Scoring(config, shape)
-        self._ahead = Ahead[Checked, Report](lambda checked: scoring.run_default_scorer(checked.chunk))
+        self._threads = Threads()
         self._candidates = BootlierCandidates(config.fields.values, stream)
         self._writer = AlertWriter(config, shape, stream)
         self._slices = Slices(config.fields.values, shape, stream)
@@ -108,8 +112,8 @@ class Engine:
 
         compile_side_by_side()
         outcomes: list[Outcome] = []
-        for checked, default_report in self._ahead.run(self._check_each(batches)):
-            outcomes.append(self._conclude(checked, default_report))
+        for checked in one_behind(self._check_each(batches)):
+            outcomes.append(self._conclude(checked))
             if checked.ends_batch:
                 yield tables.merged(outcomes)
                 outcomes = []
@@ -129,9 +133,14 @@ class Engine:
             length = len(batch.records)
             for start, end in self._cuts(batch.records):
                 chunk = self._admit(batch, start, end - start)
-                found = [check.update(chunk) for check in self._checks]
                 ends_sweep = end > start and self.received % SWEEP == 0
-                yield Checked(chunk, found, _heed(chunk, found), end == length, ends_sweep)
+                later = [self._threads.start(c.name, c.update, chunk) for c in self._checks if c.has_own_thread]
+                found = [check.update(chunk) for check in self._checks if not check.has_own_thread]
+                explained = _heed(chunk, found)
+                default_report = self._threads.start("scorer", self._scoring.run_default_scorer, chunk)
+                others = self._threads.start("detectors", self._scoring.run_others, chunk, ends_sweep)
+                yield Checked(chunk, found, later, default_report, others, explained, end == length, ends_sweep)
+                wait(later)  # They read the memory of records, which the next chunk changes.
                 if ends_sweep:
                     self._seen.evict()
                     self._spellings.sweep()
@@ -190,32 +199,32 @@ class Engine:
                 check.meet(reporters[new], names)
         return reporters
 
-    def _conclude(self, checked: Checked, default_report: Callable[[], Report]) -> Outcome:
+    def _conclude(self, checked: Checked) -> Outcome:
         """Turn the detectors' ratings and what the checks found into alerts and incidents."""
-        chunk = checked.chunk
-        others = self._scoring.run_others(chunk)
-        reports = [default_report(), *others]
+        chunk, others = checked.chunk, checked.others.result()
+        reports = [checked.default_report.result(), *others.reports]
+        every_found = [*checked.found, *(later.result() for later in checked.found_later)]
         judged = self._scoring.calibrate(chunk, reports, checked.explained)
         findings = self._candidates.update(chunk, chunk.valued, reports)
         alerts = [
             *self._writer.of_detectors(chunk, judged),
-            *(alert for found in checked.found for alert in found.alerts),
+            *(alert for found in every_found for alert in found.alerts),
             *self._writer.of_findings(chunk, findings),
         ]
         alerts.sort(key=lambda alert: alert.raised_serial)
         self._writer.complete(alerts, chunk, judged)
         alerts, corrections = self.followed.update(chunk, alerts) if self.config.fields.id else (alerts, [])
-        signals = [signal for found in checked.found for signal in found.signals]
+        signals = [signal for found in every_found for signal in found.signals]
         self._gather(chunk, alerts, signals)
         slices = self._slices.update(chunk, alerts, signals) if self._context else []
         if checked.ends_sweep:
-            self._candidates.settle(self._scoring.suspects)
+            self._candidates.settle(others.suspects)
             self.followed.evict()
             self._incidents.evict(chunk.ticks.last)
 
         codes, alerted = tables.statuses(chunk, judged), np.zeros(len(chunk.serials), np.bool_)
         alerted[[alert.place for alert in alerts if alert.place is not None]] = True
-        risks = next((found.risks for found in checked.found if found.risks), None)
+        risks = next((found.risks for found in every_found if found.risks), None)
         return Outcome(
             scores=tables.scores(chunk, judged, codes, alerted, risks, self.config.fields),
             tally=dict(zip(STATUSES, np.bincount(codes, minlength=len(STATUSES)).tolist(), strict=True)),

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from oddlot._detectors.compiling import compiled
 from oddlot._detectors.contract import Shape
 from oddlot._detectors.state import Array, Snapshot, grown, nested
 from oddlot._monitor.actions import ORDINARY
@@ -71,8 +72,8 @@ class Baselines(NamedKeys):
         """How many records each record's nodes would have had with it, if all of them counted."""
         hashes = self._hashes(records).ravel()
         had = np.append(self.records, 0)[self.find(hashes)]  # A new node is found at -1.
-        mentions = pl.Series(hashes).to_frame().select(pl.first().cum_count().over(pl.first())).to_series()
-        return (had + mentions.to_numpy().astype(np.int64)).reshape(-1, self.levels)
+        numbers, _ = Keys(len(hashes)).add(hashes[:, None], np.zeros(len(hashes), np.int64))
+        return (had + _mentions_so_far(numbers.ravel())).reshape(-1, self.levels)
 
     @property
     def segment_levels(self) -> Array:
@@ -97,6 +98,15 @@ class Baselines(NamedKeys):
         elif len(born):
             self.name(nodes[born, 0], [""])
         return nodes
+
+
+@compiled
+def _mentions_so_far(numbers: Array) -> Array:
+    totals, so_far = np.zeros(len(numbers), np.int64), np.zeros(len(numbers), np.int64)
+    for i in range(len(numbers)):
+        totals[numbers[i]] += 1
+        so_far[i] = totals[numbers[i]]
+    return so_far
 
 
 def _with_older_keys(state: Snapshot) -> Snapshot:

@@ -29,6 +29,13 @@ class Judged(NamedTuple):
     alerts: dict[str, Mask]
 
 
+class OtherReports(NamedTuple):
+    """From every detector but the default scorer."""
+
+    reports: list[Report]
+    suspects: Serials  # The records that a later finding may still name, if they were asked for.
+
+
 class Scoring:
     def __init__(self, config: Config, shape: Shape) -> None:
         self._config, self._shape = config, shape
@@ -69,8 +76,12 @@ class Scoring:
         """The slowest part. It shares no state with the rest, so it may run in another thread."""
         return self.detectors["density"].update(chunk.rows)
 
-    def run_others(self, chunk: Chunk) -> list[Report]:
-        return [detector.update(chunk.rows) for name, detector in self.detectors.items() if name != "density"]
+    def run_others(self, chunk: Chunk, with_suspects: bool) -> OtherReports:
+        """They too may run in another thread, so whatever is wanted of their state must be taken now."""
+        others = [detector for name, detector in self.detectors.items() if name != "density"]
+        reports = [detector.update(chunk.rows) for detector in others]
+        suspects = [detector.suspects() for detector in others if with_suspects]
+        return OtherReports(reports, np.concatenate([np.zeros(0, np.int64), *suspects]))
 
     def calibrate(self, chunk: Chunk, reports: list[Report], explained: Mask) -> Judged:
         found = {name: ratings for report in reports for name, ratings in report.ratings.items()}
@@ -114,9 +125,6 @@ class Scoring:
         for name, calibration in self.calibrations.items():
             parts[f"thresholds.{name}"] = Learned(calibration, f"the {name} threshold", "thresholds", window, needs)
         return parts
-
-    def suspects(self) -> Array:
-        return np.concatenate([detector.suspects() for detector in self.detectors.values()])
 
     def gauges(self, most: int) -> pl.DataFrame:
         counts = self.history.count

@@ -35,7 +35,7 @@ class Taught(Stateful):
 class PrecedentCheck(Check):
     """Its alerts join no incident, so they page nobody."""
 
-    name, kinds = PRECEDENT, ()
+    name, kinds, has_own_thread = PRECEDENT, (), True
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
