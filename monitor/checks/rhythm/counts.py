@@ -108,8 +108,11 @@ def strays_at(row: Record, hour: int) -> float:
 @step
 def count_in(row: Record, start: int, end: int) -> float:
     total = 0.0
-    for hour in range(start, end):
-        total += count_at(row, hour)
+    for day in range(start // 24, (end + 23) // 24):  # By day, as finding each hour's place is slow.
+        slot = day % DAYS
+        if row.days[slot] == day:
+            for hour in range(max(start - 24 * day, 0), min(end - 24 * day, 24)):
+                total += row.counts[24 * slot + hour]
     return total
 
 
@@ -151,8 +154,11 @@ def sure_at(row: Record, hour: int) -> float:
 @step
 def expected_in(row: Record, start: int, end: int) -> float:
     total = 0.0
-    for hour in range(start, end):
-        total += expected_at(row, hour)
+    for day in range(day_of(row, start), day_of(row, end + 23)):
+        if is_counted(row, day):
+            midnight = start_of(row, day)
+            for hour in range(max(start - midnight, 0), min(end - midnight, 24)):
+                total += row.expected[day % 7 * 24 + hour]
     return total
 
 

@@ -24,7 +24,7 @@ from oddlot._monitor.checks.rhythm.counts import (
     total_slot,
 )
 from oddlot._monitor.checks.rhythm.fitting import fit_delay, fit_week, walk_back
-from oddlot._monitor.checks.rhythm.peers import MISSING_DAY, add_due, has_peers
+from oddlot._monitor.checks.rhythm.peers import MISSING_DAY, add_due, count_in_roll, has_peers, new_roll
 from oddlot._monitor.checks.rhythm.silence import (
     BY_DAY,
     FEWEST_OVERDUE,
@@ -220,6 +220,7 @@ def _judge(rows: Array, due: Array, days: Days, now: int, place: int, events: li
             sent = max(start, row.front)  # What it has already sent counts as due too.
             row.due = max(sent, walk_back(row, feed, due, _now_for(row, feed, now), sent, np.float64(row.delay))[0])
             add_due(row, due, start, row.due, 1.0)
+    roll = new_roll()
     feed_until = now  # The whole feed waits for its larger reporters.
     for number in range(len(rows) - 1, -1, -1):
         row = rows[number]
@@ -232,7 +233,7 @@ def _judge(rows: Array, due: Array, days: Days, now: int, place: int, events: li
             if row.typical * reporters >= feed.typical / 2 and not row.silent:
                 feed_until = min(feed_until, until)
         if row.typical and (number == FEED or (row.named and has_peers(row, feed))):
-            _judge_hours(rows, row, due, days, until, _now_for(row, feed, now), place, events)
+            _judge_hours(rows, roll, row, due, days, until, _now_for(row, feed, now), place, events)
         elif until > row.judged:
             row.judged = row.gap_from = row.empty_days_from = until
             if row.change:
@@ -249,7 +250,7 @@ def _now_for(row: Record, feed: Record, now: int) -> int:
 
 @step
 def _judge_hours(
-    rows: Array, row: Record, due: Array, days: Days, until: int, now: int, place: int, events: list
+    rows: Array, roll: Array, row: Record, due: Array, days: Days, until: int, now: int, place: int, events: list
 ) -> None:
     while row.judged < until:
         row.judged += 1
@@ -264,9 +265,11 @@ def _judge_hours(
             if row.reporter >= 0 and not row.silent and not is_heard:
                 start = _gap_to_judge(row, width, until)
                 if start < end:
-                    judge_gap(rows, row, due, max(start, end - 24 * (PAST_DAYS - 2)), width, now)
+                    judge_gap(rows, roll, row, due, max(start, end - 24 * (PAST_DAYS - 2)), width, now)
         if row.silent and (ends_day or end == until):
+            count_in_roll(roll, row, rows[FEED], -1)
             follow_silence(row, due, now, place, events)
+            count_in_roll(roll, row, rows[FEED], 1)
         for span in (SHORT, 24):
             if not row.silent and (ends_day if span == 24 else is_heard and not row.dated):
                 judge_span(rows, row, due, days, end - span, end, place, events)

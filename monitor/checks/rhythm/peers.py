@@ -3,18 +3,20 @@
 `due` is a ring of hours. Each reporter adds what is expected of it once its usual delay has passed.
 """
 
+import numpy as np
+
 from oddlot._detectors.compiling import step
 from oddlot._detectors.state import Array, Record
 from oddlot._monitor.checks.rhythm.counts import (
     DAYS,
+    FEED,
     HOURS,
     MOST_ABSENT,
     SILENT,
     WEEK,
-    count_at,
     count_in,
     day_of,
-    expected_at,
+    expected_in,
     faults_on,
     is_counted,
     start_of,
@@ -28,6 +30,8 @@ WIDEST_WINDOW = 72  # Hours. It reaches across a weekend.
 MISSING_DAY = 0.05  # Of a typical one.
 ABSENT = 0.05  # A reporter is absent once so much of its day is due.
 RESTING, WORKING = 0.25, 0.75  # Shares of what was due.
+ROLL_DAY, IS_ABSENT, IS_PRESENT, IS_NOT_DUE = range(4)  # The columns of a roll call.
+NOT_CALLED = -(2**40)
 
 
 @step
@@ -36,9 +40,13 @@ def has_peers(row: Record, feed: Record) -> bool:
 
 
 @step
-def due_from(row: Record, hour: int) -> float:
+def due_in(row: Record, start: int, end: int) -> float:
     """Nothing is due from a reporter that is known to be silent, or its silence would look like everyone's holiday."""
-    return 0.0 if faults_on(row, day_of(row, hour)) & SILENT else expected_at(row, hour)
+    total = 0.0
+    for day in range(day_of(row, start), day_of(row, end + 23)):
+        if not faults_on(row, day) & SILENT:
+            total += expected_in(row, max(start, start_of(row, day)), min(end, start_of(row, day + 1)))
+    return total
 
 
 @step
@@ -52,10 +60,11 @@ def add_due(row: Record, due: Array, start: int, end: int, sign: float) -> None:
 @step
 def of_peers(row: Record, feed: Record, due: Array, start: int, end: int) -> tuple[float, float]:
     """What the others sent for these hours, and what was due from them."""
-    sent = owed = 0.0
+    owed = 0.0
     for hour in range(start, end):
-        sent += count_at(feed, hour) - count_at(row, hour)
-        owed += due[hour % HOURS] - (due_from(row, hour) if hour < row.due else 0.0)
+        owed += due[hour % HOURS]
+    sent = count_in(feed, start, end) - count_in(row, start, end)
+    owed -= due_in(row, start, min(end, row.due))
     return sent, max(owed, 0.0)
 
 
@@ -95,19 +104,40 @@ def is_holiday(row: Record, feed: Record, due: Array, day: int) -> bool:
 
 
 @step
-def note_absences(rows: Array, row: Record, feed: Record, day: int, could_be_holiday: bool) -> None:
+def note_absences(rows: Array, roll: Array, row: Record, day: int, could_be_holiday: bool) -> None:
     """Mark a day on which most of the others are absent too, so far. One large reporter at work does not hide that."""
-    absent = present = 0
-    start, end = start_of(feed, day), start_of(feed, day + 1)
-    for other in rows[1:]:
-        if other.typical and other.reporter != row.reporter:
-            if count_in(other, start, end):
-                present += 1
-                continue
-            owed = 0.0
-            for hour in range(start, min(end, other.due)):
-                owed += due_from(other, hour)
-            absent += owed >= max(FEWEST_PEER_RECORDS, ABSENT * other.typical)
+    feed, called = rows[FEED], roll[day % DAYS]
+    if called[ROLL_DAY] != day:
+        called[ROLL_DAY], called[IS_ABSENT], called[IS_PRESENT] = day, 0, 0
+        for other in rows[1:]:
+            called[_attendance(other, feed, day)] += 1
+    own = _attendance(row, feed, day)
+    absent, present = called[IS_ABSENT] - (own == IS_ABSENT), called[IS_PRESENT] - (own == IS_PRESENT)
     is_marked = faults_on(feed, day) & MOST_ABSENT > 0
     if is_marked != (could_be_holiday and absent >= max(present, 1)):
         feed.faults[total_slot(feed, day)] ^= MOST_ABSENT
+
+
+@step
+def new_roll() -> Array:
+    """A roll call of each day, taken when it is first needed. On a holiday, every reporter asks about all others."""
+    return np.full((DAYS, 4), NOT_CALLED)
+
+
+@step
+def count_in_roll(roll: Array, row: Record, feed: Record, sign: int) -> None:
+    """Take a reporter out of the roll, or put it back once what is due from it has changed."""
+    for called in roll:
+        if called[ROLL_DAY] != NOT_CALLED:
+            called[_attendance(row, feed, called[ROLL_DAY])] += sign
+
+
+@step
+def _attendance(row: Record, feed: Record, day: int) -> int:
+    if not row.typical:
+        return IS_NOT_DUE
+    start, end = start_of(feed, day), start_of(feed, day + 1)
+    if count_in(row, start, end):
+        return IS_PRESENT
+    owed = due_in(row, start, min(end, row.due))
+    return IS_ABSENT if owed >= max(FEWEST_PEER_RECORDS, ABSENT * row.typical) else IS_NOT_DUE

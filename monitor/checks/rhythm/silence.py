@@ -50,7 +50,7 @@ def beyond_chance(row: Record, feed: Record) -> float:
 
 
 @step
-def judge_gap(rows: Array, row: Record, due: Array, start: int, width: int, now: int) -> None:
+def judge_gap(rows: Array, roll: Array, row: Record, due: Array, start: int, width: int, now: int) -> None:
     """Open a silence if the gap from `start` to `row.judged` is one. It is weighed in periods of `width` hours."""
     feed, end = rows[FEED], row.judged
     while end + width <= now and is_empty(row, end, end + width):
@@ -64,7 +64,7 @@ def judge_gap(rows: Array, row: Record, due: Array, start: int, width: int, now:
     if is_one_days and total_on(row, day_of(row, last_day)) > expected_in(row, last_day, last_day + 24):
         return  # It has sent a whole day's records, at other hours.
     for day in range(day_of(feed, max(start, known - 24 * DAYS_AHEAD)), day_of(feed, known - 1) + 1):
-        note_absences(rows, row, feed, day, most < LONGEST_HOLIDAY * row.typical)
+        note_absences(rows, roll, row, day, most < LONGEST_HOLIDAY * row.typical)
     missed, coming = _missed(row, feed, due, start, known, width, now), 0.0
     for hour in range(known, end):
         if sure_at(row, hour) and not is_holiday(row, feed, due, day_of(row, hour)):

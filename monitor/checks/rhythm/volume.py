@@ -27,7 +27,7 @@ from oddlot._monitor.checks.rhythm.counts import (
 )
 from oddlot._monitor.checks.rhythm.events import CHANGE_ENDS, DROP_GOES_ON, SURGE_GOES_ON
 from oddlot._monitor.checks.rhythm.fitting import clumping
-from oddlot._monitor.checks.rhythm.peers import FEWEST_PEER_RECORDS, due_from, has_peers, of_peers
+from oddlot._monitor.checks.rhythm.peers import FEWEST_PEER_RECORDS, due_in, has_peers, of_peers
 from oddlot._monitor.checks.rhythm.silence import beyond_chance
 
 SHORT = 3  # Hours. Surges are judged over so many, and over a day.
@@ -198,8 +198,7 @@ def _is_one_reporters(rows: Array, due: Array, start: int, end: int, change: int
     for number in range(1, len(rows)):
         row, excess = rows[number], 0.0
         if row.counting and row.named:
-            for hour in range(start, end):
-                excess += sign * (count_at(row, hour) - due_from(row, hour))
+            excess = sign * (count_in(row, start, end) - due_in(row, start, end))
         if excess > largest:
             largest, culprit = excess, number
     if culprit == FEED or not has_peers(rows[culprit], feed):
