@@ -45,6 +45,7 @@ class Stateful:
     oldest_useful_version: ClassVar[int] = 1
     migrations: ClassVar[Mapping[int, Migration]] = {}  # By the version that each starts from.
     growing: ClassVar[tuple[str, ...]] = ()  # Arrays of any length, besides those that begin empty.
+    not_by_baseline: ClassVar[tuple[str, ...]] = ()  # Arrays that begin empty, and that a new baseline adds nothing to.
 
     def snapshot(self) -> Snapshot:
         """Copy everything needed to continue with identical results."""

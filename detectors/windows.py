@@ -8,6 +8,7 @@ from oddlot._detectors.compiling import compiled
 from oddlot._detectors.state import Array, FieldSources, Snapshot, Stateful, grown
 
 NARROWEST = 8
+FULLEST_TO_PACK = 0.8  # A fuller array would soon need packing again.
 
 
 class Windows(Stateful):
@@ -62,12 +63,20 @@ class Windows(Stateful):
     def _widen(self, nodes: Array, widths: Array) -> None:
         room = int(widths.sum()) * self.columns
         if self.used[0] + room > len(self.cells):
-            # Moving every window into a new array also reclaims the room of outgrown and forgotten ones.
-            live = np.flatnonzero(self.width)
-            cells = np.zeros((int(self.width.sum()) * self.columns + room) * 3 // 2, np.float32)
-            self.used[0] = _move(self.cells, cells, 0, self.start, self.width, live, self.width[live], self.columns)
-            self.cells = cells
+            self._pack(room)
         self.used[0] = _move(self.cells, self.cells, self.used[0], self.start, self.width, nodes, widths, self.columns)
+
+    def _pack(self, room: int) -> None:
+        """Reclaim the room of outgrown and forgotten windows: in place if that frees enough, or in a larger array."""
+        live = np.flatnonzero(self.width)
+        live = live[np.argsort(self.start[live])]  # So that no window is written over before it has moved.
+        needed = int(self.width.sum()) * self.columns + room
+        is_roomy = needed <= len(self.cells) * FULLEST_TO_PACK
+        cells = self.cells if is_roomy else np.zeros(needed * 3 // 2, np.float32)
+        used = _move(self.cells, cells, 0, self.start, self.width, live, self.width[live], self.columns)
+        if is_roomy:
+            cells[used : self.used[0]] = 0
+        self.cells, self.used[0] = cells, used
 
 
 @compiled

@@ -22,12 +22,12 @@ LATEST_ROWS = 16
 
 @kernel
 def _lies_a_power_away(view: View, log: float) -> bool:
-    alike = others = gaps = ZERO
+    rows = others = gaps = ZERO
     for i in range(view.rows):
         gap, trusted = log - view.expected[i], f32(view.row_weight[i] > ZERO)
         other = trusted * f32(abs(gap) > SAME_UNIT)
-        alike, others, gaps = alike + trusted - other, others + other, gaps + other * gap
-    if others < FEWEST_ROWS or alike > MINORITY * (alike + others):
+        rows, others, gaps = rows + trusted, others + other, gaps + other * gap
+    if others < FEWEST_ROWS or rows - others > MINORITY * rows:
         return False
     power = math.floor(gaps / others / LN10 + 0.5)
     # Round amounts are often ten times each other, so at that factor nearly all rows must be tight.

@@ -57,33 +57,38 @@ def unpack(term: int, field: int) -> tuple[int, float]:
 
 
 @kernel
-def _spread(memory: Memory, node: int, field: int, first: int, second: int) -> float:
-    """The mean log2 of the sum's steps between adjacent trusted rows, which neither drift nor outliers upset."""
+def _spreads(memory: Memory, node: int, field: int, first: int, second: int) -> tuple[float, float]:
+    """The mean log2 of the sum's steps between adjacent trusted rows, which neither drift nor outliers upset.
+
+    It is given for the sum as it is, and with the sign of `first` changed.
+    """
     (a, sign_a), (b, sign_b) = unpack(first, field), unpack(second, field)
     newest = (memory.rows[node] - 1) % WINDOW
     begin = newest // BLOCK * BLOCK
     own, own_trust = logs_of(memory, node, field)[begin:], trust_of(memory, node, field)[begin:]
     log_a, trust_a = logs_of(memory, node, a)[begin:], trust_of(memory, node, a)[begin:]
     log_b, trust_b = logs_of(memory, node, b)[begin:], trust_of(memory, node, b)[begin:]
-    bits, pairs = f32(PRIOR_BITS), ONE
+    bits, other_bits, pairs = f32(PRIOR_BITS), f32(PRIOR_BITS), ONE
     for i in range(newest - begin):
-        step = own[i + 1] - own[i] + sign_a * (log_a[i + 1] - log_a[i]) + sign_b * (log_b[i + 1] - log_b[i])
+        step, step_a = own[i + 1] - own[i] + sign_b * (log_b[i + 1] - log_b[i]), sign_a * (log_a[i + 1] - log_a[i])
         trust = own_trust[i] * trust_a[i] * trust_b[i] * own_trust[i + 1] * trust_a[i + 1] * trust_b[i + 1]
-        bits += trust * rough_log2(abs(step) + f32(SMALLEST_STEP))
+        bits += trust * rough_log2(abs(step + step_a) + f32(SMALLEST_STEP))
+        other_bits += trust * rough_log2(abs(step - step_a) + f32(SMALLEST_STEP))
         pairs += trust
-    return bits / pairs
+    return bits / pairs, other_bits / pairs
 
 
 @kernel
 def _best_addition(memory: Memory, node: int, field: int, first: int) -> tuple[float, int]:
     """The term that most tightens the sum of the field and `first`, with the resulting spread."""
-    fields = memory.fields
     least, best = np.inf, 0
-    for term in range(-fields, fields + 1):
-        if term != 0 and abs(term) != field + 1 and abs(term) != abs(first):
-            spread = _spread(memory, node, field, term, first)
-            if spread < least:
-                least, best = spread, term
+    for other in range(1, memory.fields + 1):
+        if other != field + 1 and other != abs(first):
+            added, subtracted = _spreads(memory, node, field, other, first)
+            if added < least:
+                least, best = added, other
+            if subtracted <= least:
+                least, best = subtracted, -other
     return least, best
 
 
@@ -97,7 +102,7 @@ def search(memory: Memory, node: int, field: int, declared: Terms, local: Local)
     """Keep the declared relation, or none, unless another is clearly tighter."""
     fields = memory.fields
     best = i64(declared[0]), i64(declared[1])
-    least = _spread(memory, node, field, best[0], best[1]) - CLEARLY_TIGHTER
+    least = _spreads(memory, node, field, best[0], best[1])[0] - CLEARLY_TIGHTER
     spread, partner = _best_addition(memory, node, field, i64(0))
     if spread < least:
         least, best = spread, (partner, 0)

@@ -68,6 +68,7 @@ class DensityScorer(Detector):
     """
 
     state_version = 4
+    not_by_baseline = ("habits",)
     migrations = {2: renamed("fields.mood", "fields.recent_residual"), 3: _with_version_4_columns}
 
     def __init__(self, shape: Shape) -> None:

@@ -90,10 +90,10 @@ def _bytes_by_records(part: Stateful) -> Array:
         )
     # Some parts give a baseline a row only when it has had some records.
     share = records > getattr(part, "records_without_a_row", FEWEST_VALUES - 1 if hasattr(part, "slots") else 0)
-    for inner in part.parts().values():
+    for name, inner in part.parts().items():
         if isinstance(inner, Stateful):
             costs += _bytes_by_records(inner)
-        elif not len(inner):
+        elif not len(inner) and name not in part.not_by_baseline:
             costs += TABLE_SLACK * share * inner.itemsize * np.prod(inner.shape[1:])
     if isinstance(part, WindowModels):
         costs[0] = 0

@@ -36,6 +36,7 @@ BY_FIELD = ("pasts", "runs", "prices", "to_trust", "reporter_runs", "may_repeat"
 class Levels(Stateful):
     state_version = 2
     records_without_a_row = RECORDS_WITHOUT_A_ROW
+    not_by_baseline = ("reporter_runs", "may_repeat", "inherited", "ended")
     migrations = {1: lambda old: upgrading.from_tracks(old, Levels(Shape(len(old["feed.count"]), 1, 0), 1))}
 
     def __init__(self, shape: Shape, most_rows: int) -> None:
@@ -151,8 +152,10 @@ class Levels(Stateful):
             return
         rows = np.union1d(rows, np.flatnonzero(self.rows["is_pair"] & np.isin(self.rows["segment"], rows)))
         self.row_of_node.remove(rows)
+        segments = np.unique(self.rows["segment"][rows])  # Only a segment has a panel, and only of its own pairs.
+        panels = self.prices["panel"][segments]
+        self.prices["panel"][segments] = np.where(np.isin(panels, rows + 1), 0, panels)
         self.rows[rows] = self.pasts[rows] = self.runs[rows] = self.prices[rows] = self.to_trust[rows] = 0
-        self.prices["panel"][np.isin(self.prices["panel"], rows + 1)] = 0
 
     def with_fields(self, state: Snapshot, fields: FieldSources) -> Snapshot:
         changed = {
