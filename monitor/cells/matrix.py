@@ -45,10 +45,11 @@ class CellMatrix:
         matrices = {name: getattr(self, name)[rows] for name in ("kinds", "hashes", "symbols")}
         return replace(self, **matrices, first=self.first + start)
 
-    def record_hashes(self, rows: list[int] | None = None) -> Array:
+    def record_hashes(self, without: Sequence[str | None] = (), rows: list[int] | None = None) -> Array:
         """One hash for each whole record, whatever the order of its columns."""
+        counted = np.array([name not in without for name in self.names], np.uint64)
         chosen = slice(None) if rows is None else rows
-        return sum_hashes(self.kinds[chosen], self.hashes[chosen], self.keys)
+        return sum_hashes(self.kinds[chosen], self.hashes[chosen], self.keys * counted)
 
     def text(self, row: int, column: int) -> str | None:
         return self.texts([row], [self.names[column]])[0]

@@ -95,16 +95,33 @@ def fill_cells(
                     symbols[row, column] = _symbol(text, size)
 
 
+@compiled(_nrt=False)
+def fill_hashes(pieces: Array, buffers: Array, hashes: Array, plain: Array) -> None:
+    """Give each text its FNV-1a hash, and mark those that are unpadded ASCII and cannot be a number like 7.0."""
+    for i in range(len(pieces)):
+        for row in range(pieces[i].first, pieces[i].end):
+            start, size = text_at(pieces[i], buffers, row)
+            if not size:
+                continue
+            text, state, highest, dotted = bytes_at(start), OF_NOTHING, 0, False
+            for at in range(size):
+                state = (state ^ np.uint64(text[at])) * FNV_PRIME
+                highest, dotted = max(highest, text[at]), dotted | (text[at] == DOT)
+            first, last = text[0], text[size - 1]
+            numeric = dotted and last == ZERO and first <= NINE
+            hashes[row], plain[row] = state, highest <= LAST_ASCII and min(first, last) > SPACE and not numeric
+
+
 @compiled
 def sum_hashes(kinds: Array, hashes: Array, keys: Array) -> Array:
-    """A hash of each row's filled cells and their columns' keys, in any order."""
+    """A hash of each row's filled cells and their columns' keys, in any order. A key of 0 leaves its column out."""
     sums = np.zeros(len(kinds), np.uint64)
     for row in range(len(kinds)):
         total = np.uint64(0)
         for column in range(len(keys)):
             mixed = (hashes[row, column] ^ keys[column]) * np.uint64(0x9E3779B97F4A7C15)
             mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-            total += (mixed ^ (mixed >> np.uint64(32))) * np.uint64(kinds[row, column] != EMPTY)
+            total += (mixed ^ (mixed >> np.uint64(32))) * np.uint64((kinds[row, column] != EMPTY) & (keys[column] != 0))
         sums[row] = total
     return sums
 

@@ -4,7 +4,8 @@ import gc
 import os
 import subprocess
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
 
 import numpy as np
@@ -45,17 +46,29 @@ def compile_side_by_side() -> None:
     missing = [name for name, kernel in SLOWEST.items() if awaits_caching(kernel._prepare())]
     if len(missing) < 2 or (os.cpu_count() or 1) < 2:
         return
-    with ExitStack() as processes:
+    config = parse_config({"fields": FIELDS | {"id": "id", "action": "action"}})
+    with _rarely_collecting(), ExitStack() as processes:
+        corrected = made_up(config, id=np.arange(RECORDS) // 2, action=np.resize(["NEWT", "CORR"], RECORDS))
+        Engine(config).rehearse(corrected, lambda _: False)  # First what all of them need, so that it is done once.
         for name in missing:  # One that fails only leaves its kernel to this process.
             processes.enter_context(
                 subprocess.Popen([sys.executable, "-P", "-m", __name__, name], stderr=subprocess.DEVNULL)
             )
-        config = parse_config({"fields": FIELDS | {"id": "id", "action": "action"}})
-        corrected = made_up(config, id=np.arange(RECORDS) // 2, action=np.resize(["NEWT", "CORR"], RECORDS))
         Engine(config).rehearse(corrected, lambda name: name not in missing)
 
 
+@contextmanager
+def _rarely_collecting() -> Iterator[None]:
+    """The garbage collector would take an eighth of the time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
 if __name__ == "__main__":
-    gc.set_threshold(100_000)  # The collector would take an eighth of the time.
     plain = parse_config({"fields": FIELDS})
-    Engine(plain).rehearse(made_up(plain), sys.argv[1].__eq__)
+    with _rarely_collecting():
+        Engine(plain).rehearse(made_up(plain), sys.argv[1].__eq__)

@@ -41,8 +41,6 @@ def init(
             "Give either files, as in `oddlot init trades.csv`, or a Kafka topic with --topic, "
             "or a table with --url and --table."
         )
-    if any("://" in name for name in files or ()):  # It is not quoted, as it may hold a password.
-        raise OddlotError("A URL is no file. For a database, use `oddlot init --url URL --table NAME`.")
     if check_writable(out).exists() and not force:
         raise OddlotError(f"{out} exists already. Choose another name with --out, or replace it with --force.")
     formats = Formats(decimal=decimal, date_order=date_order)

@@ -33,6 +33,7 @@ class DelimitedTable(Table):
         self.layout, self.separator, self._lines_above = max(readings, key=lambda reading: reading[0].merit)
         self._text = text
         super().__init__(text.source, self.layout.columns)
+        self.notes = text.notes
 
     def chunks(self, columns: Sequence[str]) -> Iterator[Piece]:
         line, to_skip, rest = self._lines_above + 1, self._lines_above, b""

@@ -24,7 +24,7 @@ _BETWEEN_VALUES = re.compile(r"[\s,]*")
 class JsonTable(Table):
     def __init__(self, text: Text, head: str) -> None:
         super().__init__(text.source, [])
-        self._text = text
+        self._text, self.notes = text, text.notes
         self._fractional: set[str] = set()
         lines = [line for line in map(str.strip, head.split("\n", HEAD_ROWS)[:HEAD_ROWS]) if line]
         self._is_lines = _one_a_line(lines, named_so=bool(JSON_LINES_NAME.search(self.name)))

@@ -138,6 +138,8 @@ def _on_disk(name: str) -> list[Source]:
             return [_spooled(name, pipe)]
     if matches := sorted(filter(os.path.isfile, glob.glob(name, recursive=True)), key=natural_order):
         return [_file(Path(match), named=False) for match in matches]
+    if "://" in name:  # It is not quoted, as it may hold a password.
+        raise OddlotError("A URL is no file. For a database, use `oddlot init --url URL --table NAME`.")
     beside = sorted(filter(is_table, os.listdir(path.parent))) if path.parent.is_dir() else []
     raise OddlotError(f"There is no file at {name}. {did_you_mean(path.name, beside) or 'Check the path.'}")
 

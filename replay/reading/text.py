@@ -11,6 +11,7 @@ from oddlot._replay.reading.sources import Source
 from oddlot._replay.reading.table import BATCH_ROWS
 
 JSON_LINES_NAME = re.compile(r"\.(?:jsonl|ndjson)\b", re.IGNORECASE)
+REPLACEMENT = "\ufffd"
 HEAD_BYTES = 1 << 20
 MOST_BLOCK_BYTES = 8 << 20  # Cut into short cells, a block takes some twenty times as much.
 
@@ -27,6 +28,11 @@ class Text:
             raise NotATableError(f"{source.name} is not a table. oddlot reads CSV, Excel, Parquet and JSON.")
         # Only the start was seen: what follows ASCII need not be ASCII.
         self._encoding = "utf-8" if encoding == "ascii" else encoding
+        self.notes: list[str] = []  # Its table's too.
+        self._lost = (
+            f"{source.name} has characters that are not {self._encoding.upper()}, as its start is. "
+            f"They were read as {REPLACEMENT}. Save it as UTF-8 to keep them."
+        )
         self._block_size = min(len(head) // (head.count(b"\n") + 1) * BATCH_ROWS + HEAD_BYTES // 16, MOST_BLOCK_BYTES)
 
     def head(self) -> str:
@@ -38,7 +44,10 @@ class Text:
             text = io.TextIOWrapper(stream, self._encoding, errors="replace")
             while block := text.read(size or self._block_size):
                 rest = text.readline(MOST_BLOCK_BYTES)
-                yield block + rest, done()
+                block += rest
+                if REPLACEMENT in block and self._lost not in self.notes:
+                    self.notes.append(self._lost)
+                yield block, done()
 
 
 class NotATableError(OddlotError):

@@ -19,3 +19,15 @@ def test_each_row_sees_its_own_nodes_last_rows(size):
             assert past.tape[:, past.first[i] : past.own[i]].T.tolist() == earlier[-32:]
             assert past.seen[i] == len(earlier)
             earlier.append(row.tolist())
+
+
+def test_forgotten_windows_make_room_for_new_ones_which_begin_clear():
+    history, lengths = History(2, 32), set()
+    for turn in range(1, 60):
+        nodes = np.repeat(np.arange(10 * turn, 10 * turn + 10, dtype=np.int32), 5)
+        history.extend(nodes, np.full((len(nodes), 2), turn, np.float32))
+        history.forget(np.arange(10 * turn - 30))
+        for node in np.flatnonzero(history.count):
+            assert history.cells[history.start[node] :][:16].tolist() == 2 * ([node // 10] * 5 + [0] * 3)
+        lengths |= {len(history.cells)} if turn > 10 else set()
+    assert len(lengths) == 1

@@ -115,10 +115,10 @@ def test_every_source_gives_the_same_cells():
 
 
 def test_a_record_hash_counts_an_absent_column_as_empty():
-    def hashes(**columns):
-        return type_records(pl.DataFrame(columns), CONFIG, list).cells.record_hashes().tolist()
+    def hashes(without=(), **columns):
+        return type_records(pl.DataFrame(columns), CONFIG, list).cells.record_hashes(without).tolist()
 
-    assert hashes(a=["x"], b=[""]) == hashes(a=["x"])
+    assert hashes(a=["x"], b=[""]) == hashes(a=["x"]) == hashes(["b"], a=["x"], b=["y"])
     assert hashes(a=["x"], b=["y"]) != hashes(a=["y"], b=["x"])
 
 
@@ -163,3 +163,10 @@ def test_a_named_object_is_a_cell_and_an_ignored_one_is_not_entered():
 def test_no_name_or_type_of_a_column_stops_a_frame(name, cells):
     frame = pl.DataFrame({"time": ["2024-01-22"], "amount": [1.0], name: cells})
     assert len(filled(next(_frame_batches(frame, CONFIG, sort=False)).cells)[0]) == 3
+
+
+def test_a_column_in_pieces_is_read_like_a_whole_one():
+    cells = pl.Series(["x", None, "1,500", " a text too long for its view ", "", "2024-01-22", "$5"] * 30)
+    pieces = pl.concat([cells[:3], cells.clear(70), cells[3:100], cells[100:]], rechunk=False)
+    assert pieces.n_chunks() > 1
+    assert filled(matrix_of(pieces)) == filled(matrix_of(pieces.to_list()))

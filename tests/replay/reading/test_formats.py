@@ -164,3 +164,18 @@ def test_read_types_numbers_and_times_but_not_codes(tmp_path):
     assert frame.dtypes == [EXPECTED["Date"].dtype, pl.String, pl.Int64, pl.Float64, pl.Float64, pl.String]
     assert frame["Paid date"][0].year == 2009
     assert frame["id"][-1] == 10**17 + 8
+
+
+def test_characters_that_cannot_be_read_are_told_of():
+    content = (CLEAN + CLEAN.partition("\n")[2] * 10_000).encode("ascii", "replace")
+    assert len(content) > 2**20
+    for ending, is_told in ((b"", False), ("Soci\xe9t\xe9\n".encode("cp1252"), True)):
+        files = FeedFiles(("a.csv", content + ending), config())
+        list(files.frames())
+        assert any("not UTF-8" in note for note in files.notes) == is_told
+
+
+def test_a_url_in_place_of_a_file_is_not_quoted():
+    with pytest.raises(OddlotError, match="A URL is no file") as raised:
+        FeedFiles("postgresql://monitor:hunter2@127.0.0.1/trades", config())
+    assert "hunter2" not in str(raised.value)
