@@ -23,7 +23,8 @@ RULES_WITH_MEMORY = [
 
 def compile_everything() -> None:
     """Take the simulated feed through every detector and check, verdicts and a restart, and try every scan."""
-    config = feed_config(alerts={"detectors": [*DETECTORS, PRECEDENT]}, rules=RULES_WITH_MEMORY)
+    limits = {"memory": "100MB"}  # So little that the engine must reckon how much of a batch will fit.
+    config = feed_config(alerts={"detectors": [*DETECTORS, PRECEDENT]}, rules=RULES_WITH_MEMORY, limits=limits)
     engine, feed = Engine(config, context=True), faulty_feed(weeks=2, per_day=1_000)[0]
     engine.process_nothing()  # The slowest kernels begin now, side by side.
     raw = JsonDecoder.configured(config).decode(json_lines(feed)).raw

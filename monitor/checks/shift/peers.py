@@ -18,7 +18,7 @@ from oddlot._monitor.checks.shift.model import (
     step,
 )
 
-FEWEST_CHANGES = 16
+FEWEST_CHANGES = 16  # With fewer, its spread is too uncertain to call a field a price.
 WIDEST_SPREAD = 0.03  # A field that varies less from one value to the next is a price. Amounts vary far more.
 IDLE = 4 * DAY  # A long weekend. A peer that was last seen earlier is not waited for.
 AHEAD = 2 * DAY  # Of the clock. A later time is taken to be wrong.

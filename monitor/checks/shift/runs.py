@@ -7,13 +7,13 @@ MOST_FOR, MOST_AGAINST = 3.0, 6.0  # What one value can add, and take away.
 # Taken off every ratio. Business comes in spells, so sizes that are merely less usual must not add up to a shift.
 SLACK = 1.0
 TO_OPEN = 42.0  # Fourteen values that leave no doubt.
-UNDER_WAY = TO_OPEN / 3
-TO_CLOSE = 30.0
+UNDER_WAY = TO_OPEN / 3  # What the others must show besides the strongest, or it is that one reporter's shift.
+TO_CLOSE = 30.0  # Five values that are plainly in the old units. One or two strays do not end a shift.
 OUTLAST = 1.5  # A run must be so many times higher than any that came to nothing.
 FORGETTING = 0.999  # Of the highest such run, at the end of each.
 BELONGS = 1.0  # The ratio above which a value is itself shifted.
 GOES_ALONG = 5.0  # The evidence at which a scope counts as part of a wider shift.
-WEEKS_TO_BE_RHYTHM, SLIP = 2, 1.5 * DAY
+WEEKS_TO_BE_RHYTHM, SLIP = 2, 1.5 * DAY  # A holiday may move a weekly run by a day.
 ALONG, SILENT, STAYED = 1, 0, -1
 
 
