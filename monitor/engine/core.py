@@ -120,7 +120,7 @@ class Engine:
 
     def rehearse(self, batch: Batch, is_wanted: Callable[[str], bool]) -> None:
         """Run some checks and detectors, chosen by name, only to have them compiled. The engine is then of no use."""
-        chunk = self._admit(batch, 0, len(batch.records))
+        chunk = self._admit(batch, *next(self._cuts(batch.records)))
         for check in self._checks:
             if is_wanted(check.name):
                 check.update(chunk)
@@ -131,8 +131,8 @@ class Engine:
     def _check_each(self, batches: Iterable[Batch]) -> Iterator[Checked | None]:
         for batch in batches:
             length = len(batch.records)
-            for start, end in self._cuts(batch.records):
-                chunk = self._admit(batch, start, end - start)
+            for start, records in self._cuts(batch.records):
+                chunk, end = self._admit(batch, start, records), start + len(records)
                 ends_sweep = end > start and self.received % SWEEP == 0
                 later = [self._threads.start(c.name, c.update, chunk) for c in self._checks if c.has_own_thread]
                 found = [check.update(chunk) for check in self._checks if not check.has_own_thread]
@@ -152,19 +152,26 @@ class Engine:
                     yield None  # The last chunk still refers to the numbers that are about to be freed.
                     self._evict_idle()
 
-    def _cuts(self, records: pl.DataFrame) -> Iterator[tuple[int, int]]:
-        """Chunks that end where an eviction may be due. Each depends on the one before having been admitted."""
-        start = 0
-        while True:
-            end = start + self._budget.room(self.received, records.slice(start, SWEEP - self.received % SWEEP))
-            yield start, end
-            if (start := end) == len(records):
-                return
+    def _cuts(self, records: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
+        """Each chunk's start and respelled records. It ends where an eviction may be due.
 
-    def _admit(self, batch: Batch, start: int, length: int) -> Chunk:
+        Each depends on the one before having been admitted.
+        """
+        start = end = 0
+        while True:
+            if start == end:  # Respelled before the budget sees them, as it must find their true baselines.
+                ahead = records.slice(start, SWEEP - self.received % SWEEP)
+                ahead, end = self._spellings.respell(ahead, self.received + np.arange(len(ahead))), start + len(ahead)
+            length = self._budget.room(self.received, ahead)
+            yield start, ahead.head(length)
+            if (start := start + length) == len(records):
+                return
+            ahead = ahead.slice(length)
+
+    def _admit(self, batch: Batch, start: int, records: pl.DataFrame) -> Chunk:
         """Number the records, set aside rejects and duplicates, and move the clock."""
+        length = len(records)
         serials = np.arange(self.received, self.received + length)
-        records = self._spellings.respell(batch.records.slice(start, length), serials)
         columns = [column.to_numpy() for column in columns_like(records, "value")]
         values = np.column_stack(columns or [np.full(length, np.nan)])
         times, actions = microseconds(records.get_column("time")), records.get_column("action").to_numpy()

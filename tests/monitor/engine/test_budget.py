@@ -43,6 +43,14 @@ def test_evictions_for_memory_depend_on_neither_batches_nor_restarts():
     assert_same(whole, Run(feed, config, 700))
 
 
+def test_evictions_come_at_the_same_records_when_segments_are_spelled_in_several_ways():
+    spelling = (ROW % 3).replace_strict({0: "usd", 1: "USD", 2: "Usd"})
+    feed = trades(3_000, banks=["North"]).with_columns(pair=pl.format("{} {}", spelling, ROW // 3))
+    config = configured(limits={"memory": "30MB", "baselines": 250_000})
+    whole, pieces = (Run(feed, config, size).engine.snapshot()["baselines.keys"] for size in (3_000, 40))
+    assert set(whole[whole != 0]) == set(pieces[pieces != 0])
+
+
 @pytest.mark.parametrize(("limits", "are_kept"), [({}, True), ({"memory": "1GB"}, False)])
 def test_an_upgrade_keeps_every_baseline_unless_a_limit_is_chosen(limits, are_kept, monkeypatch):
     feed = fleeting(4_000, 5)
