@@ -65,6 +65,7 @@ class Incident:
             self.topics[topic] = self.topics.get(topic, 0) + count
         self._name(other.named)
         other.records, other.topics, other.named, other.cause = 0, {}, [], f"{MERGED_INTO}{self.incident_id}."
+        other.reporter = None  # If it was queried it stays in the store, and no answer must be awaited.
 
     def _name(self, records: Sequence[tuple[int, str]]) -> None:
         if records:  # A restore leaves lists in place of the pairs.

@@ -98,3 +98,16 @@ def test_each_banks_file_names_its_own_records_and_the_feeds_fault_is_one_item(k
         files = desk.queries(tmp_path, format="csv", items=items["item_id"])
     named = {file.reporter: pl.read_csv(file.path)["Record"].item().split(", ") for file in files}
     assert named == dict(FEED.filter(own).group_by("bank").agg("id").rows())
+
+
+def test_a_bank_is_no_longer_asked_about_what_proved_to_be_the_feeds_fault(tmp_path):
+    feed = spoiled("rejects", OUTAGE)
+    run = Run(feed[:3_012])
+    with Store(f"sqlite:///{tmp_path}/store.db", create=True) as store:
+        writer, desk = StreamWriter(store), Desk(store)
+        writer.commit(run.outcomes[-1], {}, b"")
+        assert len(desk.queries(tmp_path, format="csv", items=desk.worklist().filter(cause="rejects")["item_id"])) > 1
+        writer.commit(run.feed(feed[3_012:4_000]).outcomes[-1], {}, b"")
+        (item,) = desk.worklist(status="all").filter(cause="rejects").to_dicts()
+    assert (item["reporter"], item["records"], item["due_at"]) == (None, 1_000, None)
+    assert item["explanation"].startswith("1,000 records")
