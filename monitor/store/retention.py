@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from oddlot._monitor.store import members
 from oddlot._monitor.store.months import EARLIER_MONTHS, counted_span, month_start
 from oddlot._monitor.store.muting import IN_OPEN_INCIDENT, Condition
+from oddlot._monitor.store.rows import now
 from oddlot._monitor.store.schema import (
     CONFIRMED_ERROR,
     MAYBE_SETTLED,
@@ -75,7 +76,8 @@ def delete_some(connection: sa.Connection, before: datetime) -> int:
 def _delete_oldest_month(connection: sa.Connection, before: datetime) -> int:
     """All of its counts at once, which ends its scorecard. Only then may the rest of it go."""
     first, last = counted_span(connection)
-    if first is None or last is None or first >= month_start(last, -MONTHS_KEPT):
+    # One wrong date far ahead must not make every month look old.
+    if first is None or last is None or first >= month_start(min(last, now()), -MONTHS_KEPT):
         return 0
     its = counts.c.bucket < month_start(first, 1)
     if connection.scalar(sa.exists().where(its, counts.c.stored_at >= before).select()):

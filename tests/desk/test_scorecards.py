@@ -5,6 +5,7 @@ import pytest
 from oddlot import OddlotError
 from oddlot._monitor.config.outputs import StoreSettings
 from oddlot._monitor.store import Store, StreamWriter
+from oddlot._monitor.store.rows import now
 from tests.desk.helpers import correct
 from tests.monitor.store.outcomes import NOON, alert, commit, count, incident, stored
 
@@ -83,6 +84,13 @@ def test_retention_takes_an_old_month_whole(cards, desk, writer, url):
     assert stored(desk.store, "changes").is_empty() and len(desk.alerts(status="error")) == 3
     with pytest.raises(OddlotError, match="It has 2024-08 to 2024-09"):
         desk.scorecard("2024-01")
+
+
+def test_a_clock_that_jumps_years_ahead_costs_no_month_its_scorecard(desk, writer, url):
+    last_month = now() - 31 * DAY
+    commit(writer, counts=[count(10, bucket=last_month), count(1, bucket=now() + 3_650 * DAY)])
+    prune(url)
+    assert desk.scorecard(f"{last_month:%Y-%m}")["records"].to_list() == [10]
 
 
 def test_a_page_says_when_its_month_is_not_whole(desk, writer, tmp_path):
