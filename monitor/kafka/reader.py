@@ -8,7 +8,8 @@ import numpy as np
 from oddlot._monitor.kafka.client import Consumer, UnreachableError
 from oddlot._monitor.kafka.messages import NO_MESSAGES, Messages, joined
 
-MOST_MESSAGES = 32_768
+MOST_MESSAGES, FIRST_MESSAGES = 32_768, 4_096  # In a poll. The first shows how large they are.
+POLL_BYTES = 24 << 20  # Decoding them takes about ten times as much.
 POLL_SECONDS = 0.05
 MOST_BUFFERED_BYTES = 64 << 20
 MESSAGE_OVERHEAD_BYTES = 60
@@ -23,6 +24,7 @@ class Reader:
         self.positions: dict[int, int] = {}  # All below these is buffered or taken.
         self._buffers: dict[int, Messages] = {}
         self._paused: set[int] = set()
+        self._most = FIRST_MESSAGES
         self._awaited_since: dict[int, float] = {}
 
     def start(self, offsets: Mapping[int, int]) -> None:
@@ -36,13 +38,15 @@ class Reader:
         """Poll once and return how many messages came. The `needed` partitions are read however full they are."""
         self._hold_back_full_buffers(needed)
         try:
-            messages = self._consumer.poll(MOST_MESSAGES, POLL_SECONDS)
+            messages = self._consumer.poll(self._most, POLL_SECONDS)
             reached = self._consumer.reached()
         except UnreachableError:
             # The messages that came with the error are gone, so they are asked for again.
             self._consumer.assign(self.positions)
             self._paused = set()
             raise
+        if len(messages):
+            self._most = max(1, min(MOST_MESSAGES, POLL_BYTES * len(messages) // _about_bytes(messages)))
         for partition, part in messages.by_partition().items():
             self._buffers[partition] = joined([self._buffers[partition], part])
             self.positions[partition] = int(part.offsets[-1]) + 1

@@ -28,7 +28,7 @@ from oddlot._replay.reading.table import BATCH_ROWS, FAULT, LINE, TEXT, Table, c
 
 POSITION = "__position"
 # With more value fields or columns, a batch has fewer rows, so that it takes no more memory.
-FIELDS_A_FULL_BATCH, COLUMNS_A_FULL_BATCH = 8, 64
+FIELDS_A_FULL_BATCH, COLUMNS_A_FULL_BATCH = 8, 32
 _FILE, _WRITTEN = "__file", "__written "
 Positions = Callable[[pl.DataFrame], pl.Series]
 _DTYPES = {"time": TIME, "number": pl.Float64(), "text": pl.String()}

@@ -13,7 +13,7 @@ from oddlot._replay.reading.table import BATCH_ROWS
 JSON_LINES_NAME = re.compile(r"\.(?:jsonl|ndjson)\b", re.IGNORECASE)
 REPLACEMENT = "\ufffd"
 HEAD_BYTES = 1 << 20
-MOST_BLOCK_BYTES = 8 << 20  # Cut into short cells, a block takes some twenty times as much.
+MOST_BLOCK_BYTES = 5 << 20  # Cut into short cells, a block takes some twenty times as much.
 
 
 class Text:
