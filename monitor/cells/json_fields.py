@@ -54,6 +54,8 @@ class _Key(NamedTuple):
 
     path: Array
     prefixes: Array  # At each depth, the length of the path up to the key.
+    # Messages mostly repeat the last one's keys. For each outermost key there: its start, its size and its slot.
+    last: Array
 
 
 def split_fields(messages: Sequence[bytes], named: Sequence[str], ignored: Sequence[str], most: int) -> JsonFields:
@@ -72,7 +74,9 @@ def split_fields(messages: Sequence[bytes], named: Sequence[str], ignored: Seque
     longest = max(map(len, messages), default=0)
     found = _Texts(np.empty(longest * (most - len(named) + 1), np.uint8), np.zeros(most + 1, np.int64))
     places, forms = np.zeros((most, len(messages)), np.uint32), np.zeros((most, len(messages)), np.uint8)
-    key = _Key(np.empty(longest, np.uint8), np.zeros(longest // 4 + 2, np.int64))
+    key = _Key(
+        np.empty(longest, np.uint8), np.zeros(longest // 4 + 2, np.int64), np.zeros((longest // 4 + 1, 3), np.int64)
+    )
     width, count = _split(data, key, names, len(named), found, cells, places, forms)
     texts = pl.Series(_as_arrow(cells, count)).scatter(0, None).gather(places[:width].ravel())
     columns = [*named, *_as_arrow(found, width - len(named)).to_pylist()]
@@ -107,24 +111,35 @@ def _split(
     data: Array, key: _Key, names: _Names, named: int, found: _Texts, cells: _Texts, places: Array, forms: Array
 ) -> tuple[int, int]:
     """Returns the numbers of columns and of cells. `places` gets each cell's number; cell 0 stands for null."""
-    (path, prefixes), (out, ends), (hashes, columns) = key, cells, names
-    at, row, depth, ignored_from, width, count = 0, -1, 0, 0, named, 1
+    (path, prefixes, last), (out, ends), (hashes, columns) = key, cells, names
+    at, row, depth, ignored_from, width, count, keys = 0, -1, 0, 0, named, 1, 0
     while at < len(data):
         byte = data[at]
         if byte != QUOTE:
-            row += byte == OPEN and not depth
+            if byte == OPEN and not depth:
+                row, keys = row + 1, 0
             depth += int(byte == OPEN) - int(byte == CLOSE)
             ignored_from = ignored_from if depth >= ignored_from else 0
             at += 1
             continue
-        at, length = _copy_string(data, at, path, prefixes[depth])
-        name = OF_NOTHING
-        for i in range(length):
-            name = (name ^ np.uint64(path[i])) * FNV_PRIME
+        opening, length, name = at, 0, OF_NOTHING
+        is_repeat = depth == 1 and _repeats(data, at, last[keys, 0], last[keys, 1])
+        if is_repeat:
+            at, slot = at + last[keys, 1], last[keys, 2]
+        else:
+            at, length = _copy_string(data, at, path, prefixes[depth])
+            for i in range(length):
+                name = (name ^ np.uint64(path[i])) * FNV_PRIME
+            slot = _slot(hashes, columns, name)
+        size = at - opening
         while data[at] <= SPACE or data[at] == COLON:
             at += 1
-        first, slot = data[at], _slot(hashes, columns, name)
-        column = columns[slot]
+        first, column = data[at], columns[slot]
+        if depth == 1:  # A key that has no column yet must be read again.
+            last[keys, 0], last[keys, 1], last[keys, 2] = opening, size if column != FREE else 0, slot
+            keys += 1
+        if is_repeat and first == OPEN:
+            length = _copy_string(data, opening, path, 0)[1]
         if column == FREE and first != OPEN and width < len(places) and not ignored_from:
             start = found.ends[width - named]
             for i in range(length):
@@ -151,6 +166,16 @@ def _split(
         else:
             at = after
     return width, count
+
+
+@step(forceinline=True)
+def _repeats(data: Array, at: int, earlier: int, size: int) -> bool:
+    if not size or at + size > len(data):
+        return False
+    differences = 0
+    for i in range(size):  # With no early way out, it takes many bytes at a time.
+        differences |= data[np.uint64(at + i)] ^ data[np.uint64(earlier + i)]
+    return differences == 0
 
 
 @step(forceinline=True)

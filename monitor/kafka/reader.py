@@ -24,7 +24,7 @@ class Reader:
         self.positions: dict[int, int] = {}  # All below these is buffered or taken.
         self._buffers: dict[int, Messages] = {}
         self._paused: set[int] = set()
-        self._most = FIRST_MESSAGES
+        self._most = min(FIRST_MESSAGES, MOST_MESSAGES)
         self._awaited_since: dict[int, float] = {}
 
     def start(self, offsets: Mapping[int, int]) -> None:

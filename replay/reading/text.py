@@ -30,8 +30,8 @@ class Text:
         self._encoding = "utf-8" if encoding == "ascii" else encoding
         self.notes: list[str] = []  # Its table's too.
         self._lost = (
-            f"{source.name} has characters that are not {self._encoding.upper()}, as its start is. "
-            f"They were read as {REPLACEMENT}. Save it as UTF-8 to keep them."
+            f"{source.name} has characters that were lost before, or are not {self._encoding.upper()} as its start is. "
+            f"They were read as {REPLACEMENT}. Export it again as UTF-8 to keep them."
         )
         self._block_size = min(len(head) // (head.count(b"\n") + 1) * BATCH_ROWS + HEAD_BYTES // 16, MOST_BLOCK_BYTES)
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from oddlot._monitor.kafka import reader as reading
@@ -32,6 +34,22 @@ class Scripted:
 
     def reached(self):
         return {}
+
+
+def test_large_messages_are_polled_in_smaller_numbers():
+    class Sized(Scripted):
+        def poll(self, most, seconds):
+            self.most = most
+            return replace(messages(0, [1] * 64), values=np.full(64, b"x" * self.polls.pop(0), object))
+
+    reader = Reader(consumer := Sized(10_000, 100, 100))
+    reader.start({0: 0})
+    asked = []
+    for _ in range(3):
+        reader.fill()
+        asked.append(consumer.most)
+    assert asked[1] * 10_000 <= reading.POLL_BYTES < asked[1] * 13_000
+    assert asked[2] == reading.MOST_MESSAGES
 
 
 def turns(reader, count):
