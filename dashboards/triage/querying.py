@@ -27,14 +27,16 @@ class Written(NamedTuple):
 def write_queries(session: Session, subject: str, *, reporter: str | None = None, items: Sequence[str] = ()) -> None:
     """`subject` tells this panel from others."""
     st.caption("Each reporter gets its own file" + ("." if items else ", with what is new or overdue."))
-    chosen = st.segmented_control("Format", list(FORMATS), default="Excel", required=True, key=f"format {subject}")
-    reviewed = st.checkbox("Only records judged as error or unsure", key=f"reviewed {subject}")
-    options = {"format": FORMATS[chosen], "reporter": reporter, "items": items, "reviewed": reviewed}
+    st.segmented_control("Format", list(FORMATS), default="Excel", required=True, key=f"format {subject}")
+    st.checkbox("Only records judged as error or unsure", key=f"reviewed {subject}")
     kept = st.session_state.setdefault(WRITTEN, {})
 
     def write(preview: bool) -> None:
+        # Read now, as a quick click comes together with the choices before it.
+        chosen, reviewed = FORMATS[st.session_state[f"format {subject}"]], st.session_state[f"reviewed {subject}"]
+        options = {"format": chosen, "reporter": reporter, "items": items, "reviewed": reviewed, "preview": preview}
         try:
-            written = session.later(lambda fresh: _written(fresh, options | {"preview": preview}))
+            written = session.later(lambda fresh: _written(fresh, options))
         except OddlotError as error:
             st.toast(f"Not written. {plain(error)}", icon=":material/error:", duration="long")
             return

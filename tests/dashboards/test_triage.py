@@ -48,6 +48,14 @@ def test_the_worklist_judges_queries_and_dismisses_items(url):
     assert "Preview" in labels and not labels & {"Write and mark as queried", "Dismiss", "Expected"}
 
 
+def test_queries_follow_a_choice_that_comes_with_the_click(url):
+    app = visit(new_app(url), "worklist")
+    control(app, "Only records judged as error or unsure").check()
+    assert "marked as queried, due" not in text_of(press(app, "Write and mark as queried"))
+    with Store(url) as store:
+        assert Desk(store).worklist()["status"].to_list() == ["new", "new"]
+
+
 def test_every_page_and_every_kind_of_incident_draws_from_a_real_replay(tmp_path):
     url = stores.replayed(tmp_path / "store.db")
     app = new_app(url)

@@ -223,7 +223,8 @@ def test_a_full_store_is_waited_for(site, logged, monkeypatch):
         pages[0] = 1
         site.publish(trades())
         assert "full" in wait_for(lambda: logged("store_unavailable"))[0].getMessage()
-        wait_for(lambda: site.metric("oddlot_consumer_lag_records") == len(trades()), 30)
+        # A small first batch may still fit in the store's last pages.
+        wait_for(lambda: site.metric("oddlot_consumer_lag_records") == len(trades()) - site.received() > 0, 30)
         pages[0] = 2**30
         site.await_received(len(trades()))
     site.assert_equals_replay(trades())
