@@ -3,6 +3,7 @@
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -16,6 +17,9 @@ from oddlot._dashboards.theme import THEME
 from oddlot._monitor.config.dashboard import Dashboard
 from oddlot._monitor.errors import OddlotError
 
+# Libraries look these up without importing them, and would find one half loaded by another page's thread.
+LOADED_BEFORE_SERVING = ("pandas", "pyarrow", "altair")
+
 
 def serve(settings: Settings) -> None:
     """Run until interrupted."""
@@ -27,6 +31,9 @@ def serve(settings: Settings) -> None:
     _check_port(section)
 
     from oddlot._dashboards.app import show_app  # Slow, so it comes after the checks.
+
+    for name in LOADED_BEFORE_SERVING:
+        import_module(name)
 
     def page() -> None:
         show_app(settings)

@@ -1,5 +1,7 @@
 import asyncio
 import socket
+import subprocess
+import sys
 from urllib.request import urlopen
 
 import pytest
@@ -88,3 +90,15 @@ def test_a_busy_port_a_missing_configuration_and_an_unprepared_login_are_explain
     login = '[fields]\ntime = "t"\nvalues = ["v"]\n[dashboard]\naccess = "login"\nusers = ["a@b.example"]\n'
     (tmp_path / "oddlot.toml").write_text(login)
     assert "secrets.toml" in oddlot("dashboard", status=2, cwd=tmp_path).stderr
+
+
+def test_no_page_has_to_load_a_frame_library_while_another_uses_it(tmp_path):
+    script = f"""
+import sys, streamlit
+streamlit.App.run = lambda *_, **__: print(*({{"pandas", "pyarrow", "altair"}} - sys.modules.keys()), "ready")
+from oddlot.cli import main
+sys.argv = ["oddlot", "dashboard", "--port", "{free_port()}"]
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["ready"]
